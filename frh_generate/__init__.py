@@ -1,0 +1,44 @@
+"""Steer a language model by concept, with no training."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from .errors import ConceptError
+
+if TYPE_CHECKING:
+    from .concepts.concept import Concept
+    from .concepts.space import ConceptSpace
+    from .decoding.guided import guided
+    from .decoding.processor import ConceptGuidedLogitsProcessor
+    from .decoding.strategy import ConceptGuidedDecoding
+    from .models.families import lookahead_path
+
+__all__ = [
+    "Concept",
+    "ConceptError",
+    "ConceptGuidedDecoding",
+    "ConceptGuidedLogitsProcessor",
+    "ConceptSpace",
+    "guided",
+    "lookahead_path",
+]
+
+# Imported on first use, so that `frh --help` and `frh concepts` don't wait for torch.
+_HOMES = {
+    "Concept": ".concepts.concept",
+    "ConceptGuidedDecoding": ".decoding.strategy",
+    "ConceptGuidedLogitsProcessor": ".decoding.processor",
+    "ConceptSpace": ".concepts.space",
+    "guided": ".decoding.guided",
+    "lookahead_path": ".models.families",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name], __name__), name)
+
+
+def __dir__() -> list[str]:
+    return __all__
