@@ -1,0 +1,1 @@
+"""Names to words: WordNet and concept expressions. Nothing here imports torch."""

@@ -1,0 +1,106 @@
+"""WordNet 3.0 by name: words to synsets, and synsets to words."""
+
+import re
+from collections.abc import Sequence
+from itertools import zip_longest
+
+from ..errors import ConceptError
+from . import tables, user_data
+from .languages import check_languages, words_of
+from .morphology import base_forms, inflections
+from .words import fold
+
+__all__ = ["all_synsets", "check_languages", "gloss", "hypernyms", "inflections", "lemmas", "resolve", "senses"]
+
+_SYNSET_NAME = re.compile(r"(.+)\.([a-z])\.([0-9]{1,9})")
+_SUGGESTIONS = 5
+
+
+def all_synsets() -> list[str]:
+    """The canonical name of every synset: nouns, verbs, adjectives, then adverbs."""
+    return list(tables.names())
+
+
+def senses(word: str, languages: Sequence[str] = ("eng",)) -> list[str]:
+    """The synsets of a word in the given languages and then in English, with its likeliest sense first.
+
+    For each part of speech in which the word has no entry, the senses of its English base form come last.
+    """
+    key = fold(word)
+    rows = [row for language in _with_english(languages) for row in _sense_rows(key, language)]
+    exact = {tables.part_of_speech(row) for row in rows}
+    for base, parts in base_forms(key).items():
+        if wanted := parts - exact:
+            rows += [row for row in _sense_rows(base, "eng") if tables.part_of_speech(row) in wanted]
+    return [tables.names()[row] for row in dict.fromkeys(rows)]
+
+
+def resolve(name: str, languages: Sequence[str] = ("eng",)) -> str:
+    """The canonical name of a synset (`auto.n.01` is `car.n.01`), or of a word's first sense."""
+    languages = _with_english(languages)
+    if _SYNSET_NAME.fullmatch(fold(name)):
+        return tables.names()[_row(name)]
+    if found := senses(name, languages):
+        return found[0]
+    raise ConceptError(f"WordNet has no word {name!r} in {', '.join(languages)}.{_suggest(fold(name), languages)}")
+
+
+def lemmas(synset: str, language: str = "eng") -> list[str]:
+    """A synset's words in one language, as running text has them. Empty if that language has none."""
+    return words_of(language).lemmas(_row(synset))
+
+
+def hypernyms(synset: str) -> list[str]:
+    """The synsets that this one is directly a kind of, or an instance of."""
+    row = _row(synset)
+    return [tables.names()[row + int(step)] for step in tables.read("eng/hypernyms")[row].split()]
+
+
+def gloss(synset: str) -> str:
+    """A synset's English definition. It comes from the user's NLTK data."""
+    return user_data.gloss(_row(synset))
+
+
+def _with_english(languages: Sequence[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys((*check_languages(languages), "eng")))
+
+
+def _sense_rows(key: str, language: str) -> list[int]:
+    """The synsets that have a folded word as a lemma, commonest first."""
+    found = words_of(language).find(key)
+    if language == "eng":
+        return sorted(found, key=lambda row: int(tables.read("eng/ranks")[row].split()[found[row]]))
+    # Other wordnets don't order a word's senses, so each synset's frequency in English stands in.
+    return sorted(found, key=lambda row: -int(tables.read("eng/counts")[row]))
+
+
+def _row(synset: str) -> int:
+    """The table row of a synset name, canonical or not."""
+    if (row := tables.rows_by_name().get(synset)) is not None:
+        return row
+    match = _SYNSET_NAME.fullmatch(fold(synset))
+    if not match:
+        raise ConceptError(f"{synset!r} is not a synset name, such as 'dog.n.01'.")
+    key, pos, number = match[1], match[2], int(match[3])
+    every = _sense_rows(key, "eng")
+    rows = [row for row in every if tables.part_of_speech(row) == pos.replace("s", "a")]
+    if pos == "s":
+        # Recent NLTK numbers a satellite among the word's satellites, older NLTK among all its adjective senses.
+        # The older reading applies where the recent one names nothing.
+        satellites = [row for row in rows if tables.names()[row].rsplit(".", 2)[1] == "s"]
+        if 1 <= number <= len(satellites):
+            return satellites[number - 1]
+        if 1 <= number <= len(rows) and rows[number - 1] in satellites:
+            return rows[number - 1]
+    elif 1 <= number <= len(rows):
+        return rows[number - 1]
+    existing = ", ".join(tables.names()[row] for row in rows or every)
+    hint = f" The senses of {key!r} include {existing}." if existing else _suggest(key, ("eng",))
+    raise ConceptError(f"WordNet has no synset {synset!r}.{hint}")
+
+
+def _suggest(key: str, languages: Sequence[str]) -> str:
+    """A sentence that offers words spelt like `key`, taking from each language in turn. Empty if there are none."""
+    columns = zip_longest(*(words_of(language).near(key, _SUGGESTIONS) for language in languages))
+    near = list(dict.fromkeys(word for column in columns for word in column if word))[:_SUGGESTIONS]
+    return f" Did you mean {', '.join(map(repr, near))}?" if near else ""

@@ -1,0 +1,59 @@
+"""One language's lemmas, searchable by word."""
+
+import difflib
+import re
+import unicodedata
+from collections.abc import Iterable
+from functools import cached_property
+
+# Wordnets mark a concept that the language has no word for with a pseudo-lemma.
+_NOT_WORDS = {"", "GAP!", "PSEUDOGAP!"}
+
+
+def as_text(word: str) -> str:
+    """A word as running text has it: NFC, with single spaces for underscores."""
+    return " ".join(unicodedata.normalize("NFC", word).replace("_", " ").split())
+
+
+def fold(word: str) -> str:
+    """The form in which words are compared."""
+    return as_text(word).lower()
+
+
+def pack(lemmas: Iterable[str]) -> str:
+    """A synset's lemmas as one table row, without duplicates or pseudo-lemmas."""
+    return "\t".join(word for word in dict.fromkeys(map(as_text, lemmas)) if word not in _NOT_WORDS)
+
+
+class Words:
+    """Rows of tab-separated lemmas, one for each synset.
+
+    A search scans the text, which takes a few milliseconds. Building a dictionary would cost a hundred searches.
+    """
+
+    def __init__(self, rows: list[str]) -> None:
+        self._rows = rows
+
+    @cached_property
+    def _text(self) -> str:
+        """The rows in lower case, with a tab on both sides of every lemma."""
+        return "\t" + "\t\n\t".join(self._rows).lower() + "\t"
+
+    def lemmas(self, row: int) -> list[str]:
+        return self._rows[row].split("\t") if self._rows[row] else []
+
+    def find(self, key: str) -> dict[int, int]:
+        """The rows that have a folded word, each with the word's position in it."""
+        found: dict[int, int] = {}
+        row = start = 0
+        while key and (at := self._text.find(f"\t{key}\t", start + bool(found))) >= 0:
+            row += self._text.count("\n", start, at)
+            found[row] = self._rows[row].lower().split("\t").index(key)
+            start = at
+        return found
+
+    def near(self, key: str, count: int) -> list[str]:
+        """The words spelt most like a folded word, among those of about its length that start or end as it does."""
+        rest = rf"[^\t\n]{{{max(len(key) - 3, 0)},{len(key) + 1}}}"
+        pattern = rf"\t({re.escape(key[:1])}{rest}|[^\t\n]{{0,2}}{re.escape(key[1:])})(?=\t)"
+        return difflib.get_close_matches(key, set(re.findall(pattern, self._text)), n=count, cutoff=0.7)
