@@ -1,0 +1,93 @@
+"""What the throughput benchmark runs: the cases, and the one `generate` call that each of them times."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import torch
+
+from frh_generate import Concept, ConceptGuidedDecoding, ConceptGuidedLogitsProcessor
+
+Generate = Callable[[torch.Tensor, int], torch.Tensor]  # prompts and a number of new tokens, to whole sequences
+
+
+@dataclass(frozen=True)
+class Case:
+    entry: Literal["plain", "strategy", "captured", "processor", "cache-free"]
+    prompt_tokens: int
+    new_tokens: int
+    batch: int = 1
+    rule: str = "balanced"
+    k: int = 4
+    repeats: int = 3
+
+
+GPU_DEFAULT = ("balanced", "captured", "k8", "processor", "long-prompt", "batch-32")
+GPU_ONLY = ("captured", "captured-long-output", "batch-32", "captured-batch-32")
+
+
+def all_cases(prompt_tokens: int, new_tokens: int) -> dict[str, Case]:
+    base = Case("strategy", prompt_tokens, new_tokens)
+    slow = replace(base, repeats=1)
+    large = replace(slow, batch=32, prompt_tokens=512, new_tokens=128)
+    return {
+        "balanced": base,
+        "paper": replace(base, rule="paper"),
+        "authors": replace(base, rule="authors"),
+        "captured": replace(base, entry="captured"),
+        "k8": replace(base, k=8),
+        "processor": replace(base, entry="processor"),
+        "batch-16": replace(base, batch=16),
+        "long-prompt": replace(slow, prompt_tokens=10 * prompt_tokens),
+        "memory": replace(slow, k=8, prompt_tokens=2048),
+        "batch-32": large,
+        "captured-batch-32": replace(large, entry="captured"),
+        "long-output": replace(slow, new_tokens=10 * new_tokens),
+        "captured-long-output": replace(slow, entry="captured", new_tokens=10 * new_tokens),
+        "cache-free": replace(slow, entry="cache-free", rule="paper"),
+    }
+
+
+def generator(case: Case, model: Any, concept: Concept) -> Generate:
+    """Greedy decoding of exactly the tokens asked for. One strategy serves every call, as it would in a server."""
+    strategy = ConceptGuidedDecoding(concept, k=case.k, rule=case.rule)
+
+    def plain(ids: torch.Tensor, n: int, **options: Any) -> torch.Tensor:
+        mask = torch.ones_like(ids)
+        return model.generate(ids, attention_mask=mask, min_new_tokens=n, max_new_tokens=n, **options)
+
+    def captured(ids: torch.Tensor, n: int) -> torch.Tensor:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("error", message=r"(?s).*(captur|CUDA graph)")  # never time the eager fallback
+            return plain(ids, n, custom_generate=strategy, cache_implementation="static")
+
+    def processor(ids: torch.Tensor, n: int) -> torch.Tensor:
+        with ConceptGuidedLogitsProcessor(model, concept, k=case.k, rule=case.rule) as guide:
+            return plain(ids, n, logits_processor=[guide])
+
+    entries: dict[str, Generate] = {
+        "plain": plain,
+        "strategy": lambda ids, n: plain(ids, n, custom_generate=strategy),
+        "captured": captured,
+        "processor": processor,
+        "cache-free": lambda ids, n: cache_free(model, concept, ids, n, case.k),
+    }
+    return entries[case.entry]
+
+
+@torch.no_grad()
+def cache_free(model: Any, concept: Concept, ids: torch.Tensor, new_tokens: int, k: int) -> torch.Tensor:
+    """The paper's decoding with no KV cache, for one prompt: each step runs the k extended texts whole, as a batch.
+
+    It is a baseline for cost, not for text: it scores the raw hidden state, which saves one [d, d] product a step.
+    """
+    direction = concept.frame[-1].to(ids.device)
+    hidden = model.base_model(ids, use_cache=False).last_hidden_state[0, -1]
+    for _ in range(new_tokens):
+        candidates = model.get_output_embeddings()(hidden).topk(k).indices
+        texts = torch.cat([ids.expand(k, -1), candidates[:, None]], dim=1)  # [k, length + 1]
+        states = model.base_model(texts, use_cache=False).last_hidden_state[:, -1]  # [k, d]
+        best = torch.cosine_similarity(states.float(), direction, dim=-1).argmax()
+        ids, hidden = texts[best][None], states[best]
+    return ids
