@@ -90,7 +90,7 @@ def rank_senses(numbers: dict[Sense, int], counts: Counter[Sense]) -> dict[Sense
     by_word = defaultdict(list)
     for sense in numbers:  # already by part of speech, then by number
         by_word[sense[0]].append(sense)
-    ranks = {}
+    ranks: dict[Sense, int] = {}
     for senses in by_word.values():
         tagged: Counter[str] = Counter()
         for sense in senses:

@@ -27,18 +27,20 @@ def _set(words: str) -> frozenset[str]:
 # WordNet's lists are made for finding a base form. They don't say whether the regular form exists too, and they
 # leave out forms that equal the base.
 _PLURALS = {"person": ["people", "persons"], "lens": ["lenses"], "quiz": ["quizzes"]}
-_NO_REGULAR_PLURAL = _set(
-    "aircraft bison cattle child deer foot goose louse moose mouse offspring ox people police salmon sheep spacecraft "
-    "swine tooth trout"
+_NO_PLURAL = _set(
+    "aircraft bison cattle data deer dice media men moose offspring people police salmon sheep spacecraft swine teeth "
+    "trout"
 )
+_ONLY_IRREGULAR_PLURAL = ("child", "foot", "goose", "louse", "mouse", "ox", "tooth")
 _NOT_MEN = _set("brahman caiman cayman doberman german human norman ottoman roman shaman talisman walkman")
 _HARD_CH = _set("czech epoch eunuch loch matriarch monarch oligarch patriarch stomach tech")
 _NO_REGULAR_PAST = _set("broadcast burst cast cost forecast hurt read spread thrust")
 _ALSO_REGULAR_PAST = _set(
-    "bless burn bus chide clothe crow curse dare dive dream dwell gild hang heave hew kneel lean leap learn light melt "
-    "mow pen plead prove saw sew shave shear shine show smell sneak sow speed spell spill spoil strew swell thrive "
-    "weave work"
+    "address bless burn bus bypass chide clothe crow curse dare dive dream dwell gild gird gnaw hang heave hew kneel "
+    "lean leap learn lie light melt misspell mow overflow pen plead prove saw sew shave shear shine show ski smell "
+    "sneak sow speed spell spill spoil stave strew swell thrive transfix weave work"
 )
+_CONSONANT_Y = re.compile("(?:(?<=[^aeou])|(?<=qu))y$")
 _PREPOSITION = re.compile(r"[ -](?:of|in|at|on|de)[ -]")
 
 
@@ -66,7 +68,7 @@ def inflections(word: str, pos: str = "n") -> list[str]:
     word = as_text(word)
     before, head, after = _split(word, pos)
     latin = all(unicodedata.name(letter, "").startswith("LATIN") for letter in word if letter.isalpha())
-    if not (latin and head.isalpha()) or (pos == "v" and not _is_verb(word.lower())):
+    if not (latin and head.isalpha() and len(head) > 1) or (pos == "v" and not _is_verb(word.lower())):
         return []
     if pos in "asr" and before:
         return []
@@ -88,16 +90,18 @@ def _split(phrase: str, pos: str) -> tuple[str, str, str]:
 
 
 def _plurals(noun: str) -> list[str]:
+    if noun in _NO_PLURAL:
+        return []
     if noun in _PLURALS:
         return _PLURALS[noun]
     if noun.endswith("man") and noun not in _NOT_MEN:
         return [noun[:-2] + "en"]
     listed = _irregular_forms()["n"].get(noun, [])
-    if noun in _NO_REGULAR_PLURAL or noun.endswith("child") or any(re.search("[vo]es$", form) for form in listed):
+    if listed and (noun.endswith(_ONLY_IRREGULAR_PLURAL) or listed[0].endswith(("ves", "oes"))):
         return listed
     if noun.endswith("sis"):
         return [noun[:-2] + "es"]
-    already_plural = re.search("[^aiosu]s$", noun) or (noun in _irregular_bases()["n"] and not _is_lemma(noun))
+    already_plural = re.search("[^aiosu]s$", noun)
     return listed if already_plural else [_with_s(noun), *listed]
 
 
@@ -110,7 +114,10 @@ def _verb_forms(verb: str) -> list[str]:
     past = [form for form in listed if form not in present + gerund]
     # A verb with a listed -ing form that doubles its last letter, and no listed past, is like `cut`.
     unchanged = verb in _NO_REGULAR_PAST or f"{verb}{verb[-1]}ing" in gerund
-    if verb in _ALSO_REGULAR_PAST or not (past or unchanged):
+    # WordNet lists `travelled`; American spelling has `traveled`.
+    if re.search("[aeiou][^aeiou]+[aeiou]*[aei]l$", verb) and f"{verb}led" in past:
+        past, gerund = [f"{verb}ed", *past], [f"{verb}ing", *gerund]
+    elif verb in _ALSO_REGULAR_PAST or not (past or unchanged):
         past = [_with_e(verb) + "d", *past]
     regular_present = verb + "es" if re.search("[^aeiou]o$", verb) else _with_s(verb)
     regular_gerund = re.sub("(?<=[^eoy])e$", "", re.sub("ie$", "y", verb)) + "ing"
@@ -123,34 +130,34 @@ def _degrees(adjective: str) -> list[str]:
     return _irregular_forms()["a"].get(adjective, regular)
 
 
+def _adverb_degrees(adverb: str) -> list[str]:
+    return _irregular_forms()["r"].get(adverb, [])
+
+
 _INFLECTORS: dict[str, Callable[[str], list[str]]] = {
     "n": _plurals,
     "v": _verb_forms,
     "a": _degrees,
     "s": _degrees,
-    "r": lambda adverb: _irregular_forms()["r"].get(adverb, []),
+    "r": _adverb_degrees,
 }
 
 
 def _with_s(word: str) -> str:
     if re.search("(s|x|z|ch|sh)$", word) and word not in _HARD_CH:
         return word + "es"
-    return re.sub("(?<=[^aeou])y$", "ie", word) + "s"
+    return _CONSONANT_Y.sub("ie", word) + "s"
 
 
 def _with_e(word: str) -> str:
     """The stem of -ed, -er and -est, up to their `e`."""
-    return re.sub("(?<=[^aeou])y$", "i", word.removesuffix("e")) + "e" if not word.endswith("ye") else word
+    return word if word.endswith("e") else _CONSONANT_Y.sub("i", word) + "e"
 
 
 def _cased_like(word: str, form: str) -> str:
     """A lower-case form, with the capitals that `word` has in the letters that the two share."""
     cased = "".join(old if old.lower() == new else new for old, new in zip(word, form, strict=False))
     return cased + form[len(cased) :]
-
-
-def _is_lemma(key: str) -> bool:
-    return bool(words_of("eng").find(key))
 
 
 def _is_verb(key: str) -> bool:

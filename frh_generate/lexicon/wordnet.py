@@ -70,8 +70,12 @@ def _sense_rows(key: str, language: str) -> list[int]:
     found = words_of(language).find(key)
     if language == "eng":
         return sorted(found, key=lambda row: int(tables.read("eng/ranks")[row].split()[found[row]]))
-    # Other wordnets don't order a word's senses, so each synset's frequency in English stands in.
-    return sorted(found, key=lambda row: -int(tables.read("eng/counts")[row]))
+    # Other wordnets don't order a word's senses. The part of speech with the most senses comes first, and within
+    # one, each synset's frequency in English stands in for the word's own.
+    groups: dict[str, list[int]] = {}
+    for row in sorted(found, key=lambda row: -int(tables.read("eng/counts")[row])):
+        groups.setdefault(tables.part_of_speech(row), []).append(row)
+    return [row for group in sorted(groups.values(), key=len, reverse=True) for row in group]
 
 
 def _row(synset: str) -> int:

@@ -56,4 +56,8 @@ class Words:
         """The words spelt most like a folded word, among those of about its length that start or end as it does."""
         rest = rf"[^\t\n]{{{max(len(key) - 3, 0)},{len(key) + 1}}}"
         pattern = rf"\t({re.escape(key[:1])}{rest}|[^\t\n]{{0,2}}{re.escape(key[1:])})(?=\t)"
-        return difflib.get_close_matches(key, set(re.findall(pattern, self._text)), n=count, cutoff=0.7)
+        candidates = set(re.findall(pattern, self._text))
+        # difflib rates two swapped letters poorly in a short word: `dgo` would miss `dog`.
+        swaps = (key[:i] + key[i + 1] + key[i] + key[i + 2 :] for i in range(len(key) - 1))
+        swapped = [word for word in swaps if word in candidates]
+        return list(dict.fromkeys(swapped + difflib.get_close_matches(key, candidates, n=count, cutoff=0.7)))[:count]
