@@ -1,0 +1,1 @@
+"""The `frh` command: arguments and printing."""

@@ -1,0 +1,1 @@
+"""The space of a model's concepts, and their files."""

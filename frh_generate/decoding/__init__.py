@@ -1,0 +1,1 @@
+"""The rules, one engine that applies them, and the entry points."""

@@ -1,0 +1,78 @@
+"""The decoding loop in which the lookahead is the only forward pass."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from transformers import LogitsProcessorList, StoppingCriteriaList
+
+from ..models.generation import Call, as_output
+from ..models.siblings import SiblingLookahead
+from .engine import Engine
+from .trace import Recorder
+
+
+class Endings(StoppingCriteriaList):
+    """Stopping criteria that remember which rows have ended, and after how many tokens."""
+
+    ended = torch.tensor(False)
+    lengths = torch.tensor(0)
+
+    def __call__(self, input_ids: Any, scores: Any, **options: Any) -> Any:
+        stops = super().__call__(input_ids, scores, **options)
+        self.lengths = self.lengths + (~self.ended).expand_as(stops).to(stops.device)
+        self.ended = self.ended | stops
+        return self.ended
+
+
+def decode(
+    call: Call,
+    engine: Engine,
+    logits: Tensor,
+    early: list[Any],
+    late: list[Any],
+    endings: Endings,
+    recorder: Recorder | None,
+) -> Any:
+    """Greedy or sampled decoding from the prompts' `logits`, with guidance between the two lists of processors."""
+    config, ids, start = call.config, call.input_ids, call.input_ids.shape[1]
+    lookahead = engine.lookahead
+    assert isinstance(lookahead, SiblingLookahead)
+    before, after = LogitsProcessorList(early), LogitsProcessorList(late)
+    all_scores: Any = () if config.return_dict_in_generate and config.output_scores else None
+    all_logits: Any = () if config.return_dict_in_generate and config.output_logits else None
+    pads_ended_rows = any(hasattr(criterion, "eos_token_id") for criterion in endings)
+    padding = None  # [B]: the pad token in rows that have ended, -1 in the others
+    try:
+        while True:
+            logits = logits.to(ids.device, torch.float32, copy=True)
+            scores = before(ids, logits)
+            decision = engine.step(scores, ids[:, start:], padding)
+            if recorder:
+                recorder.add(scores, decision)
+            scores = after(ids, decision.scores)
+            if all_scores is not None:
+                all_scores += (scores,)
+            if all_logits is not None:
+                all_logits += (logits,)
+
+            tokens = torch.multinomial(scores.softmax(-1), 1)[:, 0] if config.do_sample else scores.argmax(-1)
+            if padding is not None:
+                tokens = tokens.where(padding < 0, padding)
+            ids = torch.cat([ids, tokens[:, None]], 1)
+            if call.streamer is not None:
+                call.streamer.put(tokens.cpu())
+
+            ended = endings(ids, all_scores)
+            if ended.all():
+                break
+            if pads_ended_rows:
+                padding = torch.where(ended, config._pad_token_tensor.to(ids.device), -1)
+            logits = lookahead.advance(ids[:, start:].to(lookahead.prompt.mask.device))
+    finally:
+        cache = lookahead.hand_back()
+    if call.streamer is not None:
+        call.streamer.end()
+    if not config.return_dict_in_generate:
+        return ids
+    return as_output(ids, all_scores, all_logits, cache if config.use_cache else None)

@@ -1,0 +1,8 @@
+"""The decoding rules, by name. A new rule is a new module and a line here."""
+
+from .authors import AuthorsRule
+from .balanced import BalancedRule
+from .base import Rule
+from .paper import PaperRule
+
+RULES: dict[str, type[Rule]] = {"balanced": BalancedRule, "paper": PaperRule, "authors": AuthorsRule}

@@ -1,0 +1,72 @@
+"""The change of basis in which a model's token vectors are uncorrelated (the paper's Eq. 3)."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+_CHUNK = 2048  # rows at a time: 134 MB in float64 at d = 8192
+_NULL_EIGENVALUE = 1e-10  # as a share of the largest; GPT-2's smallest real one is 1e-6
+
+
+@dataclass(frozen=True, eq=False)
+class Whitening:
+    """For an unembedding W [V, d] with mean row u0 and covariance Σ. All float32."""
+
+    mean: Tensor  # [d] u0
+    root: Tensor  # [d, d] Σ^(+1/2)
+    inverse_root: Tensor  # [d, d] Σ^(-1/2)
+    lengths: Tensor  # [V] the length of each token vector
+
+    def token_vectors(self, rows: Tensor) -> Tensor:
+        """g = Σ^(-1/2) (W[y] - u0). A word's tokens, in order, give its word frame (Eq. 10)."""
+        return (rows.to(self.mean) - self.mean) @ self.inverse_root
+
+    def features(self, states: Tensor) -> Tensor:
+        """f = Σ^(+1/2) h, so that g(y)·f is the centred logit of y."""
+        return states.to(self.mean) @ self.root
+
+    def cosines(self, weight: Tensor, direction: Tensor) -> Tensor:
+        """[V]: each token vector's cosine with a unit direction, without forming the whitened vocabulary."""
+        folded = self.inverse_root @ direction.to(self.mean)
+        dots = torch.cat([(rows - self.mean) @ folded for rows in _chunks(weight, self.mean.device, torch.float32)])
+        return dots / self.lengths.clamp(min=1e-12)
+
+
+def fit_whitening(weight: Tensor, device: torch.device) -> Whitening:
+    """Decompose the covariance of `weight`'s rows in float64 on `device`, a chunk of rows at a time."""
+    mean = torch.stack([rows.sum(0) for rows in _chunks(weight, device, torch.float64)]).sum(0) / len(weight)
+    values, vectors = _eigen(_covariance(weight, mean))
+    kept = values > _NULL_EIGENVALUE * values[-1]
+    root = _symmetric(vectors, torch.where(kept, values.sqrt(), 0))
+    inverse_root = _symmetric(vectors, torch.where(kept, values.rsqrt(), 0))
+    del vectors
+    mean = mean.float()
+    lengths = [((rows - mean) @ inverse_root).norm(dim=-1) for rows in _chunks(weight, device, torch.float32)]
+    return Whitening(mean, root, inverse_root, torch.cat(lengths))
+
+
+def _chunks(matrix: Tensor, device: torch.device, dtype: torch.dtype) -> Iterator[Tensor]:
+    return (rows.to(device).to(dtype) for rows in matrix.split(_CHUNK))
+
+
+def _covariance(weight: Tensor, mean: Tensor) -> Tensor:
+    total = mean.new_zeros(len(mean), len(mean))
+    for rows in _chunks(weight, mean.device, torch.float64):
+        centred = rows - mean
+        total.addmm_(centred.T, centred)
+    return total.div_(len(weight) - 1)
+
+
+def _eigen(matrix: Tensor) -> tuple[Tensor, Tensor]:
+    """Eigenvalues and vectors of a symmetric matrix, which they overwrite: a copy is 0.5 GB at d = 8192."""
+    return torch.linalg.eigh(matrix.T, out=(matrix.new_empty(len(matrix)), matrix.T))
+
+
+def _symmetric(vectors: Tensor, values: Tensor) -> Tensor:
+    """V diag(values) Vᵀ, rounded to float32 a chunk at a time."""
+    result = torch.empty(vectors.shape, dtype=torch.float32, device=vectors.device)
+    for target, rows in zip(result.split(_CHUNK), vectors.split(_CHUNK), strict=True):
+        target.copy_((rows * values) @ vectors.T)
+    return result

@@ -1,0 +1,1 @@
+"""All that depends on the internals of transformers, or on a model's family."""

@@ -1,0 +1,101 @@
+"""A model of a known family, split into its trunk and its head, and set up for a few tokens a pass."""
+
+import copy
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+from transformers import AttentionInterface
+
+from .families import cache_argument
+from .head import Model
+from .linear import FewRowLinear
+from .twin import is_unmodified, shallow_copy, twin
+
+_ATTENTION = "frh_grouped_sdpa"
+_PLAIN_RMS_NORMS = {f"{family}RMSNorm" for family in ("Llama", "Mistral", "Mixtral", "Phi3", "Qwen2", "Qwen3")}
+
+
+def _grouped_attention(
+    module: nn.Module, query: Tensor, key: Tensor, value: Tensor, attention_mask: Tensor, **options: Any
+) -> tuple[Tensor, None]:
+    """Heads that share keys become more query rows. Given a mask, transformers would copy the keys for each head."""
+    batch, heads, length, width = query.shape
+    groups = heads // key.shape[1]
+    rows = query.reshape(batch, -1, groups * length, width)
+    mask = attention_mask.repeat(1, 1, groups, 1) if groups > 1 else attention_mask
+    output = F.scaled_dot_product_attention(rows, key, value, attn_mask=mask, scale=options.get("scaling"))
+    return output.unflatten(2, (groups, length)).permute(0, 3, 1, 2, 4).reshape(batch, length, heads, -1), None
+
+
+AttentionInterface.register(_ATTENTION, _grouped_attention)
+
+
+class _FusedNorm(nn.Module):
+    """RMS norm as one GPU kernel in place of eight. It too accumulates in float32."""
+
+    def __init__(self, norm: Any) -> None:
+        super().__init__()
+        self.weight, self.epsilon = norm.weight, norm.variance_epsilon
+
+    def forward(self, states: Tensor) -> Tensor:
+        return F.rms_norm(states, self.weight.shape, self.weight.to(states.dtype), self.epsilon)
+
+
+class _GivenStates(nn.Module):
+    """Stands in for the trunk, so that the model's own code applies its head, bias, scale and softcap."""
+
+    output_type: Any = None
+
+    def forward(self, *_: Any, inputs_embeds: Tensor, **__: Any) -> Any:
+        return self.output_type(last_hidden_state=inputs_embeds)
+
+
+class SplitModel:
+    """`states` runs the trunk on tokens under a mask of our own; `logits` runs the rest on chosen states."""
+
+    def __init__(self, model: Model, tune_kernels: bool = True) -> None:
+        self._cache_argument = cache_argument(model) or "cache"
+        self._path = "model.decoder" if model.config.model_type == "opt" else model.base_model_prefix
+        self.original_trunk = model.get_submodule(self._path)
+        whole = twin(model)
+        config = copy.copy(model.config)
+        config._attn_implementation_internal = _masked_attention(model)
+        for module in list(whole.modules()):
+            if vars(module).get("config") is model.config:
+                module.config = config
+            if tune_kernels:
+                _tune(module)
+        self._trunk = whole.get_submodule(self._path)
+        self._given = _GivenStates()
+        self._shell = shallow_copy(whole)
+        self._shell.set_submodule(self._path, self._given)
+
+    def states(self, cache: Any, **inputs: Any) -> Tensor:
+        output = self._trunk(**inputs, **{self._cache_argument: cache}, use_cache=True, return_dict=True)
+        self._given.output_type = type(output)
+        return output.last_hidden_state
+
+    def logits(self, states: Tensor) -> Tensor:
+        """[B, d] to [B, V]."""
+        return self._shell(inputs_embeds=states[:, None], return_dict=True).logits[:, -1]
+
+
+def _masked_attention(model: Model) -> str:
+    """An attention that takes any mask, which flash attention doesn't, and computes what the model's own does."""
+    current = model.config._attn_implementation
+    if model.config.model_type == "falcon":  # it predates the attention interface
+        return current
+    softcaps = current != "sdpa" and getattr(model.config, "attn_logit_softcapping", None)
+    has_sinks = model.config.model_type == "gpt_oss"
+    return "eager" if current == "eager" or softcaps or has_sinks else _ATTENTION
+
+
+def _tune(module: nn.Module) -> None:
+    if FewRowLinear.suits(module) and not torch.is_autocast_enabled("cpu"):
+        module.__class__ = FewRowLinear
+    for name, child in module._modules.items():
+        norm: Any = child
+        if type(norm).__name__ in _PLAIN_RMS_NORMS and norm.weight.is_cuda and is_unmodified(norm):
+            module._modules[name] = _FusedNorm(norm)

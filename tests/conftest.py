@@ -1,0 +1,54 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+os.environ.setdefault("GPTQMODEL_OFFLINE", "1")
+
+settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
+settings.load_profile("quick")
+
+SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+GPT2 = "openai-community/gpt2"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("FRH_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def rig(private_cache):
+    """A tiny Llama that no test may change."""
+    from . import tiny
+    from .rig import Rig
+
+    return Rig(tiny.build())
+
+
+def real_rig(name):
+    import torch
+    from transformers import AutoModelForCausalLM, AutoTokenizer
+
+    from .rig import Rig
+
+    tokenizer = AutoTokenizer.from_pretrained(name, padding_side="left")
+    tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
+    return Rig(AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32), tokenizer)
+
+
+@pytest.fixture(scope="session")
+def smol(private_cache):
+    return real_rig(SMOL)
+
+
+@pytest.fixture(scope="session")
+def gpt2(private_cache):
+    return real_rig(GPT2)
+
+
+@pytest.fixture(params=["strategy", "processor"])
+def entry(request):
+    return request.param

@@ -1,0 +1,41 @@
+"""A model with its tokenizer and concepts, and one way to run either entry point."""
+
+from functools import cached_property
+
+from frh_generate import ConceptGuidedDecoding, ConceptGuidedLogitsProcessor, ConceptSpace
+
+from . import tiny
+from .oracle import Oracle
+
+WORDS = ["music", "song", "flat white"]
+
+
+class Rig:
+    def __init__(self, model, tokenizer=None):
+        self.model, self.tokenizer = model, tokenizer or tiny.tokenizer()
+        self.space = ConceptSpace(self.model, self.tokenizer)
+        self.concept = self.space.from_words(WORDS)
+
+    @cached_property
+    def oracle(self):
+        return Oracle(self.model, self.tokenizer)
+
+    def inputs(self, prompts=tiny.PROMPTS):
+        return self.tokenizer(prompts, return_tensors="pt", padding=len(prompts) > 1).to(self.model.device)
+
+    def argument(self, entry, guide=None, **options):
+        """The one argument that a user adds to `generate`."""
+        guide = guide or self.concept
+        if entry == "strategy":
+            return {"custom_generate": ConceptGuidedDecoding(guide, **options)}
+        return {"logits_processor": [ConceptGuidedLogitsProcessor(self.model, guide, **options)]}
+
+    def generate(self, prompts=tiny.PROMPTS, steps=8, **options):
+        """Each row's new tokens."""
+        inputs = self.inputs(prompts)
+        output = self.model.generate(**inputs, **{"max_new_tokens": steps, "do_sample": False, **options})
+        return output[:, inputs.input_ids.shape[1] :].tolist()
+
+    def expected(self, prompts=tiny.PROMPTS, steps=8, rule="paper", k=4, words=WORDS, **options):
+        frame = self.oracle.frame(words)
+        return [self.oracle.generate(self.tokenizer.encode(p), frame, rule, k, steps, **options) for p in prompts]
