@@ -8,6 +8,7 @@ from torch import Tensor
 
 _CHUNK = 2048  # rows at a time: 134 MB in float64 at d = 8192
 _NULL_EIGENVALUE = 1e-10  # as a share of the largest; GPT-2's smallest real one is 1e-6
+_ITERATIONS = 30  # too few to converge with an eigenvalue that small
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,13 +36,10 @@ class Whitening:
 
 
 def fit_whitening(weight: Tensor, device: torch.device) -> Whitening:
-    """Decompose the covariance of `weight`'s rows in float64 on `device`, a chunk of rows at a time."""
+    """Take the roots of the covariance of `weight`'s rows in float64 on `device`, a chunk of rows at a time."""
     mean = torch.stack([rows.sum(0) for rows in _chunks(weight, device, torch.float64)]).sum(0) / len(weight)
-    values, vectors = _eigen(_covariance(weight, mean))
-    kept = values > _NULL_EIGENVALUE * values[-1]
-    root = _symmetric(vectors, torch.where(kept, values.sqrt(), 0))
-    inverse_root = _symmetric(vectors, torch.where(kept, values.rsqrt(), 0))
-    del vectors
+    roots = iterated_roots(_covariance(weight, mean)) if device.type == "cuda" else None
+    root, inverse_root = roots or eigen_roots(_covariance(weight, mean))
     mean = mean.float()
     lengths = [((rows - mean) @ inverse_root).norm(dim=-1) for rows in _chunks(weight, device, torch.float32)]
     return Whitening(mean, root, inverse_root, torch.cat(lengths))
@@ -59,9 +57,32 @@ def _covariance(weight: Tensor, mean: Tensor) -> Tensor:
     return total.div_(len(weight) - 1)
 
 
-def _eigen(matrix: Tensor) -> tuple[Tensor, Tensor]:
-    """Eigenvalues and vectors of a symmetric matrix, which they overwrite: a copy is 0.5 GB at d = 8192."""
-    return torch.linalg.eigh(matrix.T, out=(matrix.new_empty(len(matrix)), matrix.T))
+def eigen_roots(covariance: Tensor) -> tuple[Tensor, Tensor]:
+    """Σ^(+1/2) and Σ^(-1/2) in float32, without the null directions. Σ is overwritten: it is 0.5 GB at d = 8192."""
+    values, vectors = torch.linalg.eigh(covariance.T, out=(covariance.new_empty(len(covariance)), covariance.T))
+    kept = values > _NULL_EIGENVALUE * values[-1]
+    return _symmetric(vectors, values.sqrt().where(kept, 0)), _symmetric(vectors, values.rsqrt().where(kept, 0))
+
+
+def iterated_roots(covariance: Tensor) -> tuple[Tensor, Tensor] | None:
+    """The same roots by Newton-Schulz iteration, or None if Σ is too near singular. Σ is overwritten.
+
+    It holds three d × d matrices, where a GPU's eigensolver holds five.
+    """
+    scale = covariance.norm()
+    root, inverse = covariance.div_(scale), torch.eye(len(covariance), dtype=torch.float64, device=covariance.device)
+    for _ in range(_ITERATIONS):
+        error = inverse @ root
+        error.diagonal().sub_(1)
+        converged = bool(error.norm() < 1e-6)  # the update below squares it
+        for rows in root.split(_CHUNK // 2):
+            rows.sub_(rows @ error, alpha=0.5)
+        for columns in inverse.split(_CHUNK // 2, dim=1):
+            columns.sub_(error @ columns, alpha=0.5)
+        del error
+        if converged:
+            return root.mul_(scale.sqrt()).float(), inverse.div_(scale.sqrt()).float()
+    return None
 
 
 def _symmetric(vectors: Tensor, values: Tensor) -> Tensor:

@@ -3,6 +3,7 @@
 import threading
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import torch
@@ -11,6 +12,7 @@ from torch import Tensor
 Step = Callable[[Tensor], Tensor]
 
 _recording = threading.Lock()  # CUDA records one graph at a time
+_thread = threading.local()
 
 
 class Capture:
@@ -56,14 +58,19 @@ class Capture:
 
 def _record(step: Step, tokens: Tensor) -> Step:
     graph, source = torch.cuda.CUDAGraph(), tokens.clone(memory_format=torch.contiguous_format)
-    stream = torch.cuda.Stream(tokens.device)
+    # Each new stream costs a BLAS workspace, and each new pool stays reserved. So a thread keeps its stream, and its
+    # last graph, which is never replayed but keeps the pool of scratch memory open.
+    kept = vars(_thread)
+    stream, last = kept.pop(str(tokens.device), None) or (torch.cuda.Stream(tokens.device), None)
+    pool = last.pool() if last else torch.cuda.graph_pool_handle()
     stream.wait_stream(torch.cuda.current_stream(tokens.device))
     with _recording, torch.cuda.stream(stream):
-        graph.capture_begin(capture_error_mode="thread_local")
+        graph.capture_begin(pool, capture_error_mode="thread_local")
         try:
             output = step(source)
         finally:
-            graph.capture_end()
+            _end_recording(graph, pool, source)
+    kept[str(tokens.device)] = stream, graph
 
     def replay(tokens: Tensor) -> Tensor:
         source.copy_(tokens)
@@ -71,3 +78,18 @@ def _record(step: Step, tokens: Tensor) -> Step:
         return output
 
     return replay
+
+
+def _end_recording(graph: Any, pool: Any, scratch: Tensor) -> None:
+    try:
+        graph.capture_end()
+    except RuntimeError:
+        # After a failure torch leaves its allocator and its random generator in recording mode, and all later sampling
+        # raises. Only a recording that succeeds resets the generator.
+        with suppress(RuntimeError):
+            torch._C._cuda_endAllocateToPool(scratch.device.index, pool)
+        trivial = torch.cuda.CUDAGraph()
+        trivial.capture_begin(capture_error_mode="thread_local")
+        scratch.zero_()
+        trivial.capture_end()
+        raise

@@ -27,11 +27,19 @@ class SiblingLookahead(Lookahead):
         super().__init__(model, prompt)
         self._capture = capture
         self._traced = capture is not None and capture.compile_config is not None
-        self._split = SplitModel(model, tune_kernels=not self._traced)
+        self._split = SplitModel(model, capture)
         self._dtype = model.dtype
         self._padding = (prompt.mask.shape[1] - prompt.lengths)[:, None]
         self._cache: Any = None
         self._last: tuple[Tensor, Tensor] | None = None  # the candidates in the spare slots, and their states
+
+    @property
+    def is_captured(self) -> bool:
+        return self._capture is not None
+
+    @property
+    def has_position_limit(self) -> bool:
+        return self._limit is not None
 
     def adopt(self, prefilled: Any, mask: Tensor) -> None:
         """Continue from a `DynamicCache` that holds the tokens under `mask`."""
@@ -48,14 +56,17 @@ class SiblingLookahead(Lookahead):
         if self._cache is not None:
             self._cache.reorder_cache(parents)
 
-    def advance(self, generated: Tensor) -> Tensor:
-        """Append the last of `generated`, and return the next logits. That takes a pass only if it was no candidate."""
+    def advance(self, generated: Tensor, was_candidate: bool = False) -> Tensor:
+        """Append the last of `generated`, and return the next logits.
+
+        That takes a pass only if it was no candidate. Promising `was_candidate` saves waiting for the device to check.
+        """
         if self._limit is not None and self.prompt.longest + generated.shape[1] > self._limit:
             raise ConceptError(f"The text has filled the model's context of {self._limit}. Lower max_new_tokens.")
         assert self._last is not None
         candidates, states = self._last
         token = generated[:, -1:]
-        if not (candidates == token).any(1).all():
+        if not was_candidate and not (candidates == token).any(1).all():
             candidates = token.expand_as(candidates) if self._capture else token
             states = self._candidate_states(candidates)
         winners = (candidates == token).int().argmax(1)

@@ -8,13 +8,15 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from transformers import AttentionInterface
 
+from .capture import Capture
 from .families import cache_argument
+from .gpu_kernels import fuse_for_capture, fuse_for_eager
 from .head import Model
 from .linear import FewRowLinear
-from .twin import is_unmodified, shallow_copy, twin
+from .twin import shallow_copy, twin
 
 _ATTENTION = "frh_grouped_sdpa"
-_PLAIN_RMS_NORMS = {f"{family}RMSNorm" for family in ("Llama", "Mistral", "Mixtral", "Phi3", "Qwen2", "Qwen3")}
+_FEW_TOKENS = 64
 
 
 def _grouped_attention(
@@ -24,23 +26,14 @@ def _grouped_attention(
     batch, heads, length, width = query.shape
     groups = heads // key.shape[1]
     rows = query.reshape(batch, -1, groups * length, width)
-    mask = attention_mask.repeat(1, 1, groups, 1) if groups > 1 else attention_mask
+    mask = attention_mask
+    if mask.shape[2] != groups * length:
+        mask = mask[:, :, :length].repeat(1, 1, groups, 1)
     output = F.scaled_dot_product_attention(rows, key, value, attn_mask=mask, scale=options.get("scaling"))
     return output.unflatten(2, (groups, length)).permute(0, 3, 1, 2, 4).reshape(batch, length, heads, -1), None
 
 
 AttentionInterface.register(_ATTENTION, _grouped_attention)
-
-
-class _FusedNorm(nn.Module):
-    """RMS norm as one GPU kernel in place of eight. It too accumulates in float32."""
-
-    def __init__(self, norm: Any) -> None:
-        super().__init__()
-        self.weight, self.epsilon = norm.weight, norm.variance_epsilon
-
-    def forward(self, states: Tensor) -> Tensor:
-        return F.rms_norm(states, self.weight.shape, self.weight.to(states.dtype), self.epsilon)
 
 
 class _GivenStates(nn.Module):
@@ -55,24 +48,31 @@ class _GivenStates(nn.Module):
 class SplitModel:
     """`states` runs the trunk on tokens under a mask of our own; `logits` runs the rest on chosen states."""
 
-    def __init__(self, model: Model, tune_kernels: bool = True) -> None:
+    def __init__(self, model: Model, capture: Capture | None) -> None:
         self._cache_argument = cache_argument(model) or "cache"
         self._path = "model.decoder" if model.config.model_type == "opt" else model.base_model_prefix
         self.original_trunk = model.get_submodule(self._path)
         whole = twin(model)
         config = copy.copy(model.config)
         config._attn_implementation_internal = _masked_attention(model)
-        for module in list(whole.modules()):
+        kv_heads = vars(config).get("num_key_value_heads") or config.num_attention_heads
+        grouped = config._attn_implementation == _ATTENTION
+        self._groups = config.num_attention_heads // kv_heads if grouped else 1
+        on_gpu = model.device.type == "cuda"
+        for module in whole.modules():
             if vars(module).get("config") is model.config:
                 module.config = config
-            if tune_kernels:
-                _tune(module)
+            if not (capture and capture.compile_config):  # a compiler does its own tuning
+                _tune(module, on_gpu, capture)
         self._trunk = whole.get_submodule(self._path)
         self._given = _GivenStates()
         self._shell = shallow_copy(whole)
         self._shell.set_submodule(self._path, self._given)
 
-    def states(self, cache: Any, **inputs: Any) -> Tensor:
+    def states(self, cache: Any, attention_mask: Any, **inputs: Any) -> Tensor:
+        inputs["attention_mask"] = attention_mask
+        if isinstance(attention_mask, Tensor) and attention_mask.shape[2] <= _FEW_TOKENS:
+            inputs["attention_mask"] = attention_mask.repeat(1, 1, self._groups, 1)  # here once, not in each layer
         output = self._trunk(**inputs, **{self._cache_argument: cache}, use_cache=True, return_dict=True)
         self._given.output_type = type(output)
         return output.last_hidden_state
@@ -92,10 +92,8 @@ def _masked_attention(model: Model) -> str:
     return "eager" if current == "eager" or softcaps or has_sinks else _ATTENTION
 
 
-def _tune(module: nn.Module) -> None:
-    if FewRowLinear.suits(module) and not torch.is_autocast_enabled("cpu"):
+def _tune(module: nn.Module, on_gpu: bool, capture: Capture | None) -> None:
+    if on_gpu:
+        (fuse_for_capture if capture else fuse_for_eager)(module)
+    elif FewRowLinear.suits(module) and not torch.is_autocast_enabled("cpu"):
         module.__class__ = FewRowLinear
-    for name, child in module._modules.items():
-        norm: Any = child
-        if type(norm).__name__ in _PLAIN_RMS_NORMS and norm.weight.is_cuda and is_unmodified(norm):
-            module._modules[name] = _FusedNorm(norm)
