@@ -2,7 +2,11 @@
 
 from functools import cached_property
 
+import torch
+
 from frh_generate import ConceptGuidedDecoding, ConceptGuidedLogitsProcessor, ConceptSpace
+from frh_generate.models.generation import own_lookahead
+from frh_generate.models.prompt import Prompt
 
 from . import tiny
 from .oracle import Oracle
@@ -39,3 +43,17 @@ class Rig:
     def expected(self, prompts=tiny.PROMPTS, steps=8, rule="paper", k=4, words=WORDS, **options):
         frame = self.oracle.frame(words)
         return [self.oracle.generate(self.tokenizer.encode(p), frame, rule, k, steps, **options) for p in prompts]
+
+    @torch.no_grad()
+    def lookahead_error(self, prompts=tiny.PROMPTS):
+        """The largest relative distance of a candidate's state from its own pass's, for types where near-ties flip."""
+        inputs, device = self.inputs(prompts), self.model.device
+        candidates = torch.tensor([[260, 280, 300]], device=device).expand(len(prompts), -1)
+        lookahead = own_lookahead(self.model, Prompt(inputs.input_ids, inputs.attention_mask))
+        errors = []
+        for prompt, row in zip(prompts, lookahead(candidates[:, :0], candidates).float(), strict=True):
+            for token, state in zip(candidates[0].tolist(), row, strict=True):
+                ids = torch.tensor([[*self.tokenizer.encode(prompt), token]], device=device)
+                true = self.model.base_model(ids).last_hidden_state[0, -1].float()
+                errors.append(float((state - true).norm() / true.norm()))
+        return max(errors)

@@ -7,8 +7,6 @@ import torch
 
 from benchmarks import random_awq
 from frh_generate import ConceptSpace, guided
-from frh_generate.models.generation import own_lookahead
-from frh_generate.models.prompt import Prompt
 
 from . import tiny
 from .rig import Rig
@@ -28,29 +26,14 @@ def capture_must_succeed():
         yield
 
 
-@torch.no_grad()
-def lookahead_error(rig):
-    """The largest relative distance between a candidate's state and that of a pass of its own."""
-    inputs = rig.inputs()
-    candidates = torch.tensor([[40, 50, 60, 70]], device="cuda").expand(len(tiny.PROMPTS), -1)
-    states = own_lookahead(rig.model, Prompt(inputs.input_ids, inputs.attention_mask))(candidates[:, :0], candidates)
-    errors = []
-    for prompt, row in zip(tiny.PROMPTS, states.float(), strict=True):
-        for token, state in zip(candidates[0].tolist(), row, strict=True):
-            ids = torch.tensor([[*rig.tokenizer.encode(prompt), token]], device="cuda")
-            true = rig.model.base_model(ids).last_hidden_state[0, -1].float()
-            errors.append(float((state - true).norm() / true.norm()))
-    return max(errors)
-
-
 @pytest.mark.parametrize("family", ["llama", "gpt2", "gemma2", "mistral", "qwen3", "phi3"])
 @pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float16, 0.01), (torch.bfloat16, 0.08)])
 def test_half_precision_lookahead_matches_separate_passes(family, dtype, tolerance):
-    assert lookahead_error(Rig(tiny.build(family).to("cuda", dtype))) < tolerance
+    assert Rig(tiny.build(family).to("cuda", dtype)).lookahead_error() < tolerance
 
 
 def test_awq_lookahead_matches_separate_passes(awq):
-    assert lookahead_error(awq) < 0.01
+    assert awq.lookahead_error() < 0.01
 
 
 @pytest.mark.parametrize("family", ["llama", "gpt2", "gemma2", "mistral", "qwen3", "phi3", "bloom"])

@@ -21,7 +21,7 @@ from .concept import Concept, Term
 from .files import read_concept
 from .signature import Signature
 
-_MAX_WORDS = 10_000
+_MAX_WORDS = 2_000
 _MAX_WORD_LENGTH = 200
 
 

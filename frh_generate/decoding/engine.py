@@ -1,8 +1,6 @@
 """One guided step, for both entry points: the options, a rule, and a lookahead."""
 
-import math
 from collections.abc import Sequence
-from numbers import Real
 
 from torch import Tensor
 
@@ -12,7 +10,7 @@ from ..errors import ConceptError, whole_number
 from ..models.head import Model
 from ..models.lookahead import Lookahead
 from ..models.precision import current_precision, full_precision
-from .options import MAX_K, MAX_STRENGTH
+from .options import MAX_K, check_strength
 from .rules import RULES
 from .rules.base import Decision, Rule
 
@@ -31,17 +29,8 @@ class Guidance:
             if not isinstance(concept, Concept) and not (concept is None and self.per_prompt):
                 raise ConceptError(f"Expected a concept, such as space.concept('music'), got {concept!r}.")
         self.k = whole_number("k", k, 1, MAX_K)
-        if not isinstance(rule, str) or rule not in RULES:
-            raise ConceptError(f"Unknown rule {rule!r}. The rules are {', '.join(map(repr, RULES))}.")
+        self.strength = check_strength(strength, rule)
         self.rule = RULES[rule]
-        if not isinstance(strength, Real) or math.isnan(strength) or not 0 <= float(strength) <= MAX_STRENGTH:
-            raise ConceptError(
-                f"strength must be from 0 to {MAX_STRENGTH}, got {strength!r}. "
-                "To steer away from a concept, guide with -concept."
-            )
-        if not self.rule.graded and strength not in (0, 1):
-            raise ConceptError(f"The rule {rule!r} takes only strength 0 or 1, got {strength!r}.")
-        self.strength = float(strength)
 
     @property
     def has_concept(self) -> bool:

@@ -1,6 +1,25 @@
-"""Defaults and limits, apart from torch so that the command line can show them at once."""
+"""Defaults and limits, apart from torch so that the command line can apply them at once."""
+
+from numbers import Real
+
+from ..errors import ConceptError
 
 DEFAULT_K = 4
 DEFAULT_RULE = "balanced"
 MAX_K = 256
 MAX_STRENGTH = 100
+RULE_NAMES = ("balanced", "paper", "authors")
+
+
+def check_strength(strength: object, rule: object) -> float:
+    """`strength` as a float, if `rule` is known and takes it."""
+    if rule not in RULE_NAMES:
+        raise ConceptError(f"Unknown rule {rule!r}. The rules are {', '.join(map(repr, RULE_NAMES))}.")
+    if not isinstance(strength, Real) or not 0 <= float(strength) <= MAX_STRENGTH:
+        raise ConceptError(
+            f"strength must be from 0 to {MAX_STRENGTH}, got {strength!r}. "
+            "To steer away from a concept, guide with -concept."
+        )
+    if rule != "balanced" and strength not in (0, 1):
+        raise ConceptError(f"The rule {rule!r} takes only strength 0 or 1, got {strength!r}.")
+    return float(strength)

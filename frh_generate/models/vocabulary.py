@@ -4,7 +4,7 @@ import hashlib
 import json
 import unicodedata
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -17,6 +17,25 @@ _UNSPACED_SCRIPTS = ("CJK", "HIRAGANA", "KATAKANA", "THAI", "LAO", "KHMER", "MYA
 def is_unspaced(text: str) -> bool:
     """Whether the text starts in a script that puts no spaces between words."""
     return unicodedata.name(text[:1] or " ", "").startswith(_UNSPACED_SCRIPTS)
+
+
+def _is_word_part(character: str) -> bool:
+    """Letters, digits and marks in scripts with spaces, and bytes that are only part of a character."""
+    is_part = character == "\ufffd" or unicodedata.category(character or " ")[0] in "LMN"
+    return is_part and not is_unspaced(character)
+
+
+class TokenKinds(NamedTuple):
+    """Each is [V] bool."""
+
+    starts_word: Tensor  # it can only begin a word, or its script doesn't mark where words begin
+    continues_word: Tensor  # straight after a letter, it is part of the same word
+    ends_in_letter: Tensor
+    is_special: Tensor
+
+    def on(self, device: torch.device, width: int) -> "TokenKinds":
+        """For a head of `width` rows."""
+        return TokenKinds(*(torch.nn.functional.pad(kind, (0, width - len(kind))).to(device) for kind in self))
 
 
 class Vocabulary:
@@ -44,14 +63,14 @@ class Vocabulary:
         return [text.removeprefix(first) for text in decoded]
 
     @cached_property
-    def starts_word(self) -> Tensor:
-        """[size] bool: the token can only begin a word, or is in a script that doesn't mark where words begin."""
-        return torch.tensor([(text[:1] == " " and text[1:2].isalpha()) or is_unspaced(text) for text in self.texts])
+    def kinds(self) -> TokenKinds:
+        special = {i for i, token in self.tokenizer.added_tokens_decoder.items() if token.special}
 
-    @cached_property
-    def ends_in_letter(self) -> Tensor:
-        """[size] bool: letters straight after this token would continue its word."""
-        return torch.tensor([text[-1:].isalpha() and not is_unspaced(text[-1:]) for text in self.texts])
+        def row(index: int, text: str) -> list[bool]:
+            starts = (text[:1] == " " and text[1:2].isalpha()) or is_unspaced(text)
+            return [starts, _is_word_part(text[:1]), _is_word_part(text[-1:]), index in special]
+
+        return TokenKinds(*torch.tensor([row(index, text) for index, text in enumerate(self.texts)]).unbind(1))
 
     @cached_property
     def digest(self) -> str:

@@ -1,4 +1,4 @@
-"""The decoding rules, by name. A new rule is a new module and a line here."""
+"""The decoding rules, by name. A new rule is a new module, an entry here, and its name in `options`."""
 
 from .authors import AuthorsRule
 from .balanced import BalancedRule

@@ -1,130 +1,151 @@
-"""The default rule: push a concept's words where they fit, look ahead for where they will, and then let go."""
+"""The default rule: propose a concept's words where they fit, look ahead for where they will, and dose.
+
+Adjustments are in nats, and nearness and frame scores in standard deviations of a cosine with a random direction, so
+the constants don't depend on the model's size. docs/method.md explains each step.
+"""
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from ...concepts.concept import Concept
 from ...geometry.frames import unit_rows
 from .base import Decision, Look, Rule, is_allowed
+from .dose import MEMORY, dose
 from .lexis import lexis
-from .phrases import Phrase, Phrases
+from .phrases import Phrases
+from .repeats import repeats
 
+NEAR_FROM, NEAR_FULL = 3.0, 8.0  # the deviations over which a token goes from unrelated to fully near
+NEAR_MENTION = 0.5  # what a fully near token counts for, against one of the term's own words
+LONG_MENTION = 0.25  # what each further token adds to a word's count, for up to four
 
-@dataclass
-class Tuning:
-    push: float = 9.0
-    near_from: float = 3.0
-    near_full: float = 10.0
-    near_share: float = 1.0
-    hit: float = 6.0
-    start: float = 0.5
-    rise: float = 0.05
-    top: float = 1.5
-    rest: float = 12.0
-    relief: float = 1.5
-    look: float = 2.0
-    finish: float = 20.0
-    doubt: float = 2.0
-    sure: float = 3.0
-    avoid: float = 12.0
-    repeat: float = 2.0
-    again: float = 0.5
-    long: float = 1.0
+PUSH, NEAR_PUSH = 9.0, 7.0  # at pressure 1: for a term's own words, and for a fully near token
+SAID, NEAR_SAID = 0.5, 0.3  # the share of each push that is left for a token used lately
+FINISH = 20.0  # for the next token of a word that was begun
+GLUE = 6.0  # against turning a pushed word into another, as `war` into `warped`
+BRAKE = 8.0  # against near tokens, at excess 1
+AVOID, NEAR_AVOID = 12.0, 6.0  # against a negative term's words, and its near tokens
+REPEAT = 2.0  # for each token of a repeated run
 
-
-T = Tuning()
-_MEMORY = 48
+LOOK, LOOK_AWAY = 2.0, 1.0  # for each deviation of a candidate's frame score: at pressure 1, and for a negative term
+SURE = 3.0  # deviations at which the model is ready to go on with a begun word
+CHECKED = 1.0  # what the worst candidate gains over the tokens that weren't looked at
 
 
 class BalancedRule(Rule):
+    """P is the largest number of terms in a row's concept, and M the number of entries in `Phrases`."""
+
     def prepare(self, concepts: Sequence[Concept | None]) -> None:
         distinct = list(dict.fromkeys(concepts))
-        index = torch.tensor([distinct.index(c) for c in concepts], device=self.device)
-        terms = max(len(c._terms) for c in distinct if c)
-        depth = max(len(term.frame) for c in distinct if c for _, term in c._terms)
-        weights = torch.zeros(len(distinct), terms)
-        nearness = torch.zeros(len(distinct), terms, self.width)
-        frames = torch.zeros(len(distinct), terms, depth, len(self.whitening.mean))
-        phrases: list[list[Phrase]] = [[] for _ in distinct]
-        for i, concept in enumerate(distinct):
-            for j, (weight, term) in enumerate(concept._terms if concept else ()):
-                assert concept
-                known = lexis(concept._space, term)
-                weights[i, j] = weight
-                nearness[i, j, : len(known.nearness)] = known.nearness
-                frames[i, j, : len(term.frame)] = unit_rows(term.frame)
-                for tokens in sorted(known.spaced | known.bare):
-                    pushed = (tokens in known.own or len(tokens) == 1) and tokens not in known.bare
-                    share = pushed * (1 if len(tokens) == 1 or not known.nearness.any() else T.long)
-                    phrases[i].append(Phrase(j, tokens, tokens in known.bare, float(share)))
-        vocabulary = next(filter(None, concepts))._space._vocabulary
-        self.weights = self.strength * weights.to(self.device)[index]
-        self.nearness = nearness.to(self.device)[index]
-        self.near = T.near_share * ((self.nearness - T.near_from) / (T.near_full - T.near_from)).clamp(0, 1)
-        self.frames = frames.to(self.device)[index] * math.sqrt(frames.shape[-1])
-        self.phrases = Phrases(phrases, vocabulary.ends_in_letter, index)
+        index = torch.tensor([distinct.index(concept) for concept in concepts], device=self.device)
+        entries = [(i, j, c._space, *term) for i, c in enumerate(distinct) if c for j, term in enumerate(c._terms)]
+        shape, width = (len(distinct), 1 + max(entry[1] for entry in entries)), len(self.whitening.mean)
+        weights, nearness = torch.zeros(shape), torch.zeros(*shape, self.width)
+        frames = torch.zeros(*shape, max(len(entry[-1].frame) for entry in entries), width)
+        phrases: list[list] = [[] for _ in distinct]
+        for i, j, space, weight, term in entries:
+            known = lexis(space, term)
+            weights[i, j] = self.strength * weight
+            nearness[i, j, : len(known.nearness)] = known.nearness
+            frames[i, j, : len(term.frame)] = math.sqrt(width) * unit_rows(term.frame)
+            phrases[i] += [(j, phrase) for phrase in known.phrases]
+
+        self.kinds = entries[0][2]._vocabulary.kinds.on(self.device, self.width)
+        self.phrases = Phrases(phrases, index, self.kinds.ends_in_letter)
+        self.frames = frames.to(self.device)[index]  # [B, P, r, d]
+        self.near = _contrasted(nearness.to(self.device), weights.to(self.device))[index]  # [B, P, V]
+        self.weights = weights.to(self.device)[index]  # [B, P]
+        self.toward, self.away = self.weights.clamp(min=0), (-self.weights).clamp(min=0)
+        self.active = self.weights.abs().amax(1, keepdim=True).clamp(max=1)  # [B, 1]
+        self.shunned = NEAR_AVOID * self._over_near(self.away)  # [B, V]
 
     def __call__(self, scores: Tensor, generated: Tensor, look: Look) -> Decision:
-        ph = self.phrases
-        B, P = self.weights.shape
-        t = generated.shape[1]
-        toward, away = self.weights.clamp(min=0), (-self.weights).clamp(min=0)
-        recent = generated[:, -_MEMORY:]
-        n = recent.shape[1]
-        windows = ph.windows(generated, n + 1)
-        opened = ph.open_after(windows)
-        of_term = F.one_hot(ph.term, P).float()  # [B, M, P]
-        done = opened[:, :-1] & (ph.token[:, None] == recent[..., None]) & (ph.remaining == 0)[:, None]
-        own = (done.float() @ of_term).clamp(max=1).transpose(1, 2)
-        z = self.nearness.gather(2, recent[:, None].expand(-1, P, -1))
-        hits = torch.maximum(own, (z > T.hit).float())  # [B, P, n]
-        age = torch.arange(n, 0, -1, device=self.device)
-        since = F.pad(torch.where(hits > 0, age - 1.0, torch.inf), (0, 1), value=torch.inf).amin(-1)
-        ramp = torch.where(since.isinf(), T.start + T.rise * t, T.rise * T.relief * (since - T.rest / toward.clamp(min=1)))
-        pressure = toward * ramp.clamp(0, T.top)
+        recent = generated[:, -MEMORY:]
+        windows = self.phrases.windows(generated, recent.shape[1] + 1)
+        opened = self.phrases.open_after(windows)
+        now = opened[:, -1]  # [B, M]: the entries whose token could come next
+        own, near = self._mentions(recent, opened[:, :-1])
+        pressure, excess = dose(torch.maximum(own, NEAR_MENTION * near), generated.shape[1], self.toward)
+        pressure = pressure * ~self.kinds.is_special[scores.argmax(1, keepdim=True)]  # a text that is over may end
 
-        now = opened[:, -1]
-        p_m, away_m, toward_m = (x.gather(1, ph.term) for x in (pressure, away, toward))
-        gain = torch.where(ph.depth == 0, T.push * p_m * ph.weight, 0)
-        finish = T.finish * torch.where(ph.depth > 1, toward_m.clamp(max=1), (2 * p_m).clamp(max=1)) * (ph.weight > 0)
-        gain = torch.where(ph.depth > 0, finish + T.push * p_m * (ph.weight > 0), gain) * now
-        bonus = (T.push * pressure[..., None] * self.near).amax(1).scatter_reduce(1, ph.token, gain, "amax")
-        said = torch.zeros_like(scores).scatter_reduce(1, recent, hits.amax(1), "amax")
-        bonus = bonus * (1 - T.again * said)
-        loss = T.avoid * away_m * (now & (ph.remaining == 0))
-        penalty = torch.zeros_like(scores).scatter_reduce(1, ph.token, loss, "amax")
-        active = self.weights.abs().amax(1, keepdim=True).clamp(max=1)
-        adjusted = scores + bonus - penalty - T.repeat * active * _repeats(generated, scores)
-
-        values, candidates = adjusted.topk(self.k)
-        features = self.unit_features(look(candidates))
-        sigmas = torch.einsum("bkd,bprd->bkpr", features, self.frames)
-        after = ph.open_after(torch.cat([windows[:, -1:, 1:].expand(-1, self.k, -1), candidates[..., None]], 2))
-        begun = after & ((ph.depth > 0) & (ph.weight > 0))[:, None]  # [B, k, M]
-        row = (ph.depth.clamp(max=sigmas.shape[-1] - 1) + ph.term * sigmas.shape[-1])[:, None].expand_as(begun)
-        fit = sigmas.flatten(2).gather(2, row)
-        best_fit = torch.where(begun, fit, -torch.inf).amax(2)
-        is_begun = begun.any(2)
-        is_hit = (self.nearness.gather(2, candidates[:, None].expand(-1, P, -1)) > T.hit).any(1)
-        frame_scores = (sigmas[..., 0] * self.weights.sign()[:, None]).sum(-1)
-        ahead = T.look * (sigmas[..., 0] * (pressure - away.clamp(max=1) * 0.5)[:, None]).sum(-1)
-        first = is_begun & ~is_hit & ~(begun & (ph.depth > 1)[:, None]).any(2)
-        ahead = ahead - torch.where(first, T.doubt * pressure.amax(1, keepdim=True) * (T.sure - best_fit).clamp(min=0), 0)
+        proposed = scores + self._push(recent, now, pressure) - self._restraint(now, excess)
+        if recent.shape[1]:
+            proposed -= self._keep_words_whole(generated, now, torch.maximum(own, near)[..., -1])
+        values, candidates = proposed.topk(self.k)
+        deviations = torch.einsum("bkd,bprd->bkpr", self.unit_features(look(candidates)), self.frames)
+        frame_scores, gains = self._read_ahead(deviations, candidates, windows[:, -1:], now, pressure)
         allowed = is_allowed(values, values[:, :1])
-        shares = values.softmax(1).nan_to_num()
-        ahead = (ahead - (shares * ahead).sum(1, keepdim=True)) * allowed
-        return Decision(adjusted.scatter_add(1, candidates, ahead), candidates, frame_scores)
+        gains = gains - gains.where(allowed, torch.inf).amin(1, keepdim=True) + CHECKED * self.active
+        return Decision(proposed.scatter_add_(1, candidates, gains.where(allowed, 0)), candidates, frame_scores)
+
+    def _over_near(self, amounts: Tensor) -> Tensor:
+        """[B, P] to [B, V]: each token takes the largest of its terms' amounts, scaled by how near it is."""
+        return (amounts[..., None] * self.near).amax(1)
+
+    def _mentions(self, recent: Tensor, opened: Tensor) -> tuple[Tensor, Tensor]:
+        """Two [B, P, n]: where one of a term's words ended, and how near each token was to the term."""
+        phrases = self.phrases
+        near = self.near.gather(2, recent[:, None].expand(-1, self.near.shape[1], -1))
+        ended = opened & (phrases.token[:, None] == recent[..., None]) & phrases.is_last[:, None]
+        counts = (ended * (1 + LONG_MENTION * phrases.depth.clamp(max=4))[:, None]).transpose(1, 2)
+        return torch.zeros_like(near).scatter_reduce_(1, phrases.term[..., None].expand_as(counts), counts, "amax"), near
+
+    def _push(self, recent: Tensor, now: Tensor, pressure: Tensor) -> Tensor:
+        """[B, V]: for near tokens, for a word's first token, and for the next token of a word that was begun."""
+        phrases = self.phrases
+        near = NEAR_PUSH * self._over_near(pressure)
+        near.scatter_(1, recent, NEAR_SAID * near.gather(1, recent))
+        due, toward = pressure.gather(1, phrases.term), self.toward.gather(1, phrases.term)
+        said = (phrases.token[..., None] == recent[:, None]).any(-1) & (phrases.depth == 0)
+        # One token may be a word of its own, so it is completed only if the term is due. Two are always completed.
+        committed = toward.where(phrases.depth > 1, 2 * due).clamp(max=1) * ((phrases.depth > 0) & (phrases.share > 0))
+        gains = PUSH * due * phrases.share * torch.where(said, SAID, 1.0) + FINISH * committed
+        return near.scatter_reduce_(1, phrases.token, gains * now, "amax")
+
+    def _restraint(self, now: Tensor, excess: Tensor) -> Tensor:
+        """[B, V]: against negative terms, and against more of a term than its dose."""
+        phrases = self.phrases
+        avoided = AVOID * self.away.gather(1, phrases.term) * (now & phrases.is_last)
+        return self.shunned.scatter_reduce(1, phrases.token, avoided, "amax") + BRAKE * self._over_near(excess)
+
+    def _keep_words_whole(self, generated: Tensor, now: Tensor, just_said: Tensor) -> Tensor:
+        """[B, V]: against repeating the text, though never in mid-word, and against growing a word just pushed."""
+        phrases, kinds = self.phrases, self.kinds
+        mid_word = kinds.ends_in_letter[generated[:, -1:]] & kinds.continues_word
+        repeated = REPEAT * self.active * repeats(generated, kinds.starts_word) * ~kinds.is_special
+        glued = GLUE * (just_said.clamp(max=1) * self.toward.clamp(max=1)).amax(1, keepdim=True)
+        exempt = torch.where(now & (phrases.depth > 0) & (phrases.share > 0), 0, torch.inf)
+        return torch.where(mid_word, glued, repeated).scatter_reduce_(1, phrases.token, exempt, "amin")
+
+    def _read_ahead(
+        self, deviations: Tensor, candidates: Tensor, window: Tensor, now: Tensor, pressure: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """Two [B, k]: frame scores and gains, from each candidate's deviations [B, k, P, r] along the frames' rows.
+
+        Row 0 says whether a word could start after the candidate. If the candidate is token j - 1 of a word, row j says
+        whether the model would go on with it.
+        """
+        phrases = self.phrases
+        starts = deviations[..., 0]
+        gains = (starts * (LOOK * pressure - LOOK_AWAY * self.away.clamp(max=1))[:, None]).sum(-1)
+        after = phrases.open_after(torch.cat([window[..., 1:].expand(-1, self.k, -1), candidates[..., None]], 2))
+        begun = after & ((phrases.depth > 0) & (phrases.share > 0))[:, None]
+        rows = phrases.term * deviations.shape[-1] + phrases.depth.clamp(max=deviations.shape[-1] - 1)
+        fit = deviations.flatten(2).gather(2, rows[:, None].expand_as(begun)).where(begun, -torch.inf).amax(2)
+        is_word = ((phrases.token[:, None] == candidates[..., None]) & (now & phrases.is_last)[:, None]).any(2)
+        inside = begun.any(2) & ~is_word
+        opens = inside & ~(begun & (phrases.depth > 1)[:, None]).any(2)
+        doubt = LOOK * pressure.amax(1, keepdim=True) * (SURE - fit).clamp(min=0)
+        frame_scores = fit.where(inside, (starts * self.weights.sign()[:, None]).sum(-1))
+        return frame_scores, (gains - doubt.where(opens, 0)) * ~self.kinds.is_special[candidates]
 
 
-def _repeats(generated: Tensor, scores: Tensor, longest: int = 6) -> Tensor:
-    t = generated.shape[1]
-    padded = F.pad(generated, (longest, 0), value=-1)
-    before = padded.unfold(1, longest, 1)
-    same = (before[:, :-1] == before[:, -1:]) & (before[:, :-1] >= 0)
-    run = same.flip(-1).cumprod(-1).sum(-1).float() if t else generated.float()
-    return torch.zeros_like(scores).scatter_reduce(1, generated, run, "amax")
+def _contrasted(nearness: Tensor, weights: Tensor) -> Tensor:
+    """Deviations to [0, 1], less the nearness to any term of the other sign: `person` is near `woman` and `man`."""
+    near = ((nearness - NEAR_FROM) / (NEAR_FULL - NEAR_FROM)).clamp(0, 1)
+    positive = (weights > 0)[..., None]
+    opposed = torch.where(positive, (near * ~positive).amax(1, keepdim=True), (near * positive).amax(1, keepdim=True))
+    return (near - opposed).clamp(min=0)

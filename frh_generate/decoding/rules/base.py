@@ -27,8 +27,6 @@ class Decision(NamedTuple):
 class Rule(ABC):
     """Adjusts one step's scores. It keeps nothing between steps, and never waits for the device."""
 
-    graded = True  # whether it takes strengths other than 0 and 1
-
     def __init__(self, concepts: Sequence[Concept | None], k: int, strength: float, scores: Tensor) -> None:
         """`concepts` has one entry for each row of `scores`, which gives only a shape and a device."""
         self.k, self.strength = k, strength
@@ -50,8 +48,6 @@ class Rule(ABC):
 
 class TopKRule(Rule):
     """Of the k likeliest tokens, only the one with the best frame score remains."""
-
-    graded = False
 
     @abstractmethod
     def direction(self, frame: Tensor) -> Tensor:

@@ -1,0 +1,69 @@
+"""`frh concepts`: list a word's senses, or save a concept."""
+
+import json
+import os
+import re
+import sys
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+from ..errors import ConceptError
+from ..lexicon import wordnet
+from .request import Request, languages
+
+
+def run(args: Namespace) -> None:
+    if args.save is not None:
+        _save(args)
+    elif args.word is None or args.concept or args.avoid or args.words:
+        raise ConceptError("Give one word to list its senses, or --save FILE to save a concept.")
+    else:
+        _list(args)
+
+
+def _list(args: Namespace) -> None:
+    codes = languages(args)
+    first = wordnet.resolve(args.word, codes)
+    synsets = [first] if re.search(r"\.\w\.\d+$", args.word) else wordnet.senses(args.word, codes)
+    senses = [_describe(synset, codes, args.gloss) for synset in synsets]
+    if args.json:
+        print(json.dumps(senses, ensure_ascii=False))
+        return
+    width = max(map(len, synsets))
+    for sense in senses:
+        kind = f"  (a kind of {wordnet.lemmas(sense['hypernyms'][0])[0]})" if sense["hypernyms"] else ""
+        print(f"{sense['name']:{width}}  {', '.join(sense['words']) or '(no words in this language)'}{kind}")
+        if args.gloss:
+            print(f"{'':{width}}  {sense['gloss']}")
+
+
+def _describe(synset: str, codes: tuple[str, ...], with_gloss: bool) -> dict[str, Any]:
+    words = list(dict.fromkeys(word for code in codes for word in wordnet.lemmas(synset, code)))
+    sense = {"name": synset, "words": words, "hypernyms": wordnet.hypernyms(synset)}
+    return sense | {"gloss": wordnet.gloss(synset)} if with_gloss else sense
+
+
+def _save(args: Namespace) -> None:
+    request, path = Request(args, [] if args.word is None else [args.word]), Path(args.save)
+    if not path.parent.is_dir():
+        raise ConceptError(f"Can't write {path}: there is no folder {path.parent}.")
+
+    from ..concepts.files import read_concept
+    from ..concepts.space import ConceptSpace
+    from .loading import load
+
+    if os.path.exists(path):
+        try:
+            read_concept(path)
+        except ConceptError as error:
+            raise ConceptError(f"{path} exists and isn't a concept file. Remove it, or choose another name.") from error
+    concept = request.build(ConceptSpace(*load(args), languages=request.languages))
+    concept.save(path)
+    if args.json:
+        saved = {"file": str(path), "concept": concept.name, "words": concept.words, "left_out": concept.left_out}
+        print(json.dumps(saved, ensure_ascii=False))
+        return
+    print(f"Saved {concept.name} ({', '.join(concept.words)}) to {path}")
+    if concept.left_out:
+        print(f"Left out as too long: {', '.join(concept.left_out)}", file=sys.stderr)

@@ -1,0 +1,102 @@
+"""The command's arguments. Nothing here imports torch, so that `--help` and mistakes are answered at once."""
+
+import argparse
+import math
+import os
+import sys
+from collections.abc import Callable, Sequence
+from importlib import import_module
+from typing import Any
+
+from ..decoding.options import DEFAULT_K, DEFAULT_RULE, MAX_K, RULE_NAMES
+from ..errors import ConceptError
+
+DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    args = _parser().parse_args(_attach_negated(sys.argv[1:] if argv is None else argv))
+    try:
+        import_module(f".{args.command}", __package__).run(args)
+        sys.stdout.flush()
+    except ConceptError as error:
+        print(f"frh: error: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:  # `frh ... | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    # No abbreviations: a later flag would change what they mean.
+    parser = argparse.ArgumentParser("frh", description="Steer a language model by concept.", allow_abbrev=False)
+    commands = parser.add_subparsers(dest="command", required=True)
+
+    summary = "continue a prompt with and without a concept"
+    generate = commands.add_parser("generate", help=summary, description=summary, allow_abbrev=False)
+    add = generate.add_argument
+    add("prompt")
+    add("--chat", action="store_true", help="send the prompt as a user's message, through the chat template")
+    add("--max-new-tokens", type=_number(int, 1), metavar="N", help="default: 40, or 200 with --chat")
+    add("--json", action="store_true", help="print one JSON object")
+    add("--explain", action="store_true", help="show each step's candidates and their scores")
+    add = generate.add_argument_group("guidance").add_argument
+    add("-k", "--k", type=_number(int, 1, MAX_K), default=DEFAULT_K, help="candidates a step (default: %(default)s)")
+    add("--rule", choices=RULE_NAMES, default=DEFAULT_RULE, help="default: %(default)s")
+    add("--strength", type=float, default=1.0, help="0 is no guidance (default: 1)")
+    add = generate.add_argument_group("sampling", "Decoding is greedy unless one of these is given.").add_argument
+    add("--sample", action="store_true", help="sample with the model's own settings")
+    add("--temperature", type=_number(float, 0, 100), help="0 is greedy")
+    add("--top-k", type=_number(int, 0))
+    add("--top-p", type=_number(float, 0, 1))
+    add("--min-p", type=_number(float, 0, 1))
+    generate.add_argument("--seed", type=_number(int, 0, 2**63 - 1), help="for sampling (default: a new one, shown)")
+    _add_shared(generate)
+
+    summary = "list a word's senses, or save a concept"
+    concepts = commands.add_parser("concepts", help=summary, description=summary, allow_abbrev=False)
+    add = concepts.add_argument
+    add("word", nargs="?", help="a word or a synset; with --save, any expression")
+    add("--gloss", action="store_true", help="show definitions, from NLTK's WordNet data")
+    add("--json", action="store_true", help="print JSON")
+    add("--save", metavar="FILE", help="load the model, and save the concept for --concept FILE")
+    _add_shared(concepts)
+    return parser
+
+
+def _add_shared(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("concept", "These add up, and each can be repeated.").add_argument
+    repeated: dict[str, Any] = {"action": "append", "default": []}
+    add("--concept", **repeated, help="a word, a synset, an expression such as 'woman - man', or a saved file")
+    add("--avoid", **repeated, metavar="CONCEPT", help="a concept to steer away from")
+    add("--words", **repeated, nargs="+", help="your own words, as in 'espresso, flat white', or a file of them")
+    add("--language", **repeated, help="WordNet languages, as in eng,spa (default: eng)")
+    add = parser.add_argument_group("model").add_argument
+    add("--model", default=DEFAULT_MODEL, help="a hub name or a folder (default: %(default)s)")
+    add("--device", help="cpu, cuda, cuda:1, mps, or auto to spread over devices (default: cuda if present)")
+    add("--dtype", choices=["auto", "float32", "float16", "bfloat16"], help="default: float32 on a CPU, else auto")
+
+
+def _number(kind: Callable[[str], float], least: float, most: float = math.inf) -> Callable[[str], float]:
+    def convert(text: str) -> float:
+        if not least <= (value := kind(text)) <= most:
+            bounds = f"at least {least}" if most == math.inf else f"from {least} to {most}"
+            raise argparse.ArgumentTypeError(f"must be {bounds}, got {text}")
+        return value
+
+    convert.__name__ = kind.__name__  # argparse names it when the text is no number
+    return convert
+
+
+def _attach_negated(argv: Sequence[str]) -> list[str]:
+    """argparse would take the value in `--concept -dog` for a flag."""
+    result: list[str] = []
+    for argument in argv:
+        if result[-1:] == ["--concept"] and argument.startswith("-") and not argument.startswith("--"):
+            result[-1] = f"--concept={argument}"
+        else:
+            result.append(argument)
+    return result

@@ -1,0 +1,155 @@
+import json
+import subprocess
+import sys
+
+import pytest
+from transformers import T5Config
+
+from frh_generate import ConceptError
+from frh_generate.cli.main import main
+from frh_generate.decoding.options import RULE_NAMES
+from frh_generate.decoding.rules import RULES
+from frh_generate.lexicon.word_lists import read_word_list
+
+from .. import tiny
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    path = tmp_path_factory.mktemp("model")
+    tiny.build().save_pretrained(path)
+    tiny.tokenizer().save_pretrained(path)
+    return str(path)
+
+
+@pytest.fixture
+def frh(capsys):
+    def run(*arguments):
+        try:
+            status = main([str(argument) for argument in arguments])
+        except SystemExit as stop:
+            status = stop.code
+        return (status, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def generate(frh, folder):
+    def run(*arguments):
+        status, out, err = frh("generate", "I like", "--model", folder, "--json", "--max-new-tokens", 8, *arguments)
+        assert status == 0, err
+        return json.loads(out)
+
+    return run
+
+
+def test_the_default_model_shows_plain_and_guided_text_highlighted_on_a_terminal(frh, monkeypatch):
+    arguments = ("generate", "I like", "--concept", "music", "--max-new-tokens", 10)
+    status, piped, _ = frh(*arguments)
+    plain, guided = piped.split("Guided by music.n.01:\n")
+    assert status == 0 and "music" not in plain and guided.startswith("I like ") and "music" in guided
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    monkeypatch.delenv("NO_COLOR", raising=False)
+    assert frh(*arguments)[1] == piped.replace(guided, guided.replace("music", "\x1b[1;33mmusic\x1b[0m"))
+
+
+def test_chat_uses_the_template(frh):
+    out = frh("generate", "What is the capital of France?", "--chat", "--avoid", "dog", "--max-new-tokens", 8)[1]
+    assert "Plain:\nThe capital of France is Paris" in out
+
+
+def test_json_holds_the_librarys_text(generate, rig):
+    result = generate("--words", "music, song", "flat white", "--rule", "paper", "-k", 3)
+    assert result["guided"] == rig.tokenizer.decode(rig.expected(["I like"], k=3)[0])
+    assert result["plain"] == rig.tokenizer.decode(rig.generate(["I like"])[0])
+
+
+def test_concept_flags_add_up(generate):
+    result = generate("--concept", "-dog", "--avoid", "cat", "--words", "tea", "--language", "eng,spa")
+    assert result["concept"] == "tea - dog.n.01 - cat.n.01"
+    assert "perro" in result["words"]
+
+
+def test_a_seed_repeats_a_sample(generate):
+    first, again, other = (generate("--concept", "music", "--temperature", 1, "--seed", seed) for seed in (1, 1, 2))
+    assert first == again and first["guided"] != other["guided"]
+
+
+def test_explain_shows_each_steps_candidates(frh, generate, folder):
+    trace = generate("--concept", "music", "--explain", "--rule", "paper")["trace"]
+    assert [len(step["candidates"]) for step in trace] == [4] * 8
+    out = frh("generate", "I like", "--model", folder, "--concept", "music", "--explain", "--max-new-tokens", 3)[1]
+    assert out.partition("adjustment\n")[2].count("  * ") == 3
+
+
+def test_a_saved_concept_guides_as_its_name_does(frh, generate, folder, tmp_path):
+    path = tmp_path / "guide.safetensors"
+    assert frh("concepts", "woman - man", "--save", path, "--model", folder)[0] == 0
+    assert generate("--concept", path) == generate("--concept", "woman - man")
+    path.write_bytes(path.read_bytes()[:50])
+    assert "truncated" in frh("generate", "I", "--concept", path, "--model", folder)[2]
+
+
+def test_saving_never_replaces_another_kind_of_file(frh, tmp_path):
+    (tmp_path / "notes").write_text("mine")
+    assert frh("concepts", "music", "--save", tmp_path / "notes")[0] == 2
+    assert (tmp_path / "notes").read_text() == "mine"
+
+
+def test_senses_are_listed_without_importing_torch():
+    code = "import sys; from frh_generate.cli.main import main; main(['concepts', 'bank']); print('torch' in sys.modules)"
+    lines = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.splitlines()
+    assert lines[0].startswith("bank.n.01") and lines[1].startswith("depository_financial_institution.n.01")
+    assert lines[-1] == "False"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["I", "--concept", "musik"], "music"),
+        (["I"], "--concept"),
+        (["", "--concept", "music"], "empty"),
+        (["I", "--words", " , "], "No usable words"),
+        (["I", "--words", "absent.txt"], "absent.txt"),
+        (["I", "--concept", "dog - dog"], "cancels"),
+        (["I", "--concept", "absent.safetensors"], "no concept file"),
+        (["I", "--concept", "music", "-k", "0"], "from 1 to 256"),
+        (["I", "--concept", "music", "--strength", "nan"], "-concept"),
+        (["I", "--concept", "music", "--language", "xx"], "xx"),
+        (["I", "--concept", "music", "--chat"], "no chat template"),
+        (["I", "--concept", "music", "--device", "toaster"], "toaster"),
+        (["I", "--concept", "music", "--model", "./no/such/folder"], "Can't load"),
+        (["I like " * 100, "--concept", "music"], "context of 128"),
+    ],
+)
+def test_bad_input_gets_one_message(frh, folder, arguments, message):
+    status, out, err = frh("generate", "--model", folder, *arguments)
+    assert (status, out) == (2, "")
+    assert message in err.splitlines()[-1]
+
+
+def test_an_encoder_decoder_model_is_refused(frh, tmp_path):
+    T5Config().save_pretrained(tmp_path)
+    assert "encoder-decoder" in frh("generate", "I", "--concept", "music", "--model", tmp_path)[2]
+
+
+def test_the_command_offers_every_rule():
+    assert tuple(RULES) == RULE_NAMES
+
+
+@pytest.mark.parametrize(
+    "text", ["café\nflat white\n", "\ufeffcafé\r\n\r\nflat white", '"café";"flat white";', "café,,\r,\r flat white\t"]
+)
+def test_a_word_list_reads_the_same_however_it_was_saved(tmp_path, text):
+    (tmp_path / "words").write_bytes(text.encode())
+    assert read_word_list(str(tmp_path / "words")) == ["café", "flat white"]
+
+
+@pytest.mark.parametrize(
+    ("data", "message"), [("café".encode("cp1252"), "UTF-8"), (b"t\0e\0a\0", "UTF-8"), (b'"tea', "quotes")]
+)
+def test_an_unreadable_word_list_says_why(tmp_path, data, message):
+    (tmp_path / "words").write_bytes(data)
+    with pytest.raises(ConceptError, match=message):
+        read_word_list(str(tmp_path / "words"))

@@ -1,0 +1,93 @@
+"""A real 4-bit checkpoint, through transformers' loader and through AutoAWQ's own layers."""
+
+import importlib
+import json
+import os
+
+import pytest
+import torch
+from safetensors.torch import load_file
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+from frh_generate import ConceptError, ConceptSpace, guided, lookahead_path
+from frh_generate.cli.main import main
+
+from .awq_checkpoint import quantize
+from .conftest import SMOL
+from .rig import Rig
+
+
+def needs(module):
+    """A missing package skips its tests on a user's machine, and fails them in CI."""
+    return importlib.import_module(module) if os.environ.get("CI") else pytest.importorskip(module)
+
+
+@pytest.fixture(scope="module")
+def checkpoint(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("awq")
+    quantize(SMOL, folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def tokenizer(checkpoint):
+    return AutoTokenizer.from_pretrained(checkpoint, padding_side="left")
+
+
+def steers(rig, entry, concept):
+    (tokens,) = rig.generate(["I like"], 8, **rig.argument(entry, concept))
+    return "music" in rig.tokenizer.decode(tokens).lower()
+
+
+def test_a_checkpoint_loaded_by_transformers_is_guided(checkpoint, tokenizer, smol):
+    needs("gptqmodel")
+    rig = Rig(AutoModelForCausalLM.from_pretrained(checkpoint, device_map="cpu"), tokenizer)
+    assert hasattr(rig.model.model.layers[0].mlp.up_proj, "qweight")
+    assert lookahead_path(rig.model).name == "siblings"
+    assert rig.lookahead_error(["I like", "The man said so"]) < 0.05
+    music = rig.space.concept("music")
+    assert music.correlation(smol.space.concept("music")) > 0.999
+    assert steers(rig, "strategy", music) and steers(rig, "processor", music)
+
+
+def test_the_command_runs_on_it(checkpoint, capsys):
+    needs("gptqmodel")
+    options = ["--concept", "music", "--model", str(checkpoint), "--device", "cpu", "--max-new-tokens", "8", "--json"]
+    assert main(["generate", "I like", *options]) == 0
+    result = json.loads(capsys.readouterr().out)
+    assert "music" in result["guided"] and "music" not in result["plain"]
+
+
+def test_the_command_names_the_missing_extra(checkpoint, capsys, monkeypatch):
+    monkeypatch.setattr("frh_generate.cli.loading.find_spec", lambda name: None)
+    assert main(["generate", "I like", "--concept", "music", "--model", str(checkpoint)]) == 2
+    assert "pip install '.[awq]'" in capsys.readouterr().err
+
+
+@pytest.fixture(scope="module")
+def wrapper(checkpoint):
+    """What `AutoAWQForCausalLM.from_quantized` returns, built by hand since it needs a GPU. Two layers are enough."""
+    gemm, llama = needs("awq.modules.linear.gemm"), needs("awq.models.llama")
+    model, packed = AutoModelForCausalLM.from_pretrained(SMOL), load_file(checkpoint / "model.safetensors")
+    for name, layer in list(model.model.layers[:2].named_modules(prefix="model.layers")):
+        if isinstance(layer, torch.nn.Linear):
+            quantised = gemm.WQLinear_GEMM(4, 64, layer.in_features, layer.out_features, False, "cpu")
+            quantised.load_state_dict({key: packed[f"{name}.{key}"] for key in ("qweight", "qzeros", "scales")})
+            model.set_submodule(name, quantised)
+    return llama.LlamaAWQForCausalLM(model, "llama", True, model.config, None, None)
+
+
+def test_autoawq_layers_and_wrapper_are_guided(wrapper, tokenizer):
+    rig = Rig(wrapper.model, tokenizer)
+    assert rig.lookahead_error(["I like", "The man said so"]) < 0.08
+    music = ConceptSpace(wrapper, tokenizer).concept("music")
+    assert steers(rig, "strategy", music) and steers(rig, "processor", music)
+    with guided(wrapper, music):
+        assert "music" in tokenizer.decode(wrapper.generate(**rig.inputs(["I like"]), max_new_tokens=8)[0])
+
+
+def test_autoawq_fused_layers_are_refused(wrapper, tokenizer, monkeypatch):
+    fused = needs("awq.modules.fused.norm").FasterTransformerRMSNorm(wrapper.model.model.norm.weight)
+    monkeypatch.setattr(wrapper.model.model, "norm", fused)
+    with pytest.raises(ConceptError, match="fuse_layers=False"):
+        ConceptSpace(wrapper, tokenizer)
