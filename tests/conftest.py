@@ -1,3 +1,4 @@
+import importlib
 import os
 
 import pytest
@@ -10,6 +11,11 @@ settings.load_profile("quick")
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 GPT2 = "openai-community/gpt2"
+
+
+def needs(module):
+    """A missing package skips its tests on a user's machine, and fails them in CI."""
+    return importlib.import_module(module) if os.environ.get("CI") else pytest.importorskip(module)
 
 
 @pytest.fixture(scope="session", autouse=True)

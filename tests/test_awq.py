@@ -1,8 +1,6 @@
 """A real 4-bit checkpoint, through transformers' loader and through AutoAWQ's own layers."""
 
-import importlib
 import json
-import os
 
 import pytest
 import torch
@@ -13,13 +11,8 @@ from frh_generate import ConceptError, ConceptSpace, guided, lookahead_path
 from frh_generate.cli.main import main
 
 from .awq_checkpoint import quantize
-from .conftest import SMOL
+from .conftest import SMOL, needs
 from .rig import Rig
-
-
-def needs(module):
-    """A missing package skips its tests on a user's machine, and fails them in CI."""
-    return importlib.import_module(module) if os.environ.get("CI") else pytest.importorskip(module)
 
 
 @pytest.fixture(scope="module")
@@ -44,10 +37,11 @@ def test_a_checkpoint_loaded_by_transformers_is_guided(checkpoint, tokenizer, sm
     rig = Rig(AutoModelForCausalLM.from_pretrained(checkpoint, device_map="cpu"), tokenizer)
     assert hasattr(rig.model.model.layers[0].mlp.up_proj, "qweight")
     assert lookahead_path(rig.model).name == "siblings"
-    assert rig.lookahead_error(["I like", "The man said so"]) < 0.05
     music = rig.space.concept("music")
     assert music.correlation(smol.space.concept("music")) > 0.999
-    assert steers(rig, "strategy", music) and steers(rig, "processor", music)
+    assert steers(rig, "strategy", music), "as the model's very first pass, in which its layers repack themselves"
+    assert steers(rig, "processor", music)
+    assert rig.lookahead_error(["I like", "The man said so"]) < 0.05
 
 
 def test_the_command_runs_on_it(checkpoint, capsys):

@@ -67,7 +67,9 @@ def test_captured_sampling_equals_eager_sampling():
 def test_a_captured_awq_step_gives_the_logits_of_its_text(awq):
     options = dict(max_new_tokens=12, min_new_tokens=12, do_sample=False, cache_implementation="static")
     with guided(awq.model, awq.concept):
-        output = awq.model.generate(**awq.inputs(["I like"]), **options, return_dict_in_generate=True, output_logits=True)
+        output = awq.model.generate(
+            **awq.inputs(["I like"]), **options, return_dict_in_generate=True, output_logits=True
+        )
     with torch.no_grad():
         true = awq.model(output.sequences[:, :-1]).logits[:, -12:].float()
     assert (torch.stack(output.logits, 1) - true).norm() / true.norm() < 0.01

@@ -32,7 +32,10 @@ def write(path: Path, kind: str, version: int, tensors: dict[str, Tensor], recor
     header = {"format": f"frh-{kind}", "version": str(version), "record": text, "checksum": digest(tensors, text)}
     draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
+        draft.touch()
+        mode = draft.stat().st_mode  # what the umask allows; safetensors would make the file private
         save_file(tensors, draft, header)
+        draft.chmod(mode)
         os.replace(draft, path)
     except (OSError, SafetensorError) as error:
         raise ConceptError(f"Can't write {path}: {error}") from error

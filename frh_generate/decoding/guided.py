@@ -43,7 +43,7 @@ class _GuidedGenerate:
         if stops := setting("stop_strings"):
             # transformers drops `tokenizer` on the way to a custom strategy, and then misses it.
             concept = next(filter(None, strategy._guidance.concepts), None)
-            tokenizer = options.get("tokenizer") or (concept and concept._space._vocabulary.tokenizer)
+            tokenizer: Any = options.get("tokenizer") or (concept and concept._space._vocabulary.tokenizer)
             criteria = [*(options.get("stopping_criteria") or []), StopStringCriteria(tokenizer, stops)]
             options |= {"stop_strings": None, "stopping_criteria": StoppingCriteriaList(criteria)}
         return self.original(**options, custom_generate=strategy)

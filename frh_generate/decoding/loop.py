@@ -52,7 +52,8 @@ def decode(
     config, ids, start = call.config, call.input_ids, call.input_ids.shape[1]
     lookahead = engine.lookahead
     assert isinstance(lookahead, SiblingLookahead)
-    before, after = LogitsProcessorList(early), LogitsProcessorList(late)
+    before: Any = LogitsProcessorList(early)
+    after: Any = LogitsProcessorList(late)
     all_scores: Any = () if config.return_dict_in_generate and config.output_scores else None
     all_logits: Any = () if config.return_dict_in_generate and config.output_logits else None
     pads_ended_rows = any(hasattr(criterion, "eos_token_id") for criterion in endings)

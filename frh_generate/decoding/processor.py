@@ -57,9 +57,8 @@ class ConceptGuidedLogitsProcessor(LogitsProcessor):
         if not self._guidance.strength or not self._guidance.has_concept:
             return scores
         config, follower = getattr(self._local, "state", (None, None))
-        same_call = follower and (config is call.config if call else follower.continues(input_ids))
-        if not same_call:
-            self._local.state = follower = (None, None)  # frees the old cache before the new one is built
+        if follower is None or not (config is call.config if call else follower.continues(input_ids)):
+            self._local.state, follower = (None, None), None  # frees the old cache before the new one is built
             follower = self._begin(call, input_ids)
             self._local.state = (call and call.config, follower)
         return follower(input_ids, scores)

@@ -1,5 +1,6 @@
 """The one-pass lookahead: k candidates as k queries at the same position, over one shared cache."""
 
+from functools import cached_property
 from typing import Any
 
 import torch
@@ -12,7 +13,7 @@ from .head import Model
 from .lookahead import Lookahead
 from .prompt import Prompt
 from .sibling_cache import SiblingCache
-from .trunk import SplitModel
+from .trunk import SplitModel, trunk_path
 
 _STACKED_TENSORS = 16  # more means fewer copies a step, and more memory held twice while the cache grows
 
@@ -27,11 +28,15 @@ class SiblingLookahead(Lookahead):
         super().__init__(model, prompt)
         self._capture = capture
         self._traced = capture is not None and capture.compile_config is not None
-        self._split = SplitModel(model, capture)
         self._dtype = model.dtype
         self._padding = (prompt.mask.shape[1] - prompt.lengths)[:, None]
         self._cache: Any = None
         self._last: tuple[Tensor, Tensor] | None = None  # the candidates in the spare slots, and their states
+
+    @cached_property
+    def _split(self) -> SplitModel:
+        """Built after the prefill: a quantised layer repacks itself on its first pass, and a twin would do so again."""
+        return SplitModel(self.model, self._capture)
 
     @property
     def is_captured(self) -> bool:
@@ -91,7 +96,8 @@ class SiblingLookahead(Lookahead):
 
     def _prefill(self, generated: Tensor) -> None:
         cache, inputs = new_cache(self.model), self.prompt.inputs(self.model, generated)
-        self._split.original_trunk(**inputs, **{str(cache_argument(self.model)): cache}, use_cache=True)
+        trunk = self.model.get_submodule(trunk_path(self.model))
+        trunk(**inputs, **{str(cache_argument(self.model)): cache}, use_cache=True)
         self.adopt(cache, inputs["attention_mask"])
 
     def _candidate_states(self, candidates: Tensor) -> Tensor:

@@ -45,13 +45,15 @@ class _GivenStates(nn.Module):
         return self.output_type(last_hidden_state=inputs_embeds)
 
 
+def trunk_path(model: Model) -> str:
+    return "model.decoder" if model.config.model_type == "opt" else model.base_model_prefix
+
+
 class SplitModel:
     """`states` runs the trunk on tokens under a mask of our own; `logits` runs the rest on chosen states."""
 
     def __init__(self, model: Model, capture: Capture | None) -> None:
         self._cache_argument = cache_argument(model) or "cache"
-        self._path = "model.decoder" if model.config.model_type == "opt" else model.base_model_prefix
-        self.original_trunk = model.get_submodule(self._path)
         whole = twin(model)
         config = copy.copy(model.config)
         config._attn_implementation_internal = _masked_attention(model)
@@ -64,10 +66,10 @@ class SplitModel:
                 module.config = config
             if not (capture and capture.compile_config):  # a compiler does its own tuning
                 _tune(module, on_gpu, capture)
-        self._trunk = whole.get_submodule(self._path)
+        self._trunk = whole.get_submodule(trunk_path(model))
         self._given = _GivenStates()
         self._shell = shallow_copy(whole)
-        self._shell.set_submodule(self._path, self._given)
+        self._shell.set_submodule(trunk_path(model), self._given)
 
     def states(self, cache: Any, attention_mask: Any, **inputs: Any) -> Tensor:
         inputs["attention_mask"] = attention_mask

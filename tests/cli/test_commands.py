@@ -68,7 +68,7 @@ def test_json_holds_the_librarys_text(generate, rig):
 def test_concept_flags_add_up(generate):
     result = generate("--concept", "-dog", "--avoid", "cat", "--words", "tea", "--language", "eng,spa")
     assert result["concept"] == "tea - dog.n.01 - cat.n.01"
-    assert "perro" in result["words"]
+    assert "gato" in result["words"]
 
 
 def test_a_seed_repeats_a_sample(generate):
@@ -98,7 +98,9 @@ def test_saving_never_replaces_another_kind_of_file(frh, tmp_path):
 
 
 def test_senses_are_listed_without_importing_torch():
-    code = "import sys; from frh_generate.cli.main import main; main(['concepts', 'bank']); print('torch' in sys.modules)"
+    code = (
+        "import sys; from frh_generate.cli.main import main; main(['concepts', 'bank']); print('torch' in sys.modules)"
+    )
     lines = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.splitlines()
     assert lines[0].startswith("bank.n.01") and lines[1].startswith("depository_financial_institution.n.01")
     assert lines[-1] == "False"

@@ -25,7 +25,11 @@ def test_related_concepts_correlate(smol):
 def test_an_expression_is_the_frame_of_its_flat_weighted_sum(smol):
     woman, man, dog = (smol.space.concept(name) for name in ("woman", "man", "dog"))
     expected = nearest_frame([woman.frame.numpy(), -man.frame.numpy(), 0.5 * dog.frame.numpy()])
-    for concept in (smol.space.concept("woman - man + 0.5 * dog"), (woman - man) + 0.5 * dog, woman + (dog * 0.5 - man)):
+    for concept in (
+        smol.space.concept("woman - man + 0.5 * dog"),
+        (woman - man) + 0.5 * dog,
+        woman + (dog * 0.5 - man),
+    ):
         np.testing.assert_allclose(concept.frame, expected, atol=1e-5)
     assert (woman - man + 0.5 * dog).name == "woman.n.01 - man.n.01 + 0.5 * dog.n.01"
     assert smol.space.concept("-dog").correlation(dog) == pytest.approx(-1)

@@ -19,6 +19,7 @@ from frh_generate import ConceptError, guided
 from frh_generate.models.families import cache_argument
 
 from .. import tiny
+from ..conftest import needs
 from ..rig import WORDS, Rig
 
 
@@ -33,7 +34,9 @@ class OracleProcessor(LogitsProcessor):
         for row, ids in enumerate(input_ids.tolist()):
             text = ids[next(i for i, token in enumerate(ids) if token) :]
             allowed = [token for token in scores[row].topk(4).indices.tolist() if scores[row, token] > -torch.inf]
-            best = max(allowed, key=lambda token: self.oracle.score("paper", self.frame, self.oracle.read([*text, token])[1]))
+            best = max(
+                allowed, key=lambda token: self.oracle.score("paper", self.frame, self.oracle.read([*text, token])[1])
+            )
             chosen[row, best] = scores[row, best]
         return chosen
 
@@ -97,14 +100,14 @@ def test_a_banned_token_never_returns_even_with_fewer_than_k_allowed(rig, entry,
 
 
 def test_stop_strings(rig):
-    tokens = rig.expected(["I like"])[0]
-    stop = rig.tokenizer.decode(tokens[2:4])
+    tokens = rig.expected(["I like"])[0][:3]
+    stop = rig.tokenizer.decode(tokens[1:])
     options = dict(prompts=["I like"], stop_strings=[stop], tokenizer=rig.tokenizer)
-    assert rig.generate(**options, **rig.argument("processor", rule="paper")) == [tokens[:4]]
+    assert rig.generate(**options, **rig.argument("processor", rule="paper")) == [tokens]
     with guided(rig.model, rig.concept, rule="paper"):
-        assert rig.generate(**options) == [tokens[:4]]
+        assert rig.generate(**options) == [tokens]
     criteria = [StopStringCriteria(rig.tokenizer, [stop])]
-    assert rig.generate(["I like"], stopping_criteria=criteria, **rig.argument("strategy", rule="paper")) == [tokens[:4]]
+    assert rig.generate(["I like"], stopping_criteria=criteria, **rig.argument("strategy", rule="paper")) == [tokens]
     with pytest.raises(ValueError, match="stop strings"):
         rig.generate(**options, **rig.argument("strategy"))
 
@@ -172,10 +175,14 @@ def test_a_cache_without_its_text_is_refused(rig, entry):
         rig.model(torch.tensor([[5, 6, 7]]), **cached)
     with pytest.raises(ConceptError, match="whole text"):
         mask = torch.ones(1, 5, dtype=torch.long)
-        rig.model.generate(torch.tensor([[8, 9]]), attention_mask=mask, max_new_tokens=2, **cached, **rig.argument(entry))
+        rig.model.generate(
+            torch.tensor([[8, 9]]), attention_mask=mask, max_new_tokens=2, **cached, **rig.argument(entry)
+        )
 
 
 def test_a_quantised_cache(rig, entry):
+    needs("hqq")
+
     def options():
         config = {"backend": "hqq", "nbits": 4, "q_group_size": 8, "residual_length": 2}
         return dict(cache_implementation="quantized", cache_config=config)

@@ -91,7 +91,9 @@ class BalancedRule(Rule):
         near = self.near.gather(2, recent[:, None].expand(-1, self.near.shape[1], -1))
         ended = opened & (phrases.token[:, None] == recent[..., None]) & phrases.is_last[:, None]
         counts = (ended * (1 + LONG_MENTION * phrases.depth.clamp(max=4))[:, None]).transpose(1, 2)
-        return torch.zeros_like(near).scatter_reduce_(1, phrases.term[..., None].expand_as(counts), counts, "amax"), near
+        return torch.zeros_like(near).scatter_reduce_(
+            1, phrases.term[..., None].expand_as(counts), counts, "amax"
+        ), near
 
     def _push(self, recent: Tensor, now: Tensor, pressure: Tensor) -> Tensor:
         """[B, V]: for near tokens, for a word's first token, and for the next token of a word that was begun."""

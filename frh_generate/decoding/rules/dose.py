@@ -31,7 +31,7 @@ def dose(mentions: Tensor, length: int, weights: Tensor) -> Dose:
     pushed = (weights > 0).sum(1, keepdim=True).clamp(min=1)
     cost = COST * pushed / weights.clamp(min=1).sqrt()
     spent = cost[..., None] * F.pad(mentions, (0, 1)).flip(-1).cumsum(-1).flip(-1)
-    # A budget that never exceeds its ceiling is the least, over past places, of the ceiling there and all changes since.
+    # A budget held under a ceiling is the least, over past places, of the ceiling there and all changes since.
     budget = (ceiling + income[-1] - income - spent).amin(-1)
     recency = (1 - (length - 1 - places[:-1]) / REST).clamp(min=0)
     fresh = F.pad(2 * mentions * recency * (weights > 0)[..., None], (0, 1)).amax((1, 2)).clamp(max=1)
