@@ -4,64 +4,85 @@ A BLAS can take twice as long for four rows as for one, although both only read 
 writing the product avoids that varies by machine, so the first calls of each shape try each way, and time it.
 """
 
+import math
 import time
 from collections.abc import Callable
 from statistics import median
+from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-Route = Callable[[Tensor, Tensor], Tensor]  # x [n, in] and weight [out, in] to [n, out]
+Product = Callable[[Tensor], Tensor]  # [n, in] to [n, out]
+Route = Callable[[Tensor], Product]  # from a weight [out, in]
 
 _FEW_ROWS = 128
-_TRIALS = 7
+_TRIALS = 9
 
 
-def _transposed(x: Tensor, weight: Tensor) -> Tensor:
-    return torch.mm(weight, x.T).T.contiguous()
+def _plain(weight: Tensor) -> Product:
+    return lambda x: F.linear(x, weight)
 
 
-def _blocked(x: Tensor, weight: Tensor) -> Tensor:
+def _transposed(weight: Tensor) -> Product:
+    return lambda x: torch.mm(weight, x.T).T.contiguous()
+
+
+def _blocked(weight: Tensor) -> Product:
     """One block of the weight for each thread: some BLAS builds won't split so thin a product themselves."""
-    blocks = max(count for count in range(1, torch.get_num_threads() + 1) if len(weight) % count == 0)
-    product = torch.bmm(weight.view(blocks, -1, weight.shape[1]), x.T.expand(blocks, -1, -1))
-    return product.view(len(weight), -1).T.contiguous()
+    count = max(count for count in range(1, torch.get_num_threads() + 1) if len(weight) % count == 0)
+    blocks = weight.view(count, -1, weight.shape[1])
+    return lambda x: torch.bmm(blocks, x.T.expand(count, -1, -1)).view(weight.shape[0], -1).T.contiguous()
 
 
-ROUTES: tuple[Route, ...] = (F.linear, _transposed, _blocked)
+def _interleaved(weight: Tensor) -> Product:
+    """Tiles of 16 far-apart rows: too small for a BLAS to repack, and read as 16 streams that the CPU prefetches."""
+    tiles = weight.view(math.gcd(len(weight), 16), -1, weight.shape[1]).permute(1, 2, 0)
+    count, outputs = len(tiles), len(weight)
+    return lambda x: torch.bmm(x.expand(count, -1, -1), tiles).permute(1, 2, 0).reshape(-1, outputs)
+
+
+ROUTES: tuple[Route, ...] = (_plain, _transposed, _blocked, _interleaved)
 
 _fastest: dict[tuple[int, ...], Route] = {}
 _timings: dict[tuple[int, ...], list[list[float]]] = {}
 
 
-def _product(x: Tensor, weight: Tensor) -> Tensor:
-    key = (x.shape[0], *weight.shape, torch.get_num_threads())
-    if route := _fastest.get(key):
-        return route(x, weight)
+def _trial(key: tuple[int, ...], x: Tensor, weight: Tensor) -> Tensor:
     timings = _timings.setdefault(key, [[] for _ in ROUTES])
     route, times = min(zip(ROUTES, timings, strict=True), key=lambda pair: len(pair[1]))
+    product = route(weight)
     start = time.perf_counter()
-    result = route(x, weight)
+    result = product(x)
     times.append(time.perf_counter() - start)
     if min(map(len, timings)) >= _TRIALS:
         _fastest[key] = min(zip(ROUTES, timings, strict=True), key=lambda pair: median(pair[1]))[0]
     return result
 
 
-class FewRowLinear(nn.Linear):
-    """The class that a twin's plain float32 layers take on a CPU."""
+def tune_for_few_rows(module: Any) -> None:
+    """Give a twin's layer the fastest route, if it is a plain float32 one on a CPU."""
+    if type(module) is not nn.Linear or type(module.weight) is not nn.Parameter or "forward" in vars(module):
+        return
+    weight, bias = module.weight.detach(), module.bias
+    if not (weight.is_cpu and weight.dtype == torch.float32 and weight.is_contiguous()):
+        return
+    products: dict[int, Product] = {}
+    outputs, inputs = weight.shape
 
-    @staticmethod
-    def suits(module: nn.Module) -> bool:
-        if type(module) is not nn.Linear or type(module.weight) is not nn.Parameter:
-            return False
-        return module.weight.is_cpu and module.weight.dtype == torch.float32 and module.weight.is_contiguous()
-
-    def forward(self, input: Tensor) -> Tensor:
-        weight, bias = self.weight, self.bias
-        rows = input.reshape(-1, self.in_features)
-        if rows.shape[0] > _FEW_ROWS:
-            return F.linear(input, weight, bias)
-        result = _product(rows, weight).view(*input.shape[:-1], -1)
+    def forward(states: Tensor) -> Tensor:
+        x = states.reshape(-1, inputs)
+        rows = x.shape[0]
+        if rows in products:
+            result = products[rows](x)
+        elif rows > _FEW_ROWS:
+            return F.linear(states, weight, bias)
+        elif (key := (rows, outputs, inputs, torch.get_num_threads())) in _fastest:
+            result = products.setdefault(rows, _fastest[key](weight))(x)
+        else:
+            result = _trial(key, x, weight)
+        result = result.view(*states.shape[:-1], outputs)
         return result if bias is None else result.add_(bias)
+
+    module.forward = forward

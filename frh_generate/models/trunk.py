@@ -10,9 +10,9 @@ from transformers import AttentionInterface
 
 from .capture import Capture
 from .families import cache_argument
-from .gpu_kernels import fuse_for_capture, fuse_for_eager
+from .fusion import fuse_for_capture, fuse_for_eager
 from .head import Model
-from .linear import FewRowLinear
+from .linear import tune_for_few_rows
 from .twin import shallow_copy, twin
 
 _ATTENTION = "frh_grouped_sdpa"
@@ -95,7 +95,6 @@ def _masked_attention(model: Model) -> str:
 
 
 def _tune(module: nn.Module, on_gpu: bool, capture: Capture | None) -> None:
-    if on_gpu:
-        (fuse_for_capture if capture else fuse_for_eager)(module)
-    elif FewRowLinear.suits(module) and not torch.is_autocast_enabled("cpu"):
-        module.__class__ = FewRowLinear
+    (fuse_for_capture if capture and on_gpu else fuse_for_eager)(module)
+    if not torch.is_autocast_enabled("cpu"):
+        tune_for_few_rows(module)

@@ -99,4 +99,4 @@ def test_a_model_with_flash_attention_takes_the_one_pass_path(monkeypatch, entry
 @pytest.mark.parametrize("outputs", [12, 7])
 def test_every_route_is_the_matrix_product(route, outputs):
     x, weight = torch.randn(4, 5), torch.randn(outputs, 5)
-    torch.testing.assert_close(route(x, weight), x @ weight.T)
+    torch.testing.assert_close(route(weight)(x), x @ weight.T)

@@ -1,4 +1,4 @@
-"""Fewer, larger GPU kernels for a twin. In a 70B model, norms and rotary embeddings are half of a step's launches."""
+"""Fewer, larger kernels for a twin. In a 70B model, norms and rotary embeddings are half of a step's launches."""
 
 import inspect
 from collections.abc import Callable
