@@ -61,7 +61,7 @@ def test_a_static_run_stops_where_a_dynamic_one_does(rig):
 
 
 @torch.no_grad()
-@pytest.mark.parametrize("fuse", [fusion.fuse_for_eager, gpu_kernels.fuse_for_capture])
+@pytest.mark.parametrize("fuse", [fusion.fuse_for_eager, fusion.fuse_for_capture])
 def test_fused_kernels_compute_what_the_model_does(rig, fuse):
     fused = twin(rig.model)
     for module in fused.modules():
