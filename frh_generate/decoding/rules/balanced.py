@@ -32,7 +32,7 @@ REPEAT = 2.0  # for each token of a repeated run
 
 LOOK, LOOK_AWAY = 2.0, 1.0  # for each deviation of a candidate's frame score: at pressure 1, and for a negative term
 SURE = 3.0  # deviations at which the model is ready to go on with a begun word
-CHECKED = 1.0  # what the worst candidate gains over the tokens that weren't looked at
+CHECKED = 2.5  # what the worst candidate gains over the tokens that weren't looked at
 
 
 class BalancedRule(Rule):
