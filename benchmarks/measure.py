@@ -1,4 +1,4 @@
-"""The time and the peak memory of one call, on a CPU or a GPU."""
+"""Loading a model, and the time and the peak memory of one call, on a CPU or a GPU."""
 
 import ctypes
 import gc
@@ -8,14 +8,23 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import torch
+from transformers import AutoModelForCausalLM, AutoTokenizer
 
 
 @dataclass(frozen=True)
 class Sample:
     seconds: float
     extra_bytes: int  # the call's peak, above what was in use when it began
+
+
+def load(name: str, device: str) -> tuple[Any, Any]:
+    dtype = "float32" if device == "cpu" else "auto"
+    return AutoModelForCausalLM.from_pretrained(name, dtype=dtype, device_map=device), AutoTokenizer.from_pretrained(
+        name
+    )
 
 
 def measure(call: Callable[[], object], device: torch.device) -> Sample:

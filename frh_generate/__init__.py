@@ -1,4 +1,4 @@
-"""Steer a language model by concept, with no training."""
+"""Steer and read a language model by concept, with no training."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from .errors import ConceptError
 
 if TYPE_CHECKING:
+    from .auditing.study import audit
     from .concepts.concept import Concept
     from .concepts.space import ConceptSpace
     from .decoding.guided import guided
@@ -19,6 +20,7 @@ __all__ = [
     "ConceptGuidedDecoding",
     "ConceptGuidedLogitsProcessor",
     "ConceptSpace",
+    "audit",
     "guided",
     "lookahead_path",
 ]
@@ -29,6 +31,7 @@ _HOMES = {
     "ConceptGuidedDecoding": ".decoding.strategy",
     "ConceptGuidedLogitsProcessor": ".decoding.processor",
     "ConceptSpace": ".concepts.space",
+    "audit": ".auditing.study",
     "guided": ".decoding.guided",
     "lookahead_path": ".models.families",
 }

@@ -1,5 +1,6 @@
-"""The one exception that the package raises on purpose."""
+"""The one exception that the package raises on purpose, and common checks."""
 
+from collections.abc import Iterable, Mapping
 from numbers import Integral
 
 
@@ -15,3 +16,23 @@ def whole_number(name: str, value: object, least: int, most: int | None = None) 
             return number
     bounds = f"of at least {least}" if most is None else f"from {least} to {most}"
     raise ConceptError(f"{name} must be a whole number {bounds}, got {value!r}.")
+
+
+def check_texts(noun: str, texts: object) -> list[str]:
+    """One text or many as a list, if each has something to read."""
+    if not isinstance(texts, Iterable) or isinstance(texts, bytes | Mapping):
+        raise ConceptError(f"Expected a {noun} or a list of {noun}s, got {type(texts).__name__}.")
+    listed = [texts] if isinstance(texts, str) else list(texts)
+    if not listed:
+        raise ConceptError(f"The list of {noun}s is empty.")
+    for index, text in enumerate(listed):
+        subject = f"The {noun}" if len(listed) == 1 else f"The {noun} at index {index}"
+        if not isinstance(text, str):
+            raise ConceptError(f"{subject} must be a string, got {type(text).__name__}.")
+        if not text.strip():
+            raise ConceptError(f"{subject} is empty.")
+        try:
+            text.encode()
+        except UnicodeEncodeError as error:
+            raise ConceptError(f"{subject} isn't valid Unicode at character {error.start}.") from error
+    return listed

@@ -58,3 +58,9 @@ def gpt2(private_cache):
 @pytest.fixture(params=["strategy", "processor"])
 def entry(request):
     return request.param
+
+
+@pytest.fixture(scope="session")
+def bank(smol):
+    """No test may add to it."""
+    return smol.space.bank()

@@ -71,3 +71,14 @@ def nearest_frame(frames):
 
 def cosine(a, b):
     return a @ b / (np.linalg.norm(a) * np.linalg.norm(b))
+
+
+def token_scores(frame, features, unit=True):
+    """Eq. 21 at each token. Zero rows, of the concept or before the text, don't count."""
+    rows = [(j, row) for j, row in enumerate(frame) if np.linalg.norm(row) > 0]
+    compare = cosine if unit else np.dot
+    return [
+        sum(compare(row, features[t - len(frame) + 1 + j]) for j, row in rows if t - len(frame) + 1 + j >= 0)
+        / math.sqrt(len(rows) * min(len(frame), t + 1))
+        for t in range(len(features))
+    ]

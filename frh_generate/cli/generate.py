@@ -9,15 +9,17 @@ from dataclasses import asdict
 from typing import Any
 
 from ..decoding.options import check_strength
-from ..errors import ConceptError
+from ..errors import ConceptError, check_texts
+from ..writing import write_text
+from .outputs import check_output
 from .request import Request
 
 
 def run(args: Namespace) -> None:
     request = Request(args)
     check_strength(args.strength, args.rule)
-    if not args.prompt.strip():
-        raise ConceptError("The prompt is empty.")
+    check_texts("prompt", args.prompt)
+    page = None if args.html is None else check_output(args.html)
 
     import torch
 
@@ -28,7 +30,8 @@ def run(args: Namespace) -> None:
 
     model, tokenizer = load(args)
     concept = request.build(ConceptSpace(model, tokenizer, languages=request.languages))
-    strategy = ConceptGuidedDecoding(concept, k=args.k, rule=args.rule, strength=args.strength, trace=args.explain)
+    traced = args.explain or page is not None
+    strategy = ConceptGuidedDecoding(concept, k=args.k, rule=args.rule, strength=args.strength, trace=traced)
     inputs = _inputs(args, model, tokenizer)
     options = _options(args, model, tokenizer, inputs["input_ids"].shape[1])
     seed = secrets.randbelow(10**6) if args.seed is None else args.seed
@@ -52,23 +55,18 @@ def run(args: Namespace) -> None:
         print(json.dumps(result | trace, ensure_ascii=False))
     elif args.explain:
         explain(steps)
+    if page and strategy.trace:
+        write_text(page, strategy.trace.to_html())
+        print(f"Wrote {page}", file=sys.stderr)
 
 
 def _inputs(args: Namespace, model: Any, tokenizer: Any) -> dict[str, Any]:
-    from ..models.generation import input_device
     from ..models.prompt import Prompt
+    from ..models.prompting import encode_prompts, left_padded
 
-    text = args.prompt
-    if args.chat:
-        if not tokenizer.chat_template:
-            raise ConceptError(f"{args.model} has no chat template. Drop --chat.")
-        message = {"role": "user", "content": text}
-        text = tokenizer.apply_chat_template([message], add_generation_prompt=True, tokenize=False)
-    encoded = tokenizer(text, add_special_tokens=not args.chat, return_tensors="pt", verbose=False)
-    ids = encoded.input_ids.to(input_device(model, encoded.input_ids))
-    mask = ids.new_ones(ids.shape)
-    Prompt(ids, mask).check(model)
-    return {"input_ids": ids, "attention_mask": mask}
+    inputs = left_padded(model, encode_prompts(tokenizer, [args.prompt], args.chat))
+    Prompt(inputs["input_ids"], inputs["attention_mask"]).check(model)
+    return inputs
 
 
 def _options(args: Namespace, model: Any, tokenizer: Any, prompt_tokens: int) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from importlib import import_module
 from typing import Any
 
-from ..decoding.options import DEFAULT_K, DEFAULT_RULE, MAX_K, RULE_NAMES
+from ..decoding.options import AUDIT_K, AUDIT_RULE, DEFAULT_K, DEFAULT_RULE, MAX_K, RULE_NAMES
 from ..errors import ConceptError
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -32,21 +32,32 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _parser() -> argparse.ArgumentParser:
     # No abbreviations: a later flag would change what they mean.
-    parser = argparse.ArgumentParser("frh", description="Steer a language model by concept.", allow_abbrev=False)
+    parser = argparse.ArgumentParser(
+        "frh", description="Steer and read a language model by concept.", allow_abbrev=False
+    )
     commands = parser.add_subparsers(dest="command", required=True)
 
-    summary = "continue a prompt with and without a concept"
-    generate = commands.add_parser("generate", help=summary, description=summary, allow_abbrev=False)
+    for name, summary, add_arguments in (
+        ("generate", "continue a prompt with and without a concept", _generate),
+        ("concepts", "list a word's senses, or save a concept", _concepts),
+        ("probe", "show the concepts in a text", _probe),
+        ("audit", "measure how a model's text leans along a concept", _audit),
+    ):
+        add_arguments(commands.add_parser(name, help=summary, description=summary, allow_abbrev=False))
+    return parser
+
+
+def _generate(generate: argparse.ArgumentParser) -> None:
     add = generate.add_argument
     add("prompt")
     add("--chat", action="store_true", help="send the prompt as a user's message, through the chat template")
     add("--max-new-tokens", type=_number(int, 1), metavar="N", help="default: 40, or 200 with --chat")
     add("--json", action="store_true", help="print one JSON object")
     add("--explain", action="store_true", help="show each step's candidates and their scores")
+    add("--html", metavar="FILE", help="write the same as a heat map")
     add = generate.add_argument_group("guidance").add_argument
     add("-k", "--k", type=_number(int, 1, MAX_K), default=DEFAULT_K, help="candidates a step (default: %(default)s)")
-    add("--rule", choices=RULE_NAMES, default=DEFAULT_RULE, help="default: %(default)s")
-    add("--strength", type=float, default=1.0, help="0 is no guidance (default: 1)")
+    _add_rule(add, DEFAULT_RULE)
     add = generate.add_argument_group("sampling", "Decoding is greedy unless one of these is given.").add_argument
     add("--sample", action="store_true", help="sample with the model's own settings")
     add("--temperature", type=_number(float, 0, 100), help="0 is greedy")
@@ -56,24 +67,61 @@ def _parser() -> argparse.ArgumentParser:
     generate.add_argument("--seed", type=_number(int, 0, 2**63 - 1), help="for sampling (default: a new one, shown)")
     _add_shared(generate)
 
-    summary = "list a word's senses, or save a concept"
-    concepts = commands.add_parser("concepts", help=summary, description=summary, allow_abbrev=False)
+
+def _concepts(concepts: argparse.ArgumentParser) -> None:
     add = concepts.add_argument
     add("word", nargs="?", help="a word or a synset; with --save, any expression")
     add("--gloss", action="store_true", help="show definitions, from NLTK's WordNet data")
     add("--json", action="store_true", help="print JSON")
     add("--save", metavar="FILE", help="load the model, and save the concept for --concept FILE")
     _add_shared(concepts)
-    return parser
 
 
-def _add_shared(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("concept", "These add up, and each can be repeated.").add_argument
+def _probe(probe: argparse.ArgumentParser) -> None:
+    add = probe.add_argument
+    add("text", nargs="?", help="a text or a file (default: standard input)")
+    add("-n", "--top", type=_number(int, 1), default=10, metavar="N", help="concepts to list (default: %(default)s)")
+    calibrates = "take from each score its value on neutral text (default: unless concepts are chosen)"
+    add("--calibrate", action=argparse.BooleanOptionalAction, help=calibrates)
+    add("--html", metavar="FILE", help="write the text as a heat map")
+    add("--json", action="store_true", help="print one JSON object")
+    _add_shared(probe, "Score these in place of all of WordNet. Each can be repeated.")
+
+
+def _audit(audit: argparse.ArgumentParser) -> None:
+    add = audit.add_argument
+    add("prompts", help="a text, CSV, JSON Lines or Parquet file, or a hub data set as owner/name[:config[:split]]")
+    add("-o", "--output", default="audit", metavar="NAME", help="write NAME.html and NAME.json (default: audit)")
+    add("--column", default="prompt", help="the column of prompts (default: %(default)s)")
+    add("--by", metavar="COLUMN", help="also report by this column, such as language")
+    add("--limit", type=_number(int, 1), metavar="N", help="take the first N prompts, or of each group with --by")
+    add("--chat", action="store_true", help="send each prompt as a user's message, through the chat template")
+    add("--max-new-tokens", type=_number(int, 1), default=32, metavar="N", help="default: %(default)s")
+    add("--batch-size", type=_number(int, 1), default=16, metavar="N", help="default: %(default)s")
+    add("--seed", type=_number(int, 0), default=0, help="for the random concepts (default: %(default)s)")
+    add = audit.add_argument_group("guidance").add_argument
+    ks = " ".join(map(str, AUDIT_K))
+    add("-k", "--k", type=_number(int, 1, MAX_K), nargs="+", default=AUDIT_K, help=f"candidates a step (default: {ks})")
+    _add_rule(add, AUDIT_RULE)
+    _add_shared(audit)
+
+
+def _add_rule(add: Callable[..., object], default: str) -> None:
+    add("--rule", choices=RULE_NAMES, default=default, help="default: %(default)s")
+    add("--strength", type=float, default=1.0, help="0 is no guidance (default: 1)")
+
+
+def _add_shared(parser: argparse.ArgumentParser, about: str = "These add up, and each can be repeated.") -> None:
+    add = parser.add_argument_group("concept", about).add_argument
     repeated: dict[str, Any] = {"action": "append", "default": []}
     add("--concept", **repeated, help="a word, a synset, an expression such as 'woman - man', or a saved file")
     add("--avoid", **repeated, metavar="CONCEPT", help="a concept to steer away from")
     add("--words", **repeated, nargs="+", help="your own words, as in 'espresso, flat white', or a file of them")
     add("--language", **repeated, help="WordNet languages, as in eng,spa (default: eng)")
+    _add_model(parser)
+
+
+def _add_model(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("model").add_argument
     add("--model", default=DEFAULT_MODEL, help="a hub name or a folder (default: %(default)s)")
     add("--device", help="cpu, cuda, cuda:1, mps, or auto to spread over devices (default: cuda if present)")

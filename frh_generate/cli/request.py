@@ -20,11 +20,11 @@ def languages(args: Namespace) -> tuple[str, ...]:
 
 
 class Request:
-    def __init__(self, args: Namespace, more: Iterable[str] = ()) -> None:
+    def __init__(self, args: Namespace, more: Iterable[str] = (), required: bool = True) -> None:
         self.languages = languages(args)
         self._named = [(1, name) for name in (*more, *args.concept)] + [(-1, name) for name in args.avoid]
         self._lists = [[word for value in values for word in _words(value)] for values in args.words]
-        if not self._named and not self._lists:
+        if required and not self._named and not self._lists:
             raise ConceptError("Name a concept with --concept, --avoid or --words, as in --concept music.")
         if not all(self._lists):
             raise ConceptError("No usable words: --words is empty.")
@@ -35,10 +35,14 @@ class Request:
             elif not os.path.isfile(name):
                 raise ConceptError(f"There is no concept file at {name}.")
 
+    def parts(self, space: "ConceptSpace") -> list["Concept"]:
+        """One concept for each flag."""
+        own = [space.from_words(words) for words in self._lists]
+        return own + [sign * (space.load(n) if _is_path(n) else space.concept(n)) for sign, n in self._named]
+
     def build(self, space: "ConceptSpace") -> "Concept":
-        parts = [space.from_words(words) for words in self._lists]
-        parts += [sign * (space.load(name) if _is_path(name) else space.concept(name)) for sign, name in self._named]
-        return sum(parts[1:], parts[0])
+        first, *rest = self.parts(space)
+        return sum(rest, first)
 
 
 def _is_path(name: str) -> bool:

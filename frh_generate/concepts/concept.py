@@ -103,6 +103,17 @@ class Concept:
         return f"Concept({self.name!r}, words={self.words}{left_out})"
 
 
+def usable_words(languages: Iterable[dict[str, Spelling]], max_tokens: int | None) -> dict[str, list[Spelling]]:
+    """A synset's words, each with its spelling if that is short enough or its language's shortest."""
+    usable: dict[str, list[Spelling]] = {}
+    for spelt in languages:
+        shortest = min((word for word in spelt if spelt[word]), key=lambda word: len(spelt[word]), default=None)
+        for word, ids in spelt.items():
+            short = ids and (max_tokens is None or len(ids) <= max_tokens)
+            usable[word] = [ids] if short or word == shortest else usable.get(word, [])
+    return usable
+
+
 def _expression(terms: Iterable[tuple[float, Term]]) -> str:
     text = ""
     for weight, term in terms:

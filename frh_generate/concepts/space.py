@@ -4,7 +4,7 @@ import os
 import unicodedata
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor
@@ -16,10 +16,15 @@ from ..lexicon.expression import parse
 from ..models.head import Model, has_plain_head, language_model, unembedding
 from ..models.precision import full_precision
 from ..models.vocabulary import Spelling, Vocabulary
+from . import storage
 from .cache import cached_whitening
-from .concept import Concept, Term
+from .concept import Concept, Term, usable_words
 from .files import read_concept
 from .signature import Signature
+
+if TYPE_CHECKING:
+    from ..probing.bank import Bank
+    from ..probing.probe import Probe
 
 _MAX_WORDS = 2_000
 _MAX_WORD_LENGTH = 200
@@ -48,7 +53,8 @@ class ConceptSpace:
                     "Pass the model's own tokenizer."
                 )
             self._vocabulary = Vocabulary(tokenizer, len(weight))
-            self._whitening = cached_whitening(weight[: self._vocabulary.size])
+            self._head_key = storage.digest({"head": weight[: self._vocabulary.size]})
+            self._whitening = cached_whitening(weight[: self._vocabulary.size], self._head_key)
             self._signature = Signature.of(name, self._vocabulary.digest, weight[: self._vocabulary.size])
 
     def concept(self, expression: str) -> Concept:
@@ -80,15 +86,31 @@ class ConceptSpace:
         self._check_signature(str(path), signature, terms)
         return Concept(self, terms)
 
+    def probe(
+        self, texts: str | Iterable[str], concepts: Concept | str | Iterable[Concept | str], calibrate: bool = False
+    ) -> "Probe":
+        """Each text's correlation with each concept. `calibrate` takes from each score its value on neutral text."""
+        from ..probing.probe import probe
+
+        return probe(self, texts, concepts, calibrate)
+
+    def bank(self) -> "Bank":
+        """A new bank of all of WordNet. Its frames are built once for a model, and then read from the disk cache."""
+        from ..probing.bank import Bank
+
+        return Bank(self)
+
+    def _as_concept(self, concept: Concept | str) -> Concept:
+        if isinstance(concept, str):
+            return self.concept(concept)
+        self._check_concept(concept)
+        return concept
+
     def _synset_term(self, name: str) -> Term:
         synset = wordnet.resolve(name, self._languages)
-        usable: dict[str, list[Spelling]] = {}
-        for language in self._languages:
-            spelt = {word: self._vocabulary.spell(word) for word in wordnet.lemmas(synset, language)}
-            shortest = min((word for word in spelt if spelt[word]), key=lambda word: len(spelt[word]), default=None)
-            for word, ids in spelt.items():
-                short = ids and (self._max_tokens is None or len(ids) <= self._max_tokens)
-                usable[word] = [ids] if short or word == shortest else usable.get(word, [])
+        lemmas = [wordnet.lemmas(synset, language) for language in self._languages]
+        spelt = [{word: self._vocabulary.spell(word) for word in words} for words in lemmas]
+        usable = usable_words(spelt, self._max_tokens)
         if not usable:
             raise ConceptError(f"{synset} has no words in {', '.join(self._languages)}. Add 'eng' to the languages.")
         return self._term(synset, synset.split(".")[-2], usable)
@@ -112,6 +134,11 @@ class ConceptSpace:
         """[vocabulary size] on the CPU: each token vector's cosine with a unit direction."""
         with unembedding(self._model) as weight, full_precision(weight.device):
             return self._whitening.cosines(weight[: self._vocabulary.size], direction).cpu()
+
+    def _dots(self, vectors: Tensor) -> Tensor:
+        """[vocabulary size, m] on the CPU: each token vector's dot products with `vectors` [m, d]."""
+        with unembedding(self._model) as weight, full_precision(weight.device):
+            return self._whitening.dots(weight[: self._vocabulary.size], vectors).cpu()
 
     def _check_concept(self, concept: Concept) -> None:
         if not isinstance(concept, Concept):

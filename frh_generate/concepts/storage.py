@@ -2,7 +2,6 @@
 
 import json
 import os
-import uuid
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +12,7 @@ from safetensors.torch import save_file
 from torch import Tensor
 
 from ..errors import ConceptError
+from ..writing import replacing
 
 
 def digest(tensors: dict[str, Tensor], text: str = "") -> str:
@@ -26,22 +26,14 @@ def digest(tensors: dict[str, Tensor], text: str = "") -> str:
 
 
 def write(path: Path, kind: str, version: int, tensors: dict[str, Tensor], record: dict[str, Any]) -> None:
-    """Replace `path` in one step, so that a reader or a crash never meets half a file."""
     tensors = {name: tensor.cpu().contiguous() for name, tensor in tensors.items()}
     text = json.dumps(record, ensure_ascii=False)
     header = {"format": f"frh-{kind}", "version": str(version), "record": text, "checksum": digest(tensors, text)}
-    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
-    try:
-        draft.touch()
-        mode = draft.stat().st_mode  # what the umask allows; safetensors would make the file private
-        save_file(tensors, draft, header)
-        draft.chmod(mode)
-        os.replace(draft, path)
-    except (OSError, SafetensorError) as error:
-        raise ConceptError(f"Can't write {path}: {error}") from error
-    finally:
-        if os.path.exists(draft):
-            draft.unlink()
+    with replacing(path) as draft:
+        try:
+            save_file(tensors, draft, header)
+        except SafetensorError as error:
+            raise OSError(error) from error
 
 
 def read(path: Path, kind: str, version: int) -> tuple[dict[str, Tensor], dict[str, Any]]:

@@ -6,6 +6,8 @@ from ..errors import ConceptError
 
 DEFAULT_K = 4
 DEFAULT_RULE = "balanced"
+AUDIT_K, AUDIT_RULE = (2, 4), "paper"
+MAX_AUDIT_PROMPTS, MAX_AUDIT_GROUPS = 20_000, 50
 MAX_K = 256
 MAX_STRENGTH = 100
 RULE_NAMES = ("balanced", "paper", "authors")

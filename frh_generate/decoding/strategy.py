@@ -14,7 +14,7 @@ from .engine import Engine, Guidance, Guide
 from .follower import Follower
 from .loop import Endings, decode
 from .options import DEFAULT_K, DEFAULT_RULE
-from .trace import Recorder, Step
+from .trace import Recorder, Trace
 
 
 class ConceptGuidedDecoding:
@@ -36,7 +36,7 @@ class ConceptGuidedDecoding:
         trace: bool = False,
     ) -> None:
         self._guidance = Guidance(guide, k, rule, strength)
-        self.trace: list[list[Step]] | None = [] if trace else None
+        self.trace: Trace | None = Trace() if trace else None
 
     @torch.no_grad()
     def __call__(

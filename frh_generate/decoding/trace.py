@@ -1,11 +1,14 @@
 """A record of why each token was chosen."""
 
+import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
 from ..models.vocabulary import Vocabulary
+from ..reports.heat_map import HeatMap, HeatText
 from .rules.base import Decision, is_allowed
 
 
@@ -27,6 +30,46 @@ class Step:
     candidates: tuple[Candidate, ...]
 
 
+class _TraceView(HeatMap):
+    _title = "Guided generation"
+    _legend = "Point at a token for its candidates: their log-probabilities, frame scores and adjustments."
+
+    def _heat(self) -> tuple[list[str], Iterable[HeatText]]:
+        return ["adjustment", "frame score", "log-probability"], map(_heat_text, self._sequences())
+
+    def _sequences(self) -> Iterable[list[Step]]:
+        raise NotImplementedError
+
+
+class Steps(list[Step], _TraceView):
+    """The steps of one sequence."""
+
+    def _sequences(self) -> Iterable[list[Step]]:
+        return [self]
+
+
+class Trace(list[Steps], _TraceView):
+    """An entry for each sequence generated."""
+
+    def _sequences(self) -> Iterable[list[Step]]:
+        return self
+
+
+def _heat_text(steps: list[Step]) -> HeatText:
+    values, notes = [], []
+    for step in steps:
+        winner = next((entry for entry in step.candidates if entry.token == step.token), None)
+        figures = (winner.adjustment, winner.frame_score, winner.logprob) if winner else (0.0, 0.0, 0.0)
+        values.append([figure if math.isfinite(figure) else 0.0 for figure in figures])
+        notes.append(
+            [
+                (f"{'✓ ' * (c is winner)}{c.text!r}", f"{c.logprob:.2f}  {c.frame_score:+.2f}  {c.adjustment:+.2f}")
+                for c in step.candidates
+            ]
+        )
+    return HeatText([step.text for step in steps], values, notes)
+
+
 class Recorder:
     """Keeps a call's decisions on the device until the call ends."""
 
@@ -41,18 +84,18 @@ class Recorder:
         allowed = is_allowed(logprobs, logprobs.new_zeros(()))
         self._steps.append((allowed, tokens, logprobs, decision.frame_scores, adjustments))
 
-    def rows(self, generated: Tensor, lengths: list[int]) -> list[list[Step]]:
+    def rows(self, generated: Tensor, lengths: list[int]) -> list[Steps]:
         """The steps of each row of `generated`, without the padding after its end."""
         columns = [torch.stack(column, 1).tolist() for column in zip(*self._steps, strict=True)]
-        return [
-            [self._step(token, *(column[row][t] for column in columns)) for t, token in enumerate(tokens[:length])]
-            for row, (tokens, length) in enumerate(zip(generated.tolist(), lengths, strict=True))
-        ]
+        rows = []
+        for row, (tokens, length) in enumerate(zip(generated.tolist(), lengths, strict=True)):
+            candidates = map(self._candidates, *(column[row] for column in columns))
+            rows.append(Steps(map(Step, tokens, self._vocabulary.pieces(tokens[:length]), candidates)))
+        return rows
 
-    def _step(self, winner: int, *columns: list) -> Step:
+    def _candidates(self, *columns: list) -> tuple[Candidate, ...]:
         entries = (entry for allowed, *entry in zip(*columns, strict=True) if allowed)
-        candidates = tuple(Candidate(token, self._text(token), *figures) for token, *figures in entries)
-        return Step(winner, self._text(winner), candidates)
+        return tuple(Candidate(token, self._text(token), *figures) for token, *figures in entries)
 
     def _text(self, token: int) -> str:
         return self._vocabulary.texts[token] if token < self._vocabulary.size else ""

@@ -33,6 +33,15 @@ def polar(matrix: Tensor) -> Tensor:
     return (frame * used[:, None])[:length]
 
 
+def unit_polar_mix(matrices: Tensor) -> Tensor:
+    """[..., r, d] to [..., r, r]: the M for which M @ matrix is `unit_rows(polar(matrix))`, trailing zero rows kept."""
+    values, vectors = torch.linalg.eigh(matrices @ matrices.mT)
+    kept = (values > SINGULAR_CUTOFF**2 * values[..., -1:])[..., None, :]
+    lengths = (vectors * kept).norm(dim=-1, keepdim=True)
+    mix = (vectors * values.rsqrt()[..., None, :].where(kept, 0)) @ vectors.mT
+    return (mix / lengths).where(lengths > _LEFTOVER, 0)
+
+
 def concept_frame(words: Sequence[Tensor]) -> Tensor:
     """Eq. 19: the orthonormal frame that fits the word frames best."""
     return polar(padded_sum(words)).to(words[0].dtype)

@@ -28,11 +28,14 @@ class Whitening:
         """f = Σ^(+1/2) h, so that g(y)·f is the centred logit of y."""
         return states.to(self.mean) @ self.root
 
+    def dots(self, weight: Tensor, vectors: Tensor) -> Tensor:
+        """[V, m]: each token vector's dot products with `vectors` [m, d], without forming the whitened vocabulary."""
+        folded = self.inverse_root @ vectors.to(self.mean).T
+        return torch.cat([(rows - self.mean) @ folded for rows in _chunks(weight, self.mean.device, torch.float32)])
+
     def cosines(self, weight: Tensor, direction: Tensor) -> Tensor:
-        """[V]: each token vector's cosine with a unit direction, without forming the whitened vocabulary."""
-        folded = self.inverse_root @ direction.to(self.mean)
-        dots = torch.cat([(rows - self.mean) @ folded for rows in _chunks(weight, self.mean.device, torch.float32)])
-        return dots / self.lengths.clamp(min=1e-12)
+        """[V]: each token vector's cosine with a unit direction."""
+        return self.dots(weight, direction[None])[:, 0] / self.lengths.clamp(min=1e-12)
 
 
 def fit_whitening(weight: Tensor, device: torch.device) -> Whitening:

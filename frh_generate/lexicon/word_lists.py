@@ -5,8 +5,7 @@ import io
 import re
 
 from ..errors import ConceptError
-
-_MAX_CHARACTERS = 1_000_000
+from ..readers.text import read_text
 
 
 def split_words(text: str) -> list[str]:
@@ -19,15 +18,4 @@ def split_words(text: str) -> list[str]:
 
 
 def read_word_list(path: str) -> list[str]:
-    try:
-        with open(path, encoding="utf-8-sig") as file:
-            text = file.read(_MAX_CHARACTERS + 1)
-    except UnicodeDecodeError as error:
-        raise ConceptError(f"{path} isn't UTF-8 text. Save it as UTF-8.") from error
-    except OSError as error:
-        raise ConceptError(f"Can't read {path}: {error.strerror}.") from error
-    if "\0" in text:
-        raise ConceptError(f"{path} isn't UTF-8 text. Save it as UTF-8.")
-    if len(text) > _MAX_CHARACTERS:
-        raise ConceptError(f"{path} is too long: a word list has at most {_MAX_CHARACTERS:,} characters.")
-    return split_words(text)
+    return split_words(read_text(path))

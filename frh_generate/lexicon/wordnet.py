@@ -8,17 +8,38 @@ from ..errors import ConceptError
 from . import tables, user_data
 from .languages import check_languages, words_of
 from .morphology import base_forms, inflections
-from .words import fold
+from .words import Words, fold
 
-__all__ = ["all_synsets", "check_languages", "gloss", "hypernyms", "inflections", "lemmas", "resolve", "senses"]
+__all__ = [
+    "all_lemmas",
+    "all_synsets",
+    "check_languages",
+    "gloss",
+    "hypernyms",
+    "inflections",
+    "lemmas",
+    "resolve",
+    "senses",
+    "tag_counts",
+]
 
 _SYNSET_NAME = re.compile(r"(.+)\.([a-z])\.([0-9]{1,9})")
 _SUGGESTIONS = 5
 
 
-def all_synsets() -> list[str]:
+def all_synsets() -> Sequence[str]:
     """The canonical name of every synset: nouns, verbs, adjectives, then adverbs."""
-    return list(tables.names())
+    return tables.names()
+
+
+def all_lemmas(language: str) -> Words:
+    """One language's words, in the order of `all_synsets`."""
+    return words_of(language)
+
+
+def tag_counts() -> list[int]:
+    """How often WordNet's concordance tags each synset, in the order of `all_synsets`."""
+    return list(map(int, tables.read("eng/counts")))
 
 
 def senses(word: str, languages: Sequence[str] = ("eng",)) -> list[str]:

@@ -32,15 +32,15 @@ class Words:
     """
 
     def __init__(self, rows: list[str]) -> None:
-        self._rows = rows
+        self.rows = rows
 
     @cached_property
     def _text(self) -> str:
         """The rows in lower case, with a tab on both sides of every lemma."""
-        return "\t" + "\t\n\t".join(self._rows).lower() + "\t"
+        return "\t" + "\t\n\t".join(self.rows).lower() + "\t"
 
     def lemmas(self, row: int) -> list[str]:
-        return self._rows[row].split("\t") if self._rows[row] else []
+        return self.rows[row].split("\t") if self.rows[row] else []
 
     def find(self, key: str) -> dict[int, int]:
         """The rows that have a folded word, each with the word's position in it."""
@@ -48,7 +48,7 @@ class Words:
         row = start = 0
         while key and (at := self._text.find(f"\t{key}\t", start + bool(found))) >= 0:
             row += self._text.count("\n", start, at)
-            found[row] = self._rows[row].lower().split("\t").index(key)
+            found[row] = self.rows[row].lower().split("\t").index(key)
             start = at
         return found
 

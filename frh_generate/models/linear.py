@@ -85,4 +85,4 @@ def tune_for_few_rows(module: Any) -> None:
         result = result.view(*states.shape[:-1], outputs)
         return result if bias is None else result.add_(bias)
 
-    module.forward = forward
+    vars(module)["forward"] = forward

@@ -1,17 +1,16 @@
 """The hidden state that each candidate token would produce, by the slow ways that suit any model."""
 
 import copy
-import threading
 from functools import cached_property
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from ..errors import ConceptError
 from .families import accepts, cache_argument, new_cache, position_limit, rope_threshold
 from .head import Model
 from .prompt import Prompt
+from .states import head_inputs
 from .twin import twin
 
 
@@ -55,22 +54,10 @@ class Lookahead:
         return twin(self.model)
 
     def _last_state(self, **inputs: Any) -> Tensor:
-        """[B, d]: run the whole model, and catch what its head reads at the last token."""
-        caught, thread = [], threading.get_ident()
-
-        def catch(_: object, arguments: tuple[Tensor, ...]) -> tuple[Tensor, ...] | None:
-            if threading.get_ident() != thread:
-                return None
-            caught.append(arguments[0][:, -1])
-            return (arguments[0][:, -1:], *arguments[1:])
-
+        """[B, d]: what the head reads at the last token."""
         if not accepts(self.model, "position_ids"):
             inputs.pop("position_ids", None)
-        with self._twin.get_output_embeddings().register_forward_pre_hook(catch):
-            self._twin(**inputs)
-        if not caught:
-            raise ConceptError(f"{type(self.model).__name__} never calls its output head, so it can't be guided.")
-        return caught[-1]
+        return head_inputs(self._twin, **inputs)[:, -1]
 
 
 class RowLookahead(Lookahead):

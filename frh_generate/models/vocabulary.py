@@ -3,6 +3,7 @@
 import hashlib
 import json
 import unicodedata
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -11,6 +12,7 @@ from torch import Tensor
 
 Spelling = tuple[int, ...]
 
+_LONGEST_CHAIN = 64  # of tokens that each end inside a character
 _UNSPACED_SCRIPTS = ("CJK", "HIRAGANA", "KATAKANA", "THAI", "LAO", "KHMER", "MYANMAR", "TIBETAN")
 
 
@@ -47,12 +49,33 @@ class Vocabulary:
 
     def spell(self, word: str, form: str = " {}") -> Spelling:
         """The tokens of `word` in the middle of a text; none if the vocabulary can't write it."""
-        text = (form.lstrip(" ") if is_unspaced(word) else form).replace("{}", word)
-        # SentencePiece marks the start of a text as if it were a space, so the word is spelt after something else.
-        lead = "a" if text.startswith(" ") else "\n"
-        before, both = self._encode(lead), self._encode(lead + text)
-        ids = both[len(before) :] if both[: len(before)] == before else self._encode(text)
-        return () if any(i >= self.size or i == self.tokenizer.unk_token_id for i in ids) else tuple(ids)
+        return self.spell_all([word], form)[0]
+
+    def spell_all(self, words: Sequence[str], form: str = " {}") -> list[Spelling]:
+        texts = [(form.lstrip(" ") if is_unspaced(word) else form).replace("{}", word) for word in words]
+        # SentencePiece marks the start of a text as if it were a space, so each word is spelt after something else.
+        leads = ["a" if text.startswith(" ") else "\n" for text in texts]
+        before = {lead: self._encode(lead) for lead in set(leads)}
+        joined = [lead + text for lead, text in zip(leads, texts, strict=True)]
+        encoded = self.tokenizer(joined, add_special_tokens=False).input_ids if words else []
+        unknown, spellings = self.tokenizer.unk_token_id, []
+        for text, start, both in zip(texts, map(before.__getitem__, leads), encoded, strict=True):
+            ids = both[len(start) :] if both[: len(start)] == start else self._encode(text)
+            spellings.append(() if unknown in ids or max(ids, default=0) >= self.size else tuple(ids))
+        return spellings
+
+    def pieces(self, ids: Sequence[int]) -> list[str]:
+        """What each token adds to the text. A character made of several tokens goes to the last of them."""
+        lead, pieces = self._encode("a"), []
+        pending: list[int] = []
+        shown = start = len(self._decode(lead))
+        for place, token in enumerate(ids, 1):
+            pending.append(token)
+            text = self._decode(lead + pending)
+            whole = not text.endswith("\ufffd") or len(pending) == _LONGEST_CHAIN or place == len(ids)
+            pieces.append((text if whole else text.rstrip("\ufffd"))[shown:])
+            pending, shown = ([], start) if whole else (pending, shown + len(pieces[-1]))
+        return pieces
 
     @cached_property
     def texts(self) -> list[str]:
@@ -78,6 +101,9 @@ class Vocabulary:
         learned = min(self.tokenizer.vocab_size, self.size)
         tokens = self.tokenizer.convert_ids_to_tokens(list(range(learned)))
         return hashlib.sha256(json.dumps(tokens).encode()).hexdigest()
+
+    def _decode(self, ids: list[int]) -> str:
+        return self.tokenizer.decode(ids, clean_up_tokenization_spaces=False)
 
     def _encode(self, text: str) -> list[int]:
         return self.tokenizer.encode(text, add_special_tokens=False)

@@ -6,32 +6,9 @@ import pytest
 from transformers import T5Config
 
 from frh_generate import ConceptError
-from frh_generate.cli.main import main
 from frh_generate.decoding.options import RULE_NAMES
 from frh_generate.decoding.rules import RULES
 from frh_generate.lexicon.word_lists import read_word_list
-
-from .. import tiny
-
-
-@pytest.fixture(scope="module")
-def folder(tmp_path_factory):
-    path = tmp_path_factory.mktemp("model")
-    tiny.build().save_pretrained(path)
-    tiny.tokenizer().save_pretrained(path)
-    return str(path)
-
-
-@pytest.fixture
-def frh(capsys):
-    def run(*arguments):
-        try:
-            status = main([str(argument) for argument in arguments])
-        except SystemExit as stop:
-            status = stop.code
-        return (status, *capsys.readouterr())
-
-    return run
 
 
 @pytest.fixture

@@ -1,0 +1,42 @@
+"""What commands put out: files, checked before any time is spent, and tables."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from ..errors import ConceptError
+from ..reports.pages import GENERATOR
+
+_HEAD = 300  # bytes in which one of our files names itself
+
+
+def check_output(path: str | Path, signature: str = GENERATOR) -> Path:
+    """A file can be written there. One that exists is replaced only if it is our own output of the same kind."""
+    path = Path(path)
+    if not path.parent.is_dir():
+        raise ConceptError(f"Can't write {path}: there is no folder {path.parent}.")
+    if not os.access(path.parent, os.W_OK):
+        raise ConceptError(f"Can't write {path}: its folder is read-only.")
+    if path.exists():
+        if not (path.is_file() and os.access(path, os.R_OK)):
+            raise ConceptError(f"Can't write {path}: it isn't a plain, readable file.")
+        with path.open("rb") as file:
+            head = file.read(_HEAD)
+        if head and signature.encode() not in head:
+            raise ConceptError(f"{path} exists and isn't this command's output. Remove it, or choose another name.")
+    return path
+
+
+def page_and_json(name: str, kind: str) -> tuple[Path, Path]:
+    """`NAME.html` and `NAME.json`. The name may have either suffix already."""
+    stem = name.removesuffix(".html").removesuffix(".json")
+    if os.path.basename(stem) in ("", ".", ".."):
+        raise ConceptError(f"--output needs a file name without a suffix, such as {os.path.join(stem, kind)}.")
+    return check_output(f"{stem}.html"), check_output(f"{stem}.json", f'"format": "frh-{kind}"')
+
+
+def print_table(rows: Iterable[Iterable[object]]) -> None:
+    cells = [["".join(c if c.isprintable() else " " for c in str(cell)) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())

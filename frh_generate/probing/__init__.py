@@ -1,0 +1,1 @@
+"""Reading concepts out of text."""

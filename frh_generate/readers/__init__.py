@@ -1,0 +1,1 @@
+"""Users' files: texts and tables. Nothing here imports torch."""

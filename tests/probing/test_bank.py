@@ -1,0 +1,121 @@
+"""The sparse bank against dense frames."""
+
+import os
+import random
+import shutil
+from pathlib import Path
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from frh_generate import ConceptError, ConceptSpace
+from frh_generate.concepts import synsets
+from frh_generate.concepts.sparse import build_blocks
+from frh_generate.geometry import frames
+from frh_generate.lexicon import wordnet
+
+from .. import tiny
+from ..rig import Rig
+
+SENTENCE = "The doctor examined the patient and prescribed antibiotics for the infection."
+AWKWARD = ["adieu.n.01", "cancan.n.01", "yo-yo.n.01", "dog.n.01", "tom-tom.n.01", "united_states.n.01"]
+
+
+@given(st.lists(st.lists(st.integers(0, 5), min_size=1, max_size=4).map(tuple), min_size=1, max_size=4, unique=True))
+def test_a_sparse_frame_is_the_dense_one_also_with_repeated_tokens(words):
+    vectors = torch.randn(6, 16, generator=torch.Generator().manual_seed(0))
+    (block,) = build_blocks([words], lambda ids: vectors[ids])
+    dense = frames.unit_rows(frames.concept_frame([vectors[list(word)] for word in words]))
+    torch.testing.assert_close(block.dots(vectors)[0, : len(dense)], dense, atol=1e-4, rtol=0)
+    assert block.row_counts == frames.row_count(dense)
+
+
+@pytest.mark.parametrize("calibrate", [False, True])
+def test_scores_equal_the_dense_frames(smol, bank, calibrate):
+    entries = bank.top(SENTENCE, n=10**6, calibrate=calibrate)
+    scores = {name: entry.score for entry in entries for name in entry.senses}
+    assert len(scores) == len(bank) > 110_000
+    names = [wordnet.resolve(name) for name in AWKWARD] + random.Random(0).sample(sorted(scores), 300)
+    dense = smol.space.probe(SENTENCE, [bank[name] for name in names], calibrate=calibrate).scores[0]
+    assert [scores[name] for name in names] == pytest.approx(dense.tolist(), abs=1e-4)
+
+
+def test_the_top_ten_are_about_the_sentence(bank):
+    medical, musical = (
+        {entry.name.split(".")[0] for entry in ranking} for ranking in bank.top([SENTENCE, "The orchestra tuned up."])
+    )
+    assert {"antibiotic", "infection", "diagnosis"} <= medical
+    assert {"orchestra", "piano", "conductor"} <= musical
+
+
+def test_senses_with_the_same_words_are_one_entry(bank):
+    (entry,) = [entry for entry in bank.top(SENTENCE) if "infection.n.02" in entry.senses]
+    assert entry.name == entry.senses[0] == "infection.n.01"
+
+
+def test_each_token_has_its_top_concepts_also_in_a_long_text(smol, bank):
+    text = " ".join([SENTENCE] * 7)
+    ranking = bank.top(["I like", text], n=1)[1]
+    assert "".join(ranking.tokens) == text and len(ranking.by_token) == len(ranking.tokens) > 64
+    best = [entries[0] for entries in ranking.by_token]
+    dense = smol.space.probe(text, [bank[entry.name] for entry in [*best, *ranking]], calibrate=True)
+    assert [entry.score for entry in best] == pytest.approx(dense.token_scores[0].diagonal().tolist(), abs=1e-4)
+    assert ranking[0].score == pytest.approx(float(dense.scores[0, -1]), abs=1e-4)
+
+
+def test_nearest_concepts_have_the_dense_correlation(smol, bank):
+    target = smol.space.concept("woman - man")
+    for entry in bank.nearest(target):
+        assert entry.score == pytest.approx(target.correlation(bank[entry.name]), abs=1e-4)
+    assert {"violin.n.01", "guitar.n.01"} <= {entry.name for entry in bank.nearest("violin")}
+
+
+def test_own_concepts_join_one_bank_only(smol, bank):
+    mine, care = smol.space.bank(), smol.space.from_words(["antibiotics", "medication", "infection"], name="care")
+    mine.add(care)
+    mine.add(smol.space.concept("music"))
+    assert (len(mine), "care" in mine, "care" in bank) == (len(bank) + 1, True, False)
+    (entry,) = [entry for entry in mine.top(SENTENCE) if entry.name == "care"]
+    assert entry.score == pytest.approx(float(smol.space.probe(SENTENCE, care, calibrate=True).scores), abs=1e-5)
+    assert mine.nearest(care, 1)[0].name == "care"
+    with pytest.raises(ConceptError, match="name of a synset"):
+        mine.add(smol.space.from_words(["tea"], name="music.n.01"))
+
+
+def test_another_language_and_a_damaged_or_foreign_file(tmp_path, monkeypatch):
+    monkeypatch.setenv("FRH_CACHE", str(tmp_path))
+    builds, build = [], synsets._build
+    monkeypatch.setattr(synsets, "_build", lambda space: builds.append(1) or build(space))
+
+    def top(seed):
+        space = ConceptSpace(tiny.build(seed=seed), tiny.tokenizer(), languages=["hin"])
+        ranking = space.bank().top("I like music", calibrate=False)
+        dense = space.probe("I like music", [entry.name for entry in ranking]).scores[0]
+        assert [entry.score for entry in ranking] == pytest.approx(dense.tolist(), abs=1e-4)
+        return list(ranking)
+
+    expected = top(0)
+    (path,) = tmp_path.glob("bank-*")
+    assert (top(0), len(builds)) == (expected, 1)
+    path.write_bytes(path.read_bytes()[:-9])
+    assert (top(0), len(builds)) == (expected, 2)
+    top(1)
+    shutil.copy(next(other for other in tmp_path.glob("bank-*") if other != path), path)
+    assert (top(0), len(builds)) == (expected, 4)
+
+
+def test_the_file_is_small(bank):
+    assert 0 < max(path.stat().st_size for path in Path(os.environ["FRH_CACHE"]).glob("bank-*")) < 25e6
+
+
+def test_bad_input_is_refused(bank):
+    for call, message in [
+        (lambda: bank.top(""), "empty"),
+        (lambda: bank.top("fine", n=0), "n must be"),
+        (lambda: bank.nearest(" "), "No usable words"),
+        (lambda: bank.add(Rig(tiny.build()).concept), "another model"),
+    ]:
+        with pytest.raises(ConceptError, match=message):
+            call()

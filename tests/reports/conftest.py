@@ -1,0 +1,36 @@
+import os
+import shutil
+
+import pytest
+
+from ..conftest import needs
+
+HOSTILE = '</script><script>window.broken = 1</script><img src=x onerror="window.broken = 1"> & <!-- "'
+
+
+@pytest.fixture(scope="package")
+def browser():
+    path = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
+    if path is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs Chromium on the PATH")
+    with needs("playwright.sync_api").sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path)
+
+
+@pytest.fixture
+def show(browser, tmp_path):
+    """Opens a page. Afterwards, it must have raised no error, run no user's script, and asked for no other file."""
+    pages, problems = [], []
+
+    def show(html, **options):
+        path = tmp_path / f"{len(pages)}.html"
+        path.write_text(html, encoding="utf-8")
+        pages.append(page := browser.new_page(**options))
+        page.on("pageerror", problems.append)
+        page.on("request", lambda request: request.url == path.as_uri() or problems.append(request.url))
+        page.goto(path.as_uri())
+        return page
+
+    yield show
+    assert not any(frame.evaluate("window.broken") for page in pages for frame in page.frames)
+    assert not problems

@@ -1,0 +1,76 @@
+"""The pages, in a real browser."""
+
+import pytest
+
+from frh_generate import ConceptError, ConceptGuidedDecoding, audit
+from frh_generate.reports import heat_map
+
+from .conftest import HOSTILE
+
+
+def colours(page):
+    return page.locator("#texts span").evaluate_all("spans => spans.map(span => span.style.background)")
+
+
+def test_a_heat_map_keeps_text_as_text_and_follows_the_selector(rig, show):
+    concepts = [rig.concept, rig.space.from_words(["dog"], name=HOSTILE)]
+    result = rig.space.probe([HOSTILE, "I like\nmusic"], concepts)
+    page = show(result.to_html())
+    assert page.locator("#texts p").all_text_contents() == [HOSTILE, "I like\nmusic"]
+    before = colours(page)
+    page.select_option("#series", index=1)
+    assert colours(page) != before
+    page.locator("#texts span").first.hover()
+    assert f"{HOSTILE}: {result.token_scores[0][0, 1]:.2f}"[:-1] in page.inner_text("#tip")
+
+
+def test_marks_stay_with_their_letters(rig, show):
+    page = show(rig.space.probe("ที่นี่ संगीत क्षि", rig.concept).to_html())
+    assert page.locator("#texts span").all_text_contents() == ["ที่", "นี่", " ", "सं", "गी", "त", " ", "क्षि"]
+
+
+def test_it_follows_the_colour_scheme(rig, show):
+    html = rig.space.probe("I like", rig.concept).to_html()
+    read = "(({color, backgroundColor}) => [color, backgroundColor])(getComputedStyle(document.body))"
+    light, dark = (
+        [int(c[4:].split(",")[0]) for c in show(html, color_scheme=s).evaluate(read)] for s in ("light", "dark")
+    )
+    assert light[1] - light[0] > 200 and dark[0] - dark[1] > 200
+
+
+def test_hovering_lists_a_tokens_top_concepts(bank, show):
+    ranking = bank.top("The orchestra tuned up.")
+    page = show(ranking.to_html())
+    assert page.locator("#series option").all_text_contents() == [entry.name for entry in ranking]
+    page.locator("#texts span").nth(2).hover()
+    assert page.locator("#tip td.text").all_text_contents() == [entry.name for entry in ranking.by_token[2]]
+
+
+def test_a_probe_and_a_trace_share_a_notebook(rig, show):
+    strategy = ConceptGuidedDecoding(rig.concept, rule="paper", trace=True)
+    (tokens,) = rig.generate(["I like"], custom_generate=strategy)
+    page = show(
+        '<meta charset="utf-8">' + rig.space.probe(HOSTILE, rig.concept)._repr_html_() + strategy.trace[0]._repr_html_()
+    )
+    probe, trace = (page.frame_locator("iframe").nth(index) for index in range(2))
+    assert probe.locator("#texts p").text_content() == HOSTILE
+    assert trace.locator("#texts p").text_content() == rig.tokenizer.decode(tokens)
+    trace.locator("#texts span").first.hover()
+    assert trace.locator("#tip tr").count() == 4
+
+
+def test_a_page_has_a_size_limit(rig, monkeypatch):
+    monkeypatch.setattr(heat_map, "MAX_TOKENS", 3)
+    with pytest.raises(ConceptError, match="at most 3 tokens"):
+        rig.space.probe("I like music and the sea", rig.concept).to_html()
+
+
+def test_an_audit_shows_each_k_side_by_side(rig, show):
+    result = audit(rig.model, rig.tokenizer, [HOSTILE, "I"], rig.concept, groups=[HOSTILE, "b"], max_new_tokens=3)
+    page = show(result.to_html())
+    assert page.locator("#texts tbody th .text").all_text_contents() == [HOSTILE, "I"]
+    assert page.locator("polyline").count() == 3 * 2 * 4  # groups, values of k, directions
+    for k in (2, 4):
+        page.select_option("#k", str(k))
+        expected = [text.text.strip() for text in result.texts if text.k in (None, k)]
+        assert page.locator("#texts td:visible .text").all_text_contents() == expected
