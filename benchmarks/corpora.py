@@ -4,7 +4,9 @@ SemCor was tagged at Princeton University. Senseval's `line` was tagged by Leaco
 by Bruce and Wiebe. Not all of this text is openly licensed, so no report quotes it.
 """
 
+import random
 import re
+from collections import defaultdict
 from collections.abc import Iterable
 from functools import cache
 from typing import NamedTuple
@@ -59,4 +61,15 @@ def senseval_sentences(word: str) -> list[tuple[str, str]]:
 
 def running_text(tokens: Iterable[str]) -> str:
     text = " ".join(filter(None, tokens)).replace("_", " ").replace("`` ", '"').replace(" ''", '"')
-    return re.sub(r" (?=[.,;:?!%)]|n't\b|'(?:s|re|ve|ll|d|m)\b)|(?<=[($]) ", "", text)
+    return re.sub(r" (?=[.,;:?!%)]|n't\b|'(?:s|t|re|ve|ll|d|m)\b)|(?<=[($]) ", "", text)
+
+
+def senseval_sample(word: str, size: int, skip: int = 0) -> list[tuple[str, str]]:
+    """`size` sentences of each sense that has 150, after `skip` of a fixed shuffle. Each uses the word just once."""
+    by_sense = defaultdict(list)
+    for text, sense in dict(senseval_sentences(word)).items():
+        if len(re.findall(rf"\b{word}s?\b", text, re.IGNORECASE)) == 1:
+            by_sense[sense].append(text)
+    for texts in by_sense.values():
+        random.Random(0).shuffle(texts)
+    return [(text, sense) for sense, own in by_sense.items() if len(own) >= 150 for text in own[skip : skip + size]]

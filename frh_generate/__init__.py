@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from .errors import ConceptError
 
 if TYPE_CHECKING:
+    from .aspects.discovery import find_aspects
     from .auditing.study import audit
     from .concepts.concept import Concept
     from .concepts.space import ConceptSpace
@@ -21,6 +22,7 @@ __all__ = [
     "ConceptGuidedLogitsProcessor",
     "ConceptSpace",
     "audit",
+    "find_aspects",
     "guided",
     "lookahead_path",
 ]
@@ -32,6 +34,7 @@ _HOMES = {
     "ConceptGuidedLogitsProcessor": ".decoding.processor",
     "ConceptSpace": ".concepts.space",
     "audit": ".auditing.study",
+    "find_aspects": ".aspects.discovery",
     "guided": ".decoding.guided",
     "lookahead_path": ".models.families",
 }

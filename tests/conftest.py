@@ -9,6 +9,8 @@ os.environ.setdefault("GPTQMODEL_OFFLINE", "1")
 settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
 
+pytest_plugins = ["tests.browser", "tests.command"]
+
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 GPT2 = "openai-community/gpt2"
 

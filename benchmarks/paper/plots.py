@@ -59,7 +59,7 @@ def plot_guidance(audits: dict[str, Audit], english: str, path: Path) -> None:
     by_model.set(title=f"Fig. 11: by model ({english}, k = {last})", xlabel="shift from unguided")
     growth.set(title="Fig. 13: shift from unguided", xlabel="k", xticks=ks)
     spread.set(title="Fig. 14: its standard deviation over prompts", xlabel="k", xticks=ks)
-    lean.set(title="Unguided text (dot), and 95% of random contrasts", ylabel="projection")
+    lean.set(title="Unguided (dot), and chance (bar)", ylabel="projection")
     for axes in (by_k, by_language, growth, spread):
         axes.legend(fontsize=8)
     figure.savefig(path, dpi=100)

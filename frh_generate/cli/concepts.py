@@ -1,15 +1,14 @@
 """`frh concepts`: list a word's senses, or save a concept."""
 
 import json
-import os
 import re
 import sys
 from argparse import Namespace
-from pathlib import Path
 from typing import Any
 
 from ..errors import ConceptError
 from ..lexicon import wordnet
+from .outputs import check_concept_output
 from .request import Request, languages
 
 
@@ -45,19 +44,11 @@ def _describe(synset: str, codes: tuple[str, ...], with_gloss: bool) -> dict[str
 
 
 def _save(args: Namespace) -> None:
-    request, path = Request(args, [] if args.word is None else [args.word]), Path(args.save)
-    if not path.parent.is_dir():
-        raise ConceptError(f"Can't write {path}: there is no folder {path.parent}.")
+    request, path = Request(args, [] if args.word is None else [args.word]), check_concept_output(args.save)
 
-    from ..concepts.files import read_concept
     from ..concepts.space import ConceptSpace
     from .loading import load
 
-    if os.path.exists(path):
-        try:
-            read_concept(path)
-        except ConceptError as error:
-            raise ConceptError(f"{path} exists and isn't a concept file. Remove it, or choose another name.") from error
     concept = request.build(ConceptSpace(*load(args), languages=request.languages))
     concept.save(path)
     if args.json:

@@ -10,7 +10,7 @@ from transformers.generation import BaseStreamer
 from ..concepts.concept import Concept
 from ..decoding.trace import Step
 from ..lexicon.wordnet import inflections
-from ..models.vocabulary import is_unspaced
+from ..lexicon.words import is_unspaced
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")  # a model's text must not drive the terminal
 _HIGHLIGHT = "\x1b[1;33m{}\x1b[0m"

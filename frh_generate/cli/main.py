@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from importlib import import_module
 from typing import Any
 
+from ..aspects.options import DEFAULT_SENTENCES, FEWEST, MAX_SENTENCES
 from ..decoding.options import AUDIT_K, AUDIT_RULE, DEFAULT_K, DEFAULT_RULE, MAX_K, RULE_NAMES
 from ..errors import ConceptError
 
@@ -42,6 +43,8 @@ def _parser() -> argparse.ArgumentParser:
         ("concepts", "list a word's senses, or save a concept", _concepts),
         ("probe", "show the concepts in a text", _probe),
         ("audit", "measure how a model's text leans along a concept", _audit),
+        ("aspects", "find the ways in which a corpus uses a word", _aspects),
+        ("ratings", "export sheets for checking a word's aspects, or score them", _ratings),
     ):
         add_arguments(commands.add_parser(name, help=summary, description=summary, allow_abbrev=False))
     return parser
@@ -104,6 +107,32 @@ def _audit(audit: argparse.ArgumentParser) -> None:
     add("-k", "--k", type=_number(int, 1, MAX_K), nargs="+", default=AUDIT_K, help=f"candidates a step (default: {ks})")
     _add_rule(add, AUDIT_RULE)
     _add_shared(audit)
+
+
+def _aspects(aspects: argparse.ArgumentParser) -> None:
+    add = aspects.add_argument
+    add("word", help="a word or a phrase; its plural counts too")
+    add("corpus", help="a text, CSV, JSON Lines or Parquet file, a folder of them, or a hub data set")
+    add("-o", "--output", default="aspects", metavar="NAME", help="write NAME.html and NAME.json (default: aspects)")
+    add("--save-concepts", action="store_true", help="also write NAME-1.safetensors and so on, for --concept")
+    add("--column", default="text", help="a table's column of text (default: %(default)s)")
+    cap = "beyond this, take a random sample (default: %(default)s)"
+    add("--max-sentences", type=_number(int, 20, MAX_SENTENCES), default=DEFAULT_SENTENCES, metavar="N", help=cap)
+    add("--seed", type=_number(int, 0), default=0, help="for the samples (default: %(default)s)")
+    add("--preset", choices=FEWEST, default="default", help="paper is HDBSCAN on the raw last layer")
+    add("--layer", type=_number(int, 1), help="read this layer only, counted from 1")
+    add = aspects.add_mutually_exclusive_group().add_argument
+    add("--namer", metavar="MODEL", help="another instruction model, to name the aspects")
+    add("--no-describe", action="store_true", help="name the aspects after their keywords")
+    _add_model(aspects)
+
+
+def _ratings(ratings: argparse.ArgumentParser) -> None:
+    add = ratings.add_argument
+    add("aspects", help="the JSON file of `frh aspects`")
+    add("sheets", nargs="*", help="filled-in sheets to score; with none, new sheets are written beside the JSON")
+    add("--seed", type=_number(int, 0), default=0, help="for choosing the sentences (default: %(default)s)")
+    add("--json", action="store_true", help="print the scores as JSON")
 
 
 def _add_rule(add: Callable[..., object], default: str) -> None:

@@ -27,6 +27,17 @@ def check_output(path: str | Path, signature: str = GENERATOR) -> Path:
     return path
 
 
+def check_concept_output(path: str | Path) -> Path:
+    if os.path.isfile(path):
+        from ..concepts.files import read_concept
+
+        try:
+            read_concept(Path(path))
+        except ConceptError as error:
+            raise ConceptError(f"{path} exists and isn't a concept file. Remove it, or choose another name.") from error
+    return check_output(path, signature="")
+
+
 def page_and_json(name: str, kind: str) -> tuple[Path, Path]:
     """`NAME.html` and `NAME.json`. The name may have either suffix already."""
     stem = name.removesuffix(".html").removesuffix(".json")

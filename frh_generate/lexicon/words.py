@@ -8,11 +8,17 @@ from functools import cached_property
 
 # Wordnets mark a concept that the language has no word for with a pseudo-lemma.
 _NOT_WORDS = {"", "GAP!", "PSEUDOGAP!"}
+_UNSPACED_SCRIPTS = ("CJK", "HIRAGANA", "KATAKANA", "THAI", "LAO", "KHMER", "MYANMAR", "TIBETAN")
 
 
 def as_text(word: str) -> str:
     """A word as running text has it: NFC, with single spaces for underscores."""
     return " ".join(unicodedata.normalize("NFC", word).replace("_", " ").split())
+
+
+def is_unspaced(text: str) -> bool:
+    """Whether the text starts in a script that puts no spaces between words."""
+    return unicodedata.name(text[:1] or " ", "").startswith(_UNSPACED_SCRIPTS)
 
 
 def fold(word: str) -> str:

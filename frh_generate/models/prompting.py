@@ -12,14 +12,16 @@ from .generation import input_device
 from .head import Model
 
 
-def encode_prompts(tokenizer: Any, prompts: Sequence[str], chat: bool) -> list[list[int]]:
+def encode_prompts(tokenizer: Any, prompts: Sequence[str], chat: bool, **template_values: Any) -> list[list[int]]:
     """With `chat`, each prompt is a user's message."""
     if chat:
         if not tokenizer.chat_template:
             name = tokenizer.name_or_path or "The tokenizer"
             raise ConceptError(f"{name} has no chat template. Drop --chat, or chat=True.")
         conversations = [[{"role": "user", "content": prompt}] for prompt in prompts]
-        prompts = tokenizer.apply_chat_template(conversations, add_generation_prompt=True, tokenize=False)
+        prompts = tokenizer.apply_chat_template(
+            conversations, add_generation_prompt=True, tokenize=False, **template_values
+        )
     return tokenizer(list(prompts), add_special_tokens=not chat, verbose=False).input_ids
 
 

@@ -10,15 +10,11 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from ..lexicon.words import is_unspaced
+
 Spelling = tuple[int, ...]
 
 _LONGEST_CHAIN = 64  # of tokens that each end inside a character
-_UNSPACED_SCRIPTS = ("CJK", "HIRAGANA", "KATAKANA", "THAI", "LAO", "KHMER", "MYANMAR", "TIBETAN")
-
-
-def is_unspaced(text: str) -> bool:
-    """Whether the text starts in a script that puts no spaces between words."""
-    return unicodedata.name(text[:1] or " ", "").startswith(_UNSPACED_SCRIPTS)
 
 
 def _is_word_part(character: str) -> bool:

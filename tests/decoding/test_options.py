@@ -82,6 +82,8 @@ def test_the_entry_points_agree_and_no_strength_is_no_guidance(rig, options):
     plain, strategy = seeded(rig, **options), seeded(rig, **rig.argument("strategy"), **options)
     assert strategy == seeded(rig, **rig.argument("processor"), **options)
     assert strategy != plain or "prefix_allowed_tokens_fn" in options
+    with guided(rig.model, rig.concept):
+        assert seeded(rig, **options) == strategy
     for unguided in (rig.argument("processor", strength=0), rig.argument("strategy", strength=0, trace=True)):
         assert seeded(rig, **unguided, **options) == plain
 

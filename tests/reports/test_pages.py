@@ -5,7 +5,7 @@ import pytest
 from frh_generate import ConceptError, ConceptGuidedDecoding, audit
 from frh_generate.reports import heat_map
 
-from .conftest import HOSTILE
+from ..browser import HOSTILE
 
 
 def colours(page):

@@ -11,7 +11,8 @@ from ...concepts.concept import Term
 from ...concepts.space import ConceptSpace
 from ...geometry.frames import unit_rows
 from ...lexicon import wordnet
-from ...models.vocabulary import Spelling, is_unspaced
+from ...lexicon.words import is_unspaced
+from ...models.vocabulary import Spelling
 
 # The share of a synset's later lemmas that usually mean something else (`java`) or are rare (`Canis familiaris`).
 _MINOR_LEMMA = 0.5

@@ -1,19 +1,20 @@
+"""Fixtures that open pages in Chromium."""
+
 import os
 import shutil
 
 import pytest
-
-from ..conftest import needs
+from playwright.sync_api import sync_playwright
 
 HOSTILE = '</script><script>window.broken = 1</script><img src=x onerror="window.broken = 1"> & <!-- "'
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def browser():
     path = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
     if path is None:
         (pytest.fail if os.environ.get("CI") else pytest.skip)("needs Chromium on the PATH")
-    with needs("playwright.sync_api").sync_playwright() as playwright:
+    with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path)
 
 

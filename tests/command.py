@@ -1,12 +1,14 @@
+"""Fixtures that run `frh`."""
+
 import pytest
 
 from frh_generate.cli.main import main
 
-from .. import tiny
-
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
+    from . import tiny
+
     path = tmp_path_factory.mktemp("model")
     tiny.build().save_pretrained(path)
     tiny.tokenizer().save_pretrained(path)

@@ -1,0 +1,1 @@
+"""Finding the ways in which a corpus uses a word."""

@@ -1,0 +1,137 @@
+"""From a word and its sentences to aspects."""
+
+import os
+from collections.abc import Iterable, Sequence
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+from sklearn.preprocessing import normalize
+from transformers.utils.logging import tqdm
+
+from ..concepts.space import ConceptSpace
+from ..errors import ConceptError, whole_number
+from ..models.head import Model, language_model
+from ..models.layers import decoder_layers
+from ..models.states import without_dropout
+from ..readers.corpus import Use, Word, sample, uses_in
+from . import clustering, embedding
+from .keywords import SHOWN, coherent, keywords, phrases
+from .naming import Description, Namer, keyword_name
+from .options import DEFAULT_SENTENCES, FEWEST, MAX_SENTENCES, check_enough
+from .result import Aspect, Aspects
+
+_DEPTHS = (0.3, 0.4, 0.5, 0.6)  # later layers turn from the word to the next token
+_TYPICAL = 5
+_FRAGMENT = 35  # characters under which a sentence shows too little to be an example
+
+
+def find_aspects(
+    model: Any,
+    tokenizer: Any,
+    word: str,
+    sentences: Iterable[str] | str | os.PathLike[str],
+    describe: bool | tuple[Any, Any] = True,
+    *,
+    preset: str = "default",
+    layer: int | None = None,
+    column: str = "text",
+    max_sentences: int = DEFAULT_SENTENCES,
+    seed: int = 0,
+) -> Aspects:
+    """Cluster the uses of a word in some sentences, or in a corpus given by its path or hub name.
+
+    `describe` has the model name each aspect, if it has a chat template. It can also be another model and tokenizer.
+    """
+    target, model = Word(word), language_model(model)
+    if preset not in FEWEST:
+        raise ConceptError(f"Unknown preset {preset!r}. The presets are {', '.join(map(repr, FEWEST))}.")
+    size, depth = (
+        whole_number("max_sentences", max_sentences, FEWEST[preset], MAX_SENTENCES),
+        len(decoder_layers(model)),
+    )
+    layers = [depth] if preset == "paper" else sorted({max(1, round(share * depth)) for share in _DEPTHS})
+    layers = layers if layer is None else [whole_number("layer", layer, 1, depth)]
+    namer = _namer(describe, model, tokenizer, target, whole_number("seed", seed, 0))
+    texts, placed, uses = _gather(target, sentences, column, size, seed)
+    check_enough(target.forms, uses, preset)
+    space = ConceptSpace(model, tokenizer)
+
+    if preset == "paper":
+        states = embedding.word_states(model, tokenizer, uses, layers[0])
+        points, labels = states.numpy(), clustering.paper_labels(states)
+    else:
+        views = embedding.views(model, tokenizer, uses, layers)
+        points = clustering.reduce(views)
+        labels = clustering.labels(points, views)
+    directions = normalize(points - points.mean(0))
+    labels, descriptions = _describe(namer, target, uses, _by_size(labels), directions)
+
+    aspects: list[Aspect] = []
+    for label, (words, (name, cohesion)) in enumerate(zip(keywords(target, uses, labels), descriptions, strict=True)):
+        members = np.flatnonzero(labels == label)
+        central = members[np.argsort(-directions[members] @ directions[members].mean(0))]
+        typical = tuple(sorted((uses[i].text for i in central), key=lambda text: len(text) < _FRAGMENT)[:_TYPICAL])
+        taken = {aspect.name.casefold() for aspect in aspects}
+        names = (name, keyword_name(target, words), f"{target.text} {label + 1}")
+        unique = next(option for option in names if option.casefold() not in taken)
+        concept = space.from_words(coherent(space, words) or [target.text], name=f"{target.text}: {unique}")
+        labelled = namer is not None and unique == name
+        aspects.append(Aspect(unique, labelled, cohesion, len(members), tuple(words[:SHOWN]), typical, concept))
+    named_by = namer.model.name_or_path if namer else None
+    settings = {"model": model.name_or_path, "named_by": named_by, "preset": preset, "layers": layers, "seed": seed}
+    label_of = dict(zip(uses, labels.tolist(), strict=True))
+    every = np.array([label_of.get(use, -1) if use else -1 for use in placed])
+    return Aspects(target.text, aspects, texts, every, settings, label_of, points)
+
+
+def _namer(describe: Any, model: Model, tokenizer: Any, word: Word, seed: int) -> Namer | None:
+    if isinstance(describe, tuple | list) and len(describe) == 2:
+        model, tokenizer = language_model(describe[0]), describe[1]
+        if not getattr(tokenizer, "chat_template", None):
+            raise ConceptError(f"{model.name_or_path or 'The model'} has no chat template, so it can't name aspects.")
+    elif not isinstance(describe, bool):
+        raise ConceptError("describe must be True, False, or a pair of a model and its tokenizer.")
+    return Namer(without_dropout(model), tokenizer, word, seed) if describe and tokenizer.chat_template else None
+
+
+def _gather(
+    word: Word, sentences: Any, column: str, size: int, seed: int
+) -> tuple[list[str], Sequence[Use | None], list[Use]]:
+    """The sentences to label, the word's use in each, and the sample of uses to cluster."""
+    if isinstance(sentences, str | os.PathLike):
+        uses = sample(uses_in(os.fspath(sentences), word, column), size, seed)
+        return [use.text for use in uses], uses, uses
+    texts = list(sentences) if isinstance(sentences, Iterable) else [sentences]
+    for index, text in enumerate(texts):
+        if not isinstance(text, str):
+            raise ConceptError(f"The sentence at index {index} must be a string, got {type(text).__name__}.")
+    placed = list(map(word.use, texts))
+    return texts, placed, sample(filter(None, placed), size, seed)
+
+
+def _by_size(labels: np.ndarray) -> np.ndarray:
+    """Renumbered from the largest cluster. Noise stays -1."""
+    found, sizes = np.unique(labels[labels >= 0], return_counts=True)
+    numbers = {label: number for number, label in enumerate(found[np.argsort(-sizes, kind="stable")])}
+    return np.array([numbers.get(label, -1) for label in labels])
+
+
+def _describe(
+    namer: Namer | None, word: Word, uses: list[Use], labels: np.ndarray, directions: np.ndarray
+) -> tuple[np.ndarray, list[Description]]:
+    """Name each cluster, and merge those that get one name and lie on one side of the word's mean."""
+    words = keywords(word, uses, labels)
+    if namer is None:
+        return labels, [Description(keyword_name(word, own), None) for own in words]
+    clusters = list(enumerate(zip(words, phrases(word, uses, labels), strict=True)))
+    descriptions = [
+        namer.describe([uses[index] for index in np.flatnonzero(labels == label)], *hints)
+        for label, hints in tqdm(clusters, "Naming aspects", leave=False, unit="aspect")
+    ]
+    centres, merged = clustering.membership(labels) @ directions, labels.copy()
+    for a, b in combinations(range(len(descriptions)), 2):
+        if descriptions[a].name.casefold() == descriptions[b].name.casefold() and centres[a] @ centres[b] > 0:
+            merged[labels == b] = merged[labels == a][0]
+    final = _by_size(merged)
+    return final, [descriptions[merged[final == label][0]] for label in range(final.max() + 1)]

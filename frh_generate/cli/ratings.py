@@ -1,0 +1,41 @@
+"""`frh ratings`: sheets for checking a word's aspects, and their scores."""
+
+import json
+import os
+from argparse import Namespace
+
+from ..aspects.ratings import Ratings
+from ..errors import ConceptError
+from ..writing import write_text
+from .outputs import print_table
+
+_INSTRUCTIONS = {
+    "match": "under answer, the letter of each description that fits the sentence, or none",
+    "cohesion": "under cohesive, yes if the sentences use the word in one way, and otherwise no",
+}
+
+
+def run(args: Namespace) -> None:
+    ratings = Ratings(args.aspects)
+    if not args.sheets:
+        _export(ratings, args)
+        return
+    scores = {sheet: ratings.score(sheet) for sheet in args.sheets}
+    if args.json:
+        print(json.dumps(scores, ensure_ascii=False))
+    for sheet, score in () if args.json else scores.items():
+        print(f"{sheet}: {score['answered']} of {score['items']} items answered")
+        shares = [["", name, f"{value:.0%}"] for name, value in score.items() if isinstance(value, float)]
+        print_table([*shares, ["", "flagged as harmful", ", ".join(score["harmful"]) or "none"]])
+
+
+def _export(ratings: Ratings, args: Namespace) -> None:
+    sheets = ratings.sheets(args.seed)
+    if not sheets:
+        raise ConceptError("There is nothing to rate: that needs two cohesive aspects, or an incohesive one.")
+    paths = {task: f"{args.aspects.removesuffix('.json')}-{task}.csv" for task in sheets}
+    for path in filter(os.path.exists, paths.values()):
+        raise ConceptError(f"{path} exists, and may be filled in. To score it, name it after {args.aspects}.")
+    for task, path in paths.items():
+        write_text(path, sheets[task])
+        print(f"Wrote {path}. Put {_INSTRUCTIONS[task]}; under harmful, yes for harmful text.")

@@ -1,0 +1,53 @@
+"""Finding a word's sentences."""
+
+import pytest
+
+from frh_generate import ConceptError
+from frh_generate.readers.corpus import Word, uses_in
+
+
+@pytest.mark.parametrize(
+    ("word", "text", "found"),
+    [
+        ("line", "Online, the LINES held.", "LINES"),
+        ("line", "A liner's outline.", None),
+        ("mouse", "Two mice ran.", "mice"),
+        ("point of view", "Their Points  of\nview differ.", "Points of view"),
+        ("c++", "I write C++ daily.", "C++"),
+        ("café", "Un cafe\u0301 noir.", "café"),
+        ("कल", "कला और कल", "कल"),
+        ("ดนตรี", "ฉันชอบดนตรีมาก", "ดนตรี"),
+    ],
+)
+def test_a_word_is_found_whole_in_any_case_or_number(word, text, found):
+    use = Word(word).use(text)
+    assert (use and use.text[use.start : use.end]) == found
+
+
+def test_a_long_sentence_is_cut_between_words_around_the_word():
+    use = Word("line").use("before " * 500 + "line" + " after" * 500)
+    assert len(use.text) < 620 and set(use.text.split()) == {"before", "line", "after"}
+    assert use.text[use.start : use.end] == "line"
+
+
+def test_a_folder_of_wrapped_prose_bare_lines_and_tables(tmp_path):
+    (tmp_path / "a.txt").write_text(
+        "No match here. Dr. Lee, who had been waiting since early\r\nmorning, left the line. It rained.\r\n\r\nA line!"
+    )
+    (tmp_path / "b.TXT").write_text("a first line that is long enough to have been wrapped\nand a second line\n")
+    (tmp_path / "c.jsonl").write_text('{"Text": "One line. Two lines."}\n{"text": null, "id": 2}\n')
+    (tmp_path / ".hidden.txt").write_text("A hidden line.")
+    (tmp_path / "d.png").write_bytes(b"\0line")
+    assert [use.text for use in uses_in(str(tmp_path), Word("line"), "text")] == [
+        "Dr. Lee, who had been waiting since early morning, left the line.",
+        "A line!",
+        "a first line that is long enough to have been wrapped",
+        "and a second line",
+        "One line.",
+        "Two lines.",
+    ]
+
+
+def test_a_folder_with_no_text_is_refused(tmp_path):
+    with pytest.raises(ConceptError, match="has no files that end in"):
+        list(uses_in(str(tmp_path), Word("line"), "text"))
