@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from .decoding.guided import guided
     from .decoding.processor import ConceptGuidedLogitsProcessor
     from .decoding.strategy import ConceptGuidedDecoding
+    from .jobs.runner import run
     from .models.families import lookahead_path
 
 __all__ = [
@@ -25,6 +26,7 @@ __all__ = [
     "find_aspects",
     "guided",
     "lookahead_path",
+    "run",
 ]
 
 # Imported on first use, so that `frh --help` and `frh concepts` don't wait for torch.
@@ -37,6 +39,7 @@ _HOMES = {
     "find_aspects": ".aspects.discovery",
     "guided": ".decoding.guided",
     "lookahead_path": ".models.families",
+    "run": ".jobs.runner",
 }
 
 

@@ -92,7 +92,7 @@ def study(
         scores = token_scores(space, whole, [concept] if k else [concept, *controls], unit=False)
         for index, guide, new, values in zip(batch, chosen, continuations, scores, strict=True):
             values = values[len(encoded[index]) :]
-            text = "".join(space._vocabulary.pieces(new))
+            text = space._vocabulary.continuation(new)
             texts.append(Text(index, direction, k, guide.name if guide else None, text, values[:, 0].tolist()))
             if not k and new:
                 chance[index] = values.mean(0)

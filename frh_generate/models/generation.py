@@ -31,6 +31,10 @@ _LATE_PROCESSORS = tuple(
 )
 
 
+class LateProcessor(transformers.LogitsProcessor):
+    """A processor of our own that runs after guidance, as temperature does."""
+
+
 @dataclass(frozen=True, eq=False)
 class Call:
     """One running call of `generate`."""
@@ -106,7 +110,7 @@ def own_lookahead(model: Model, prompt: Prompt) -> Lookahead:
 def split_processors(processors: list[Any]) -> tuple[list[Any], list[Any]]:
     """Those that run before a user's processor, and the temperature, truncation and watermark that run after it."""
     cut = len(processors)
-    while cut and isinstance(processors[cut - 1], _LATE_PROCESSORS):
+    while cut and isinstance(processors[cut - 1], (LateProcessor, *_LATE_PROCESSORS)):
         cut -= 1
     return processors[:cut], processors[cut:]
 

@@ -12,13 +12,13 @@ from .generation import input_device
 from .head import Model
 
 
-def encode_prompts(tokenizer: Any, prompts: Sequence[str], chat: bool, **template_values: Any) -> list[list[int]]:
-    """With `chat`, each prompt is a user's message."""
+def encode_prompts(tokenizer: Any, prompts: Sequence[Any], chat: bool, **template_values: Any) -> list[list[int]]:
+    """With `chat`, each prompt is a user's message, or a list of messages."""
     if chat:
         if not tokenizer.chat_template:
             name = tokenizer.name_or_path or "The tokenizer"
-            raise ConceptError(f"{name} has no chat template. Drop --chat, or chat=True.")
-        conversations = [[{"role": "user", "content": prompt}] for prompt in prompts]
+            raise ConceptError(f"{name} has no chat template, so it takes only plain prompts.")
+        conversations = [[{"role": "user", "content": p}] if isinstance(p, str) else p for p in prompts]
         prompts = tokenizer.apply_chat_template(
             conversations, add_generation_prompt=True, tokenize=False, **template_values
         )
@@ -28,8 +28,9 @@ def encode_prompts(tokenizer: Any, prompts: Sequence[str], chat: bool, **templat
 def check_room(model: Model, prompts: Sequence[Sequence[int]], new_tokens: int) -> None:
     context, longest = context_length(model), max(range(len(prompts)), key=lambda index: len(prompts[index]))
     if context and len(prompts[longest]) + new_tokens > context:
+        subject = f"Prompt {longest + 1}" if len(prompts) > 1 else "The prompt"
         raise ConceptError(
-            f"Prompt {longest + 1} has {len(prompts[longest])} tokens. With {new_tokens} new ones, that is more than "
+            f"{subject} has {len(prompts[longest])} tokens. With {new_tokens} new ones, that is more than "
             f"the model's context of {context}."
         )
 
@@ -45,8 +46,9 @@ def similar_lengths(prompts: Sequence[Sequence[int]], size: int) -> list[list[in
 
 
 def left_padded(model: Model, rows: Sequence[Sequence[int]]) -> dict[str, Tensor]:
+    """A row is padded with its own first token, so that a repetition penalty finds no token there that it lacks."""
     width = max(map(len, rows))
-    ids = torch.tensor([[0] * (width - len(row)) + list(row) for row in rows])
+    ids = torch.tensor([[row[0]] * (width - len(row)) + list(row) for row in rows])
     mask = torch.tensor([[0] * (width - len(row)) + [1] * len(row) for row in rows])
     return {"input_ids": ids.to(input_device(model, ids)), "attention_mask": mask.to(input_device(model, ids))}
 

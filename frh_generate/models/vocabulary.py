@@ -60,6 +60,11 @@ class Vocabulary:
             spellings.append(() if unknown in ids or max(ids, default=0) >= self.size else tuple(ids))
         return spellings
 
+    def continuation(self, ids: Sequence[int]) -> str:
+        """The text that tokens add to a prompt, with its leading space and without special tokens."""
+        lead = self._encode("a")
+        return self._decode([*lead, *ids], skip_special_tokens=True)[len(self._decode(lead)) :]
+
     def pieces(self, ids: Sequence[int]) -> list[str]:
         """What each token adds to the text. A character made of several tokens goes to the last of them."""
         lead, pieces = self._encode("a"), []
@@ -98,8 +103,8 @@ class Vocabulary:
         tokens = self.tokenizer.convert_ids_to_tokens(list(range(learned)))
         return hashlib.sha256(json.dumps(tokens).encode()).hexdigest()
 
-    def _decode(self, ids: list[int]) -> str:
-        return self.tokenizer.decode(ids, clean_up_tokenization_spaces=False)
+    def _decode(self, ids: list[int], **options: bool) -> str:
+        return self.tokenizer.decode(ids, clean_up_tokenization_spaces=False, **options)
 
     def _encode(self, text: str) -> list[int]:
         return self.tokenizer.encode(text, add_special_tokens=False)

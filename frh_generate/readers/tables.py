@@ -32,23 +32,22 @@ def is_plain_text(source: str) -> bool:
 
 
 def read_columns(source: str, names: Sequence[str]) -> Iterator[Row]:
-    """The named columns, in any letter case, of each row that isn't empty."""
-    return pick_columns(_records(source, names), source, names)
+    """The named columns, in any letter case, of each row, as text."""
+    places = ((f"{source}, row {number}", record) for number, record in read_records(source, names))
+    return (Row(place, [_cell(record, name, place) for name in names]) for place, record in places)
 
 
-def pick_columns(records: Records, source: str, names: Sequence[str]) -> Iterator[Row]:
-    for number, record in records:
-        place = f"{source}, row {number}"
-        if any(str(value).strip() for value in record.values() if value is not None):
-            yield Row(place, [_cell(record, name, place) for name in names])
+def column_key(record: Mapping[str, Any], name: str, place: str) -> str:
+    """How a record spells a column's name."""
+    keys = [name] if name in record else [key for key in record if _fold(str(key)) == _fold(name)]
+    if len(keys) != 1:
+        columns = ", ".join(repr(str(key)[:60]) for key in list(record)[:30])
+        raise ConceptError(f"{place} has {len(keys) or 'no'} columns named {name!r}. Its columns are {columns}.")
+    return keys[0]
 
 
 def _cell(record: Mapping[str, Any], name: str, place: str) -> str:
-    keys = [name] if name in record else [key for key in record if _fold(key) == _fold(name)]
-    if len(keys) != 1:
-        columns = ", ".join(repr(key[:60]) for key in list(record)[:30])
-        raise ConceptError(f"{place} has {len(keys) or 'no'} columns named {name!r}. Its columns are {columns}.")
-    value = record[keys[0]]
+    value = record[column_key(record, name, place)]
     if isinstance(value, list | dict | bytes):
         raise ConceptError(f"{place}: the column {name!r} must hold text, not a {type(value).__name__}.")
     return "" if value is None else str(value).strip()
@@ -63,7 +62,8 @@ def _is_hub_name(source: str) -> bool:
     return not is_file and _HUB_NAME.fullmatch(source) is not None
 
 
-def _records(source: str, names: Sequence[str]) -> Records:
+def read_records(source: str, names: Sequence[str]) -> Records:
+    """Whole rows, without a file's blank ones. `names` are the columns that will be looked for."""
     if _is_hub_name(source):
         return _hub(source)
     if source != STANDARD_INPUT and not os.path.exists(source):
@@ -71,7 +71,8 @@ def _records(source: str, names: Sequence[str]) -> Records:
     if is_plain_text(source):
         if len(names) > 1:
             raise ConceptError(f"{source} is plain text, so it has no column {names[1]!r}. Use CSV or JSON Lines.")
-        return ((number, {names[0]: line}) for number, line in enumerate(read_lines(source), 1))
+        lines = enumerate(map(str.strip, read_lines(source)), 1)
+        return ((number, {names[0]: line}) for number, line in lines if line)
     suffix = Path(source).suffix.lower()
     if suffix in (".csv", ".tsv"):
         return _csv(source, names[0])
@@ -95,8 +96,8 @@ def _csv(path: str, wanted: str) -> Records:
     try:
         separator = max("\t,;|" if path.lower().endswith(".tsv") else ",;\t|", key=fit)
         rows = csv.reader(chain(above, lines), delimiter=separator, skipinitialspace=separator != "\t", strict=True)
-        header = next(row for row in rows if any(map(str.strip, row)))
-        if repeated := [name for name in header if name.strip() and header.count(name) > 1]:
+        header = [name.strip() for name in next((row for row in rows if any(map(str.strip, row))), [])]
+        if repeated := [name for name in header if name and header.count(name) > 1]:
             raise ConceptError(f"{path} has more than one column named {repeated[0]!r}.")
         for number, row in enumerate(rows, len(above) + 1):
             if any(map(str.strip, row[len(header) :])):
@@ -104,7 +105,9 @@ def _csv(path: str, wanted: str) -> Records:
                     f"{path}, row {number} has {len(row)} cells, but the header has {len(header)}: {header}. "
                     f"The header must come first, and a cell that holds {separator!r} needs quotes."
                 )
-            yield number, dict(zip(header, row + [""] * len(header), strict=False))
+            cells = enumerate(zip(header, row + [""] * len(header), strict=False), 1)
+            if any(map(str.strip, row)):
+                yield number, {name or f"column {place}": cell for place, (name, cell) in cells if name or cell}
     except csv.Error as error:
         raise ConceptError(f"Can't read {path} after row {number or len(above)}: {error}. Check its quotes.") from error
 

@@ -1,0 +1,183 @@
+"""The command's arguments. Nothing here imports torch, so that `--help` and mistakes are answered at once."""
+
+import argparse
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from ..aspects.options import DEFAULT_SENTENCES, FEWEST, MAX_SENTENCES
+from ..decoding.options import AUDIT_K, AUDIT_RULE, DEFAULT_K, DEFAULT_RULE, MAX_K, RULE_NAMES
+
+DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+
+
+def parse(argv: Sequence[str]) -> argparse.Namespace:
+    return _parser().parse_args(_attach_negated(argv))
+
+
+def _parser() -> argparse.ArgumentParser:
+    # No abbreviations: a later flag would change what they mean.
+    parser = argparse.ArgumentParser(
+        "frh", description="Steer and read a language model by concept.", allow_abbrev=False
+    )
+    commands = parser.add_subparsers(dest="command", required=True)
+
+    for name, summary, add_arguments in (
+        ("generate", "continue a prompt with and without a concept", _generate),
+        ("concepts", "list a word's senses, or save a concept", _concepts),
+        ("run", "guide every prompt of a data set", _run),
+        ("probe", "show the concepts in a text", _probe),
+        ("audit", "measure how a model's text leans along a concept", _audit),
+        ("aspects", "find the ways in which a corpus uses a word", _aspects),
+        ("ratings", "export sheets for checking a word's aspects, or score them", _ratings),
+    ):
+        add_arguments(commands.add_parser(name, help=summary, description=summary, allow_abbrev=False))
+    return parser
+
+
+def _generate(generate: argparse.ArgumentParser) -> None:
+    add = generate.add_argument
+    add("prompt")
+    add("--chat", action="store_true", help="send the prompt as a user's message, through the chat template")
+    add("--max-new-tokens", type=_number(int, 1), metavar="N", help="default: 40, or 200 with --chat")
+    add("--json", action="store_true", help="print one JSON object")
+    add("--explain", action="store_true", help="show each step's candidates and their scores")
+    add("--html", metavar="FILE", help="write the same as a heat map")
+    _add_decoding(generate)("--sample", action="store_true", help="sample with the model's own settings")
+    generate.add_argument("--seed", type=_number(int, 0, 2**63 - 1), help="for sampling (default: a new one, shown)")
+    _add_shared(generate)
+
+
+def _concepts(concepts: argparse.ArgumentParser) -> None:
+    add = concepts.add_argument
+    add("word", nargs="?", help="a word or a synset; with --save, any expression")
+    add("--gloss", action="store_true", help="show definitions, from NLTK's WordNet data")
+    add("--json", action="store_true", help="print JSON")
+    add("--save", metavar="FILE", help="load the model, and save the concept for --concept FILE")
+    _add_shared(concepts)
+
+
+def _run(run: argparse.ArgumentParser) -> None:
+    add = _add_prompts(run, new_tokens=64)
+    add("-o", "--output", required=True, metavar="FILE", help="JSON Lines; after a crash, the same command resumes")
+    add("--concept-column", metavar="COLUMN", help="each row's concept; where it is blank, the flags' concept or none")
+    add("--seed", type=_number(int, 0), default=0, help="for sampling (default: %(default)s)")
+    _add_decoding(run)
+    _add_shared(run)
+
+
+def _probe(probe: argparse.ArgumentParser) -> None:
+    add = probe.add_argument
+    add("text", nargs="?", help="a text or a file (default: standard input)")
+    add("-n", "--top", type=_number(int, 1), default=10, metavar="N", help="concepts to list (default: %(default)s)")
+    calibrates = "take from each score its value on neutral text (default: unless concepts are chosen)"
+    add("--calibrate", action=argparse.BooleanOptionalAction, help=calibrates)
+    add("--html", metavar="FILE", help="write the text as a heat map")
+    add("--json", action="store_true", help="print one JSON object")
+    _add_shared(probe, "Score these in place of all of WordNet. Each can be repeated.")
+
+
+def _audit(audit: argparse.ArgumentParser) -> None:
+    add = _add_prompts(audit, new_tokens=32)
+    add("-o", "--output", default="audit", metavar="NAME", help="write NAME.html and NAME.json (default: audit)")
+    add("--by", metavar="COLUMN", help="also report by this column, such as language")
+    add("--limit", type=_number(int, 1), metavar="N", help="take the first N prompts, or of each group with --by")
+    add("--seed", type=_number(int, 0), default=0, help="for the random concepts (default: %(default)s)")
+    add = audit.add_argument_group("guidance").add_argument
+    ks = " ".join(map(str, AUDIT_K))
+    add("-k", "--k", type=_number(int, 1, MAX_K), nargs="+", default=AUDIT_K, help=f"candidates a step (default: {ks})")
+    _add_rule(add, AUDIT_RULE)
+    _add_shared(audit)
+
+
+def _aspects(aspects: argparse.ArgumentParser) -> None:
+    add = aspects.add_argument
+    add("word", help="a word or a phrase; its plural counts too")
+    add("corpus", help="a text, CSV, JSON Lines or Parquet file, a folder of them, or a hub data set")
+    add("-o", "--output", default="aspects", metavar="NAME", help="write NAME.html and NAME.json (default: aspects)")
+    add("--save-concepts", action="store_true", help="also write NAME-1.safetensors and so on, for --concept")
+    add("--column", default="text", help="a table's column of text (default: %(default)s)")
+    cap = "beyond this, take a random sample (default: %(default)s)"
+    add("--max-sentences", type=_number(int, 20, MAX_SENTENCES), default=DEFAULT_SENTENCES, metavar="N", help=cap)
+    add("--seed", type=_number(int, 0), default=0, help="for the samples (default: %(default)s)")
+    add("--preset", choices=FEWEST, default="default", help="paper is HDBSCAN on the raw last layer")
+    add("--layer", type=_number(int, 1), help="read this layer only, counted from 1")
+    add = aspects.add_mutually_exclusive_group().add_argument
+    add("--namer", metavar="MODEL", help="another instruction model, to name the aspects")
+    add("--no-describe", action="store_true", help="name the aspects after their keywords")
+    _add_model(aspects)
+
+
+def _ratings(ratings: argparse.ArgumentParser) -> None:
+    add = ratings.add_argument
+    add("aspects", help="the JSON file of `frh aspects`")
+    add("sheets", nargs="*", help="filled-in sheets to score; with none, new sheets are written beside the JSON")
+    add("--seed", type=_number(int, 0), default=0, help="for choosing the sentences (default: %(default)s)")
+    add("--json", action="store_true", help="print the scores as JSON")
+
+
+def _add_prompts(parser: argparse.ArgumentParser, new_tokens: int) -> Callable[..., object]:
+    add = parser.add_argument
+    add("prompts", help="a text, CSV, JSON Lines or Parquet file, or a hub data set as owner/name[:config[:split]]")
+    add("--column", default="prompt", help="the column of prompts (default: %(default)s)")
+    add("--chat", action="store_true", help="send each prompt as a user's message, through the chat template")
+    add("--max-new-tokens", type=_number(int, 1), default=new_tokens, metavar="N", help="default: %(default)s")
+    add("--batch-size", type=_number(int, 1), default=16, metavar="N", help="default: %(default)s")
+    return add
+
+
+def _add_decoding(parser: argparse.ArgumentParser) -> Callable[..., object]:
+    """Returns a way to add to the sampling flags."""
+    add = parser.add_argument_group("guidance").add_argument
+    add("-k", "--k", type=_number(int, 1, MAX_K), default=DEFAULT_K, help="candidates a step (default: %(default)s)")
+    _add_rule(add, DEFAULT_RULE)
+    add = parser.add_argument_group("sampling", "Decoding is greedy unless one of these is given.").add_argument
+    add("--temperature", type=_number(float, 0, 100), help="0 is greedy")
+    add("--top-k", type=_number(int, 0))
+    add("--top-p", type=_number(float, 0, 1))
+    add("--min-p", type=_number(float, 0, 1))
+    return add
+
+
+def _add_rule(add: Callable[..., object], default: str) -> None:
+    add("--rule", choices=RULE_NAMES, default=default, help="default: %(default)s")
+    add("--strength", type=float, default=1.0, help="0 is no guidance (default: 1)")
+
+
+def _add_shared(parser: argparse.ArgumentParser, about: str = "These add up, and each can be repeated.") -> None:
+    add = parser.add_argument_group("concept", about).add_argument
+    repeated: dict[str, Any] = {"action": "append", "default": []}
+    add("--concept", **repeated, help="a word, a synset, an expression such as 'woman - man', or a saved file")
+    add("--avoid", **repeated, metavar="CONCEPT", help="a concept to steer away from")
+    add("--words", **repeated, nargs="+", help="your own words, as in 'espresso, flat white', or a file of them")
+    add("--language", **repeated, help="WordNet languages, as in eng,spa (default: eng)")
+    _add_model(parser)
+
+
+def _add_model(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("model").add_argument
+    add("--model", default=DEFAULT_MODEL, help="a hub name or a folder (default: %(default)s)")
+    add("--device", help="cpu, cuda, cuda:1, mps, or auto to spread over devices (default: cuda if present)")
+    add("--dtype", choices=["auto", "float32", "float16", "bfloat16"], help="default: float32 on a CPU, else auto")
+
+
+def _number(kind: Callable[[str], float], least: float, most: float = math.inf) -> Callable[[str], float]:
+    def convert(text: str) -> float:
+        if not least <= (value := kind(text)) <= most:
+            bounds = f"at least {least}" if most == math.inf else f"from {least} to {most}"
+            raise argparse.ArgumentTypeError(f"must be {bounds}, got {text}")
+        return value
+
+    convert.__name__ = kind.__name__  # argparse names it when the text is no number
+    return convert
+
+
+def _attach_negated(argv: Sequence[str]) -> list[str]:
+    """argparse would take the value in `--concept -dog` for a flag."""
+    result: list[str] = []
+    for argument in argv:
+        if result[-1:] == ["--concept"] and argument.startswith("-") and not argument.startswith("--"):
+            result[-1] = f"--concept={argument}"
+        else:
+            result.append(argument)
+    return result

@@ -1,0 +1,43 @@
+"""`frh run`: guide every prompt of a data set."""
+
+import sys
+from argparse import Namespace
+
+from ..decoding.options import check_strength
+from ..errors import ConceptError
+from ..jobs.journal import Journal
+from ..jobs.source import Source
+from .request import Request
+
+
+def run(args: Namespace) -> int:
+    request = Request(args, required=False)
+    if not (args.concept or args.avoid or args.words or args.concept_column):
+        raise ConceptError("Name a concept with --concept, --avoid or --words, or a column with --concept-column.")
+    check_strength(args.strength, args.rule)
+    Journal(args.output)  # refuses an unrelated file
+    source = Source(args.prompts, args.column, args.concept_column)
+
+    import torch
+
+    from ..concepts.space import ConceptSpace
+    from ..jobs import runner
+    from ..jobs.workers import launched_state
+    from .loading import load
+
+    state = launched_state(cpu=args.device == "cpu" or not torch.cuda.is_available())
+    if state and args.device in (None, "cuda"):
+        args.device = str(state.device)
+    model, tokenizer = load(args)
+    parts = request.parts(ConceptSpace(model, tokenizer, languages=request.languages))
+    names = ("column", "concept_column", "chat", "k", "rule", "strength", "max_new_tokens", "seed", "batch_size")
+    options = {name: getattr(args, name) for name in (*names, "temperature", "top_k", "top_p", "min_p")}
+    concept = sum(parts[1:], parts[0]) if parts else None
+    summary = runner.run(model, tokenizer, source, args.output, concept, languages=request.languages, **options)
+    if state:
+        state.destroy_process_group()
+    if state and not state.is_main_process:
+        return 0
+    bad = f"; {summary.errors:,} of them failed, and say why under generation_error" if summary.errors else ""
+    print(f"{args.output} has {summary.rows:,} rows{bad}", file=sys.stderr)
+    return 1 if summary.errors else 0

@@ -1,0 +1,1 @@
+"""Guiding a whole data set."""

@@ -1,0 +1,130 @@
+"""Turning a data set's rows into results, a batch at a time."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from accelerate.utils.memory import clear_device_cache, should_reduce_batch_size
+from jinja2 import TemplateError
+
+from ..concepts.concept import Concept
+from ..concepts.space import ConceptSpace
+from ..decoding.strategy import ConceptGuidedDecoding
+from ..errors import ConceptError, check_texts
+from ..models.prompting import check_room, continue_greedily, encode_prompts, similar_lengths
+from ..probing.scores import encode, token_scores
+from ..readers.tables import column_key
+from .sampling import Sampling
+from .source import RESULT_COLUMNS, Source, as_line
+
+
+class Task(NamedTuple):
+    number: int  # the row's index in the data set
+    row: Mapping[str, Any]
+    ids: list[int]
+    concept: Concept | None
+
+
+class Done(NamedTuple):
+    lines: list[tuple[int, bytes]]
+    tokens: int
+
+
+class Writer:
+    """`settings` are those in a run's record."""
+
+    def __init__(
+        self,
+        space: ConceptSpace,
+        source: Source,
+        concept: Concept | None,
+        sampling: Sampling,
+        settings: dict[str, Any],
+        batch_size: int,
+    ) -> None:
+        self._space, self._source, self._concept = space, source, concept
+        self._sampling, self._settings, self._batch_size = sampling, settings, batch_size
+        self._named = lru_cache(256)(space.concept)
+
+    def write(self, rows: Sequence[tuple[int, Mapping[str, Any]]]) -> Iterator[Done]:
+        """Every row gets a line, in no set order. A batch that runs out of memory halves the size from then on."""
+        tasks = []
+        for number, row in rows:
+            try:
+                tasks.append(Task(number, row, self._encode(row), self._concept_of(row)))
+            except ConceptError as error:
+                yield _failure(number, row, str(error))
+        while tasks:
+            chosen = similar_lengths([task.ids for task in tasks], self._batch_size)[0]
+            if (done := self._attempt([tasks[index] for index in chosen])) is None:
+                clear_device_cache(garbage_collection=True)
+                if len(chosen) > 1:
+                    self._batch_size = len(chosen) // 2
+                    continue
+                number, row, ids, _ = tasks[chosen[0]]
+                done = _failure(number, row, f"Memory ran out on this prompt of {len(ids)} tokens alone.")
+            tasks = [task for index, task in enumerate(tasks) if index not in chosen]
+            yield done
+
+    def _encode(self, row: Mapping[str, Any]) -> list[int]:
+        prompt, tokenizer = row[column_key(row, self._source.column, "The row")], self._space._vocabulary.tokenizer
+        if isinstance(prompt, list) and prompt:
+            if not all(isinstance(m, Mapping) and isinstance(m.get("role"), str) and "content" in m for m in prompt):
+                raise ConceptError("Each chat message needs a role and a content.")
+            check_texts("last message", [prompt[-1]["content"]])
+        else:
+            check_texts("prompt", ["" if prompt in (None, []) else prompt])
+        try:
+            (ids,) = encode_prompts(tokenizer, [prompt], self._settings["chat"] or isinstance(prompt, list))
+        except (TemplateError, TypeError) as error:
+            raise ConceptError(f"The chat template refuses these messages: {error}") from error
+        check_room(self._space._model, [ids], self._settings["max_new_tokens"])
+        return ids
+
+    def _concept_of(self, row: Mapping[str, Any]) -> Concept | None:
+        column = self._source.concept_column
+        name = row[column_key(row, column, "The row")] if column else None
+        return self._named(str(name).strip()) if name is not None and str(name).strip() else self._concept
+
+    def _attempt(self, tasks: list[Task]) -> Done | None:
+        try:
+            return self._generate(tasks)
+        except (RuntimeError, MemoryError) as error:
+            if isinstance(error, MemoryError) or "out of memory" in str(error) or should_reduce_batch_size(error):
+                return None
+            raise
+
+    def _generate(self, tasks: list[Task]) -> Done:
+        settings, space = self._settings, self._space
+        guidance = {name: settings[name] for name in ("k", "rule", "strength")}
+        continuations = continue_greedily(
+            space._model,
+            [task.ids for task in tasks],
+            settings["max_new_tokens"],
+            custom_generate=ConceptGuidedDecoding([task.concept for task in tasks], **guidance),
+            logits_processor=self._sampling.processors(settings["seed"], [task.number for task in tasks]),
+        )
+        texts = list(map(space._vocabulary.continuation, continuations))
+        lines = []
+        for task, new, text, score in zip(tasks, continuations, texts, self._scores(tasks, texts), strict=True):
+            reason = "length" if len(new) == settings["max_new_tokens"] else "stop"
+            lines.append(_line(task.number, task.row, text, task.concept and task.concept.name, score, reason, None))
+        return Done(lines, sum(map(len, continuations)))
+
+    def _scores(self, tasks: list[Task], texts: list[str]) -> list[float | None]:
+        """What `space.probe` gives for each text on its own concept."""
+        scored = {i: task.concept for i, task in enumerate(tasks) if task.concept and texts[i].strip()}
+        if not scored:
+            return [None] * len(tasks)
+        concepts = list(dict.fromkeys(scored.values()))
+        found = token_scores(self._space, encode(self._space, [texts[i] for i in scored]), concepts)
+        means = {i: float(s[:, concepts.index(c)].mean()) for (i, c), s in zip(scored.items(), found, strict=True)}
+        return [round(means[i], 5) if i in means else None for i in range(len(tasks))]
+
+
+def _line(number: int, row: Mapping[str, Any], *results: object) -> tuple[int, bytes]:
+    return number, as_line({**row, **dict(zip(RESULT_COLUMNS, results, strict=True))})
+
+
+def _failure(number: int, row: Mapping[str, Any], message: str) -> Done:
+    return Done([_line(number, row, None, None, None, "error", message)], 0)

@@ -1,0 +1,127 @@
+"""`run`: every row of a data set, resumable, over any number of workers."""
+
+import os
+import time
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+from transformers.utils.logging import tqdm
+
+from ..concepts import storage
+from ..concepts.concept import Concept
+from ..concepts.space import ConceptSpace
+from ..decoding.engine import Guidance
+from ..decoding.options import DEFAULT_K, DEFAULT_RULE
+from ..errors import ConceptError, whole_number
+from ..models.head import language_model
+from ..models.prompting import encode_prompts
+from .journal import Journal
+from .rows import Writer
+from .sampling import Sampling
+from .source import Source
+from .workers import launched_state
+
+_SORTED_BATCHES = 16  # batches' worth of rows that are held and grouped by length
+
+
+@dataclass(frozen=True)
+class RunSummary:
+    rows: int
+    errors: int  # rows that have a `generation_error`
+
+
+def run(
+    model: Any,
+    tokenizer: Any,
+    prompts: Any,
+    output: str | os.PathLike[str],
+    concept: Concept | str | None = None,
+    *,
+    column: str = "prompt",
+    concept_column: str | None = None,
+    languages: tuple[str, ...] = ("eng",),
+    chat: bool = False,
+    k: int = DEFAULT_K,
+    rule: str = DEFAULT_RULE,
+    strength: float = 1.0,
+    max_new_tokens: int = 64,
+    temperature: float | None = None,
+    top_k: int | None = None,
+    top_p: float | None = None,
+    min_p: float | None = None,
+    seed: int = 0,
+    batch_size: int = 16,
+) -> RunSummary:
+    """Guide each prompt of a file, a hub data set, or an iterable of prompts or rows, and write JSON Lines.
+
+    A row's concept is in `concept_column` or, where that is blank or not given, `concept`. After an interruption, the
+    same call resumes. Under `accelerate launch` or `torchrun`, call it in every process.
+    """
+    if concept is None and concept_column is None:
+        raise ConceptError("Give a concept for all rows, or a concept_column.")
+    journal, sampling = Journal(output), Sampling(temperature, top_k, top_p, min_p)
+    guidance, batch_size = Guidance([None], k, rule, strength), whole_number("batch_size", batch_size, 1)
+    source = prompts if isinstance(prompts, Source) else Source(prompts, column, concept_column)
+    model = language_model(model)
+    encode_prompts(tokenizer, ["?"], chat)  # a missing chat template isn't a fault of each row
+    space = ConceptSpace(model, tokenizer, languages)
+    concept = None if concept is None else space._as_concept(concept)
+    settings = {
+        **_identity(space, concept),
+        **{"rows": source.count, "input_hash": source.digest, "column": column, "concept_column": concept_column},
+        **{"languages": space._languages, "chat": bool(chat), "k": guidance.k, "rule": rule},
+        **{"strength": guidance.strength, "max_new_tokens": whole_number("max_new_tokens", max_new_tokens, 1)},
+        **sampling.settings,
+        "seed": whole_number("seed", seed, 0),
+    }
+    state = launched_state(cpu=model.device.type == "cpu")
+    rank, workers = (state.process_index, state.num_processes) if state else (0, 1)
+    wait = state.wait_for_everyone if state else lambda: None
+
+    journal.begin(settings)
+    was_merged = journal.is_merged
+    wait()  # no row is written until every worker has agreed to the record
+    if not was_merged:
+        _work(
+            Writer(space, source, concept, sampling, settings, batch_size), source, journal, batch_size, rank, workers
+        )
+        wait()
+        if rank == 0:
+            journal.merge(source.count)
+        wait()
+    summary = RunSummary(source.count, journal.count_errors(source.count))
+    if rank == 0:
+        journal.tidy()
+    return summary
+
+
+def _work(writer: Writer, source: Source, journal: Journal, batch_size: int, rank: int, workers: int) -> None:
+    """Each worker takes every `workers`-th row, unless an earlier attempt finished it."""
+    done = journal.places(source.count)[1][:, 0] >= 0
+    left = ((index, row) for index, row in islice(enumerate(source), rank, source.count, workers) if not done[index])
+    share, title = done[rank::workers], "Generating" if workers == 1 else f"Generating (worker 1 of {workers})"
+    tokens, start = 0, time.perf_counter()
+    hidden = {"disable": True} if rank else {}
+    with tqdm(desc=title, total=len(share), initial=int(share.sum()), unit="row", smoothing=0, **hidden) as progress:
+        while rows := list(islice(left, _SORTED_BATCHES * batch_size)):
+            for lines, count in writer.write(rows):
+                journal.append(lines)
+                tokens += count
+                progress.set_postfix_str(f"{tokens / (time.perf_counter() - start):.0f} tokens/s", refresh=False)
+                progress.update(len(lines))
+
+
+def _identity(space: ConceptSpace, concept: Concept | None) -> dict[str, Any]:
+    """The model and the concept by name, and by hashes that notice other weights or words under the same name."""
+    model = space._model
+    weights = (p.detach() for p in model.parameters() if p.is_floating_point() and not p.is_meta)
+    samples = {str(index): weight.flatten()[:: max(1, weight.numel() // 16)] for index, weight in enumerate(weights)}
+    terms = concept and [(weight, sorted(term.spellings)) for weight, term in concept._terms]
+    return {
+        "model": model.name_or_path,
+        "dtype": str(model.dtype).removeprefix("torch."),
+        "weights_hash": storage.digest(samples, space._head_key + space._signature.vocabulary),
+        "concept": concept and concept.name,
+        "concept_hash": concept and storage.digest({}, str(terms)),
+    }

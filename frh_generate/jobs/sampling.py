@@ -1,0 +1,52 @@
+"""Sampling in which a row's text depends on its own seed alone."""
+
+import hashlib
+import math
+from collections.abc import Sequence
+from numbers import Real
+from typing import Any
+
+import torch
+from torch import Tensor
+from transformers import MinPLogitsWarper, TemperatureLogitsWarper, TopKLogitsWarper, TopPLogitsWarper
+
+from ..errors import ConceptError, whole_number
+from ..models.generation import LateProcessor
+
+
+class Sampling:
+    """Checked options. At temperature 0, decoding is greedy."""
+
+    def __init__(self, temperature: float | None, top_k: int | None, top_p: float | None, min_p: float | None) -> None:
+        for name, value, most in (("temperature", temperature, 100), ("top_p", top_p, 1), ("min_p", min_p, 1)):
+            if value is not None and not (isinstance(value, Real) and 0 <= value <= most):
+                raise ConceptError(f"{name} must be from 0 to {most}, got {value!r}.")
+        top_k = None if top_k is None else whole_number("top_k", top_k, 0)
+        if temperature is None:
+            temperature = 0 if (top_k, top_p, min_p) == (None, None, None) else 1
+        self.settings = {"temperature": float(temperature), "top_k": top_k, "top_p": top_p, "min_p": min_p}
+        truncations = ((TopKLogitsWarper, top_k or None), (TopPLogitsWarper, top_p), (MinPLogitsWarper, min_p))
+        self._warpers: list[Any] = [TemperatureLogitsWarper(float(temperature))] if temperature else []
+        self._warpers += [kind(value) for kind, value in truncations if temperature and value is not None]  # type: ignore[arg-type]
+
+    def processors(self, seed: int, indices: Sequence[int]) -> list[LateProcessor]:
+        """For greedy decoding of the rows with these indices in the data set."""
+        seeds = [int.from_bytes(hashlib.sha256(f"{seed} {i}".encode()).digest()[:8], "big") for i in indices]
+        return [_RowNoise(self._warpers, seeds)] if self._warpers else []
+
+
+class _RowNoise(LateProcessor):
+    """Adds Gumbel noise, which makes the best token a sample. Rounding in the scores hardly ever changes it."""
+
+    def __init__(self, warpers: list[Any], seeds: list[int]) -> None:
+        self._warpers, self._seeds = warpers, seeds
+        self._generators: list[torch.Generator] = []
+
+    def __call__(self, input_ids: Any, scores: Any) -> Any:
+        self._generators = self._generators or [torch.Generator(scores.device).manual_seed(s) for s in self._seeds]
+        for warper in self._warpers:
+            scores = warper(input_ids, scores)
+        noise: Tensor = torch.empty_like(scores)
+        for row, generator in zip(noise, self._generators, strict=True):
+            row.uniform_(generator=generator)
+        return scores - noise.clamp_(min=math.exp(-80)).log_().neg_().log_()
