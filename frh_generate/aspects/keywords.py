@@ -14,7 +14,7 @@ from ..readers.corpus import Use, Word
 
 SHOWN = 8
 _KEYWORDS, _PHRASES = 20, 3
-_IN_CONCEPT = 6
+_IN_CONCEPT = 3  # with more, guidance is content with the most ordinary of them
 _SELF = 0.25  # a word's agreement with itself: about that of close relatives, so that rank counts too
 _PHRASE_SHARE = 0.04  # of an aspect's sentences, for a phrase to stand for it
 _WORD = regex.compile(r"(?<![\w'’])\p{L}[\p{L}\p{M}]{2,39}(?!\w|['’]t)")
