@@ -4,7 +4,6 @@ import os
 import shutil
 
 import pytest
-from playwright.sync_api import sync_playwright
 
 HOSTILE = '</script><script>window.broken = 1</script><img src=x onerror="window.broken = 1"> & <!-- "'
 
@@ -14,6 +13,8 @@ def browser():
     path = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
     if path is None:
         (pytest.fail if os.environ.get("CI") else pytest.skip)("needs Chromium on the PATH")
+    from playwright.sync_api import sync_playwright
+
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path)
 
