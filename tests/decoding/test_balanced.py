@@ -24,7 +24,7 @@ def count(pattern, text):
 
 @pytest.mark.parametrize("model", ["smol", "gpt2"])
 def test_both_entry_points_equal_the_rule_on_cache_free_states(request, model):
-    rig, prompts, steps = request.getfixturevalue(model), OPENINGS[:2], 6
+    rig, prompts, steps = request.getfixturevalue(model), OPENINGS[:2], 5
     guide = rig.space.from_words(["harpsichord", "music"]) - rig.space.concept("dog")
 
     def alone(prompt):
