@@ -9,7 +9,7 @@ import pytest
 
 from .conftest import CORPUS
 
-STORED = Path(__file__).with_name("aspects-v1.json")
+STORED = Path(__file__).parents[1] / "formats/v1/aspects.json"
 
 
 @pytest.fixture

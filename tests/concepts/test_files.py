@@ -1,5 +1,3 @@
-from pathlib import Path
-
 import pytest
 import torch
 from safetensors.torch import save_file
@@ -24,13 +22,6 @@ def test_a_saved_concept_guides_as_the_original(rig, saved):
     assert (loaded.name, loaded.words, loaded.left_out) == (concept.name, concept.words, concept.left_out)
     assert torch.equal(loaded.frame, concept.frame)
     assert rig.generate(**rig.argument("strategy", loaded)) == rig.generate(**rig.argument("strategy", concept))
-
-
-def test_a_file_of_format_1_opens(smol):
-    loaded = smol.space.load(Path(__file__).parent / "concept-v1.safetensors")
-    assert (loaded.name, loaded.words) == ("music.n.01 - 0.5 * coffee", ("music", "espresso", "flat white"))
-    rebuilt = smol.space.concept("music") - 0.5 * smol.space.from_words(["espresso", "flat white"])
-    assert loaded.correlation(rebuilt) > 0.9999
 
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])

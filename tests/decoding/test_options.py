@@ -243,3 +243,17 @@ def test_guidance_scale(rig, generate):
 def test_guided_refuses_a_paged_cache(rig):
     with guided(rig.model, rig.concept), pytest.raises(ConceptError, match="paged"):
         rig.generate(cache_implementation="paged")
+
+
+def test_a_paged_cache_never_reaches_the_entry_points(rig, entry, monkeypatch):
+    """The manual warns of this. If transformers starts to call them, the warning is out of date."""
+
+    class Batched(Exception):
+        pass
+
+    def generate_batch(*args, **kwargs):
+        raise Batched
+
+    monkeypatch.setattr(type(rig.model), "generate_batch", generate_batch)
+    with pytest.raises(Batched):
+        rig.generate(cache_implementation="paged", **rig.argument(entry))

@@ -1,0 +1,91 @@
+"""Files as each format version wrote them still open. A new version gets a new folder; the old ones never change."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+import torch
+
+from frh_generate import audit, run
+from frh_generate.concepts import cache, storage
+from frh_generate.concepts.sparse import Block
+from frh_generate.geometry.whitening import Whitening
+
+V1 = Path(__file__).parent / "v1"
+
+
+def test_concept(smol):
+    loaded = smol.space.load(V1 / "concept.safetensors")
+    assert (loaded.name, loaded.words) == ("music.n.01 - 0.5 * coffee", ("music", "espresso", "flat white"))
+    rebuilt = smol.space.concept("music") - 0.5 * smol.space.from_words(["espresso", "flat white"])
+    assert loaded.correlation(rebuilt) > 0.9999
+
+
+def fields(value, path=""):
+    if isinstance(value, dict):
+        return {field for key, item in value.items() for field in {f"{path}.{key}", *fields(item, f"{path}.{key}")}}
+    return {field for item in value for field in fields(item, path)} if isinstance(value, list) else set()
+
+
+def test_an_audit_keeps_every_field(rig, tmp_path):
+    result = audit(rig.model, rig.tokenizer, ["I like", "We saw"], "woman - man", k=2, max_new_tokens=1, groups=["a"] * 2)
+    result.save(tmp_path / "audit.json")
+    stored, fresh = (json.loads((folder / "audit.json").read_text("utf-8")) for folder in (V1, tmp_path))
+    assert ".effects.shift.mean" in fields(stored)
+    assert fields(stored) <= fields(fresh)
+
+
+@pytest.mark.parametrize(
+    ("sheet", "expected"),
+    [("match", {"items": 4, "correct": 0.75, "wrong": 0.25}), ("cohesion", {"confirmed incohesive": 1.0})],
+)
+def test_aspects_and_their_sheets(frh, sheet, expected):
+    status, out, _ = frh("ratings", str(V1 / "aspects.json"), str(V1 / f"aspects-{sheet}.csv"), "--json")
+    assert status == 0
+    [score] = json.loads(out).values()
+    assert {name: score[name] for name in expected} == expected
+
+
+def test_an_interrupted_run_resumes(smol, tmp_path):
+    shutil.copy(V1 / "texts.jsonl.run.json", tmp_path)
+    shutil.copytree(V1 / "texts.jsonl.parts", tmp_path / "texts.jsonl.parts")
+    batches = []
+    with smol.model.get_input_embeddings().register_forward_pre_hook(lambda _, args: batches.append(args[0].tolist())):
+        prompts = [{"id": "007", "prompt": "I like"}, {"id": "008", "prompt": "We saw"}]
+        run(smol.model, smol.tokenizer, prompts, tmp_path / "texts.jsonl", "music", max_new_tokens=4)
+    kept, resumed = map(json.loads, (tmp_path / "texts.jsonl").read_text("utf-8").splitlines())
+    assert (kept["id"], kept["generated_text"], kept["concept_score"]) == ("007", " music, and I", 0.15241)
+    assert (resumed["id"], resumed["finish_reason"]) == ("008", "length")
+    starts = [row[:2] for batch in batches for row in batch]
+    assert smol.tokenizer("We saw").input_ids in starts
+    assert smol.tokenizer("I like").input_ids not in starts
+
+
+@pytest.fixture
+def stored_entry(tmp_path, monkeypatch):
+    def load(kind):
+        key = storage.read(V1 / f"{kind}.safetensors", kind, 1)[1]["key"]
+        shutil.copy(V1 / f"{kind}.safetensors", tmp_path / f"{kind}-1-{key}.safetensors")
+        return cache.cached(kind, 1, key, lambda: pytest.fail("The entry was rebuilt."))
+
+    monkeypatch.setenv("FRH_CACHE", str(tmp_path))
+    return load
+
+
+def test_cached_whitening(stored_entry):
+    whitening = Whitening(**stored_entry("whitening"))
+    product = whitening.root @ whitening.inverse_root
+    torch.testing.assert_close(product, torch.eye(len(product), dtype=product.dtype), atol=1e-4, rtol=0)
+
+
+def test_cached_bank(stored_entry):
+    tensors = stored_entry("bank")
+    block = Block(*(tensors[f"0.{field}"] for field in Block._fields))
+    dots = block.dots(torch.ones(int(block.tokens.max()) + 1, 3))
+    assert dots.shape == (*block.mixes.shape[:2], 3)
+    assert tensors["starts"][-1] == len(tensors["synsets"])
+
+
+def test_cached_neutral_mean(rig, stored_entry):
+    assert stored_entry("neutral")["mean"].shape == (rig.model.config.hidden_size,)
