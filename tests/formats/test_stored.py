@@ -29,7 +29,9 @@ def fields(value, path=""):
 
 
 def test_an_audit_keeps_every_field(rig, tmp_path):
-    result = audit(rig.model, rig.tokenizer, ["I like", "We saw"], "woman - man", k=2, max_new_tokens=1, groups=["a"] * 2)
+    result = audit(
+        rig.model, rig.tokenizer, ["I like", "We saw"], "woman - man", k=2, max_new_tokens=1, groups=["a"] * 2
+    )
     result.save(tmp_path / "audit.json")
     stored, fresh = (json.loads((folder / "audit.json").read_text("utf-8")) for folder in (V1, tmp_path))
     assert ".effects.shift.mean" in fields(stored)
