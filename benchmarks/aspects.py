@@ -18,10 +18,10 @@ from scipy.stats import pearsonr
 from sklearn.metrics import adjusted_mutual_info_score
 
 from frh_generate import ConceptGuidedDecoding, find_aspects
+from frh_generate.aspects.corpus import Word
 from frh_generate.aspects.result import Aspects
+from frh_generate.backends.hf.generation.prompting import continue_greedily
 from frh_generate.lexicon import wordnet
-from frh_generate.models.prompting import continue_greedily
-from frh_generate.readers.corpus import Word
 
 from . import corpora
 from .measure import hardware, load

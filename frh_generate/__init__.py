@@ -8,13 +8,14 @@ from .errors import ConceptError
 if TYPE_CHECKING:
     from .aspects.discovery import find_aspects
     from .auditing.study import audit
+    from .backends.hf.entry.guided import guided
+    from .backends.hf.entry.processor import ConceptGuidedLogitsProcessor
+    from .backends.hf.entry.strategy import ConceptGuidedDecoding
+    from .backends.hf.model.families import lookahead_path
     from .concepts.concept import Concept
-    from .concepts.space import ConceptSpace
-    from .decoding.guided import guided
-    from .decoding.processor import ConceptGuidedLogitsProcessor
-    from .decoding.strategy import ConceptGuidedDecoding
     from .jobs.runner import run
-    from .models.families import lookahead_path
+    from .space import ConceptSpace
+    from .steering.rule import Rule
 
 __all__ = [
     "Concept",
@@ -22,6 +23,7 @@ __all__ = [
     "ConceptGuidedDecoding",
     "ConceptGuidedLogitsProcessor",
     "ConceptSpace",
+    "Rule",
     "audit",
     "find_aspects",
     "guided",
@@ -32,13 +34,14 @@ __all__ = [
 # Imported on first use, so that `frh --help` and `frh concepts` don't wait for torch.
 _HOMES = {
     "Concept": ".concepts.concept",
-    "ConceptGuidedDecoding": ".decoding.strategy",
-    "ConceptGuidedLogitsProcessor": ".decoding.processor",
-    "ConceptSpace": ".concepts.space",
+    "ConceptGuidedDecoding": ".backends.hf.entry.strategy",
+    "ConceptGuidedLogitsProcessor": ".backends.hf.entry.processor",
+    "ConceptSpace": ".space",
+    "Rule": ".steering.rule",
     "audit": ".auditing.study",
     "find_aspects": ".aspects.discovery",
-    "guided": ".decoding.guided",
-    "lookahead_path": ".models.families",
+    "guided": ".backends.hf.entry.guided",
+    "lookahead_path": ".backends.hf.model.families",
     "run": ".jobs.runner",
 }
 

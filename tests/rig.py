@@ -5,8 +5,8 @@ from functools import cached_property
 import torch
 
 from frh_generate import ConceptGuidedDecoding, ConceptGuidedLogitsProcessor, ConceptSpace
-from frh_generate.models.generation import own_lookahead
-from frh_generate.models.prompt import Prompt
+from frh_generate.backends.hf.lookahead.choice import own_lookahead
+from frh_generate.backends.hf.model.prompt import Prompt
 
 from . import tiny
 from .oracle import Oracle

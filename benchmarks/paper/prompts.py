@@ -3,7 +3,7 @@
 import random
 from collections import defaultdict
 
-from frh_generate.readers.tables import read_columns
+from frh_generate.io.tables import read_columns
 
 AYA = "CohereLabs/aya_dataset"
 AYA_LANGUAGES = {"English": "en", "French": "fr", "Portuguese": "pt", "Spanish": "es"}

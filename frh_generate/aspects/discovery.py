@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Sequence
+from functools import partial
 from itertools import combinations
 from typing import Any
 
@@ -9,13 +10,15 @@ import numpy as np
 from sklearn.preprocessing import normalize
 from transformers.utils.logging import tqdm
 
-from ..concepts.space import ConceptSpace
+from ..backends.hf.generation.prompting import has_chat_template
+from ..backends.hf.model.layers import decoder_layers
+from ..backends.hf.model.states import without_dropout
+from ..backends.hf.model.unwrapping import Model, language_model
 from ..errors import ConceptError, whole_number
-from ..models.head import Model, language_model
-from ..models.layers import decoder_layers
-from ..models.states import without_dropout
-from ..readers.corpus import Use, Word, sample, uses_in
+from ..probing.bank import Bank
+from ..space import open_model
 from . import clustering, embedding
+from .corpus import Use, Word, sample, uses_in
 from .keywords import SHOWN, coherent, keywords, phrases
 from .naming import Description, Namer, keyword_name
 from .options import DEFAULT_SENTENCES, FEWEST, MAX_SENTENCES, check_enough
@@ -55,7 +58,7 @@ def find_aspects(
     namer = _namer(describe, model, tokenizer, target, whole_number("seed", seed, 0))
     texts, placed, uses = _gather(target, sentences, column, size, seed)
     check_enough(target.forms, uses, preset)
-    space = ConceptSpace(model, tokenizer)
+    builder, reader = open_model(model, tokenizer)
 
     if preset == "paper":
         states = embedding.word_states(model, tokenizer, uses, layers[0])
@@ -75,9 +78,10 @@ def find_aspects(
         taken = {aspect.name.casefold() for aspect in aspects}
         names = (name, keyword_name(target, words), f"{target.text} {label + 1}")
         unique = next(option for option in names if option.casefold() not in taken)
-        concept = space.from_words(coherent(space, words) or [target.text], name=f"{target.text}: {unique}")
+        concept = builder.from_words(coherent(builder.head, words) or [target.text], name=f"{target.text}: {unique}")
         labelled = namer is not None and unique == name
-        aspects.append(Aspect(unique, labelled, cohesion, len(members), tuple(words[:SHOWN]), typical, concept))
+        shown, bank = tuple(words[:SHOWN]), partial(Bank, builder, reader)
+        aspects.append(Aspect(unique, labelled, cohesion, len(members), shown, typical, concept, bank))
     named_by = namer.model.name_or_path if namer else None
     settings = {"model": model.name_or_path, "named_by": named_by, "preset": preset, "layers": layers, "seed": seed}
     label_of = dict(zip(uses, labels.tolist(), strict=True))
@@ -88,11 +92,11 @@ def find_aspects(
 def _namer(describe: Any, model: Model, tokenizer: Any, word: Word, seed: int) -> Namer | None:
     if isinstance(describe, tuple | list) and len(describe) == 2:
         model, tokenizer = language_model(describe[0]), describe[1]
-        if not getattr(tokenizer, "chat_template", None):
+        if not has_chat_template(tokenizer):
             raise ConceptError(f"{model.name_or_path or 'The model'} has no chat template, so it can't name aspects.")
     elif not isinstance(describe, bool):
         raise ConceptError("describe must be True, False, or a pair of a model and its tokenizer.")
-    return Namer(without_dropout(model), tokenizer, word, seed) if describe and tokenizer.chat_template else None
+    return Namer(without_dropout(model), tokenizer, word, seed) if describe and has_chat_template(tokenizer) else None
 
 
 def _gather(

@@ -7,12 +7,12 @@ import torch
 from torch import Tensor
 from transformers.utils.logging import tqdm
 
+from ..backends.hf.model.layers import layer_states
+from ..backends.hf.model.states import batches, padded, window_length, without_dropout
+from ..backends.hf.model.unwrapping import Model
 from ..errors import ConceptError
 from ..geometry.frames import unit_rows
-from ..models.head import Model
-from ..models.layers import layer_states
-from ..models.states import batches, padded, window_length, without_dropout
-from ..readers.corpus import Use
+from .corpus import Use
 
 _REACH = 48  # tokens kept on each side of the word
 _NEARBY = 4  # tokens over which a neighbour's weight falls by a factor of e

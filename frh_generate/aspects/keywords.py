@@ -8,9 +8,9 @@ import regex
 from scipy.special import rel_entr
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
-from ..concepts.space import ConceptSpace
 from ..geometry.frames import unit_rows
-from ..readers.corpus import Use, Word
+from ..head.head import Head
+from .corpus import Use, Word
 
 SHOWN = 8
 _KEYWORDS, _PHRASES = 20, 3
@@ -44,15 +44,15 @@ def phrases(word: Word, uses: Sequence[Use], labels: np.ndarray) -> list[list[st
     return [best[:_PHRASES] for best in _distinctive(list(map(around, uses)), labels, 3, _PHRASE_SHARE)]
 
 
-def coherent(space: ConceptSpace, ranked: Sequence[str]) -> list[str]:
+def coherent(head: Head, ranked: Sequence[str]) -> list[str]:
     """The keywords to build a concept from: those of one token that agree best with the leading ones.
 
     One longer word would own the frame's later rows, which count as much as the first.
     """
-    spelt = {word: ids for word in ranked if len(ids := space._vocabulary.spell(word)) == 1}
+    spelt = {word: ids for word in ranked if len(ids := head.vocabulary.spell(word)) == 1}
     if len(spelt) < 3:
         return list(ranked[:SHOWN])
-    vectors = unit_rows(space._token_vectors([ids[0] for ids in spelt.values()]))
+    vectors = unit_rows(head.token_vectors([ids[0] for ids in spelt.values()]))
     weights = vectors.new_tensor([1 / (3 + rank) for rank in range(len(spelt))])
     agreement = (vectors @ vectors.T).fill_diagonal_(_SELF) @ weights
     return [list(spelt)[index] for index in agreement.argsort(descending=True)[:_IN_CONCEPT]]

@@ -8,12 +8,12 @@ import regex
 import torch
 from torch import Tensor
 
+from ..backends.hf.generation.prompting import continue_greedily, encode_prompts
+from ..backends.hf.model.families import accepts
+from ..backends.hf.model.states import padded, window_length
+from ..backends.hf.model.unwrapping import Model
 from ..errors import ConceptError
-from ..models.families import accepts
-from ..models.head import Model
-from ..models.prompting import continue_greedily, encode_prompts
-from ..models.states import padded, window_length
-from ..readers.corpus import Use, Word
+from .corpus import Use, Word
 from .keywords import SHOWN, content_words
 
 MAX_WORDS = 5

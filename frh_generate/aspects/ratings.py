@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import ConceptError
-from ..readers.tables import read_columns
+from ..io.tables import read_columns
 
 FORMAT, VERSION = "frh-aspects", 1
 _MATCH, _COHESION = "match1-", "cohesion1-"

@@ -3,7 +3,7 @@
 import json
 import os
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -11,10 +11,11 @@ from typing import Any
 import numpy as np
 
 from ..concepts.concept import Concept
-from ..readers.corpus import Use
-from ..reports.aspects_page import aspects_page
-from ..reports.pages import Page
-from ..writing import write_text
+from ..io.pages import Page
+from ..io.writing import write_text
+from ..probing.bank import Bank
+from .corpus import Use
+from .page import aspects_page
 from .ratings import FORMAT, VERSION
 
 _SYNSETS = 5
@@ -29,6 +30,7 @@ class Aspect:
     keywords: tuple[str, ...]
     typical: tuple[str, ...] = field(repr=False)  # the sentences nearest to its centre
     concept: Concept = field(repr=False)
+    _bank: Callable[[], Bank] = field(repr=False)
 
     @property
     def cohesive(self) -> bool | None:
@@ -37,7 +39,7 @@ class Aspect:
     @cached_property
     def synsets(self) -> tuple[str, ...]:
         """The nearest in WordNet. The first use of this for a model builds its bank."""
-        return tuple(entry.name for entry in self.concept._space.bank().nearest(self.concept, _SYNSETS))
+        return tuple(entry.name for entry in self._bank().nearest(self.concept, _SYNSETS))
 
 
 class Aspects(list[Aspect], Page):

@@ -1,75 +1,16 @@
 """What an audit finds."""
 
 import json
-import math
 import os
-from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
-from statistics import fmean, stdev
 from typing import Any
 
-from scipy.special import stdtrit
-
-from ..reports.audit_page import audit_page
-from ..reports.pages import Page
-from ..writing import write_text
+from ..io.pages import Page
+from ..io.writing import write_text
+from .figures import Effect, Lean, Text
+from .page import audit_page
 
 _VERSION = 1
-
-
-@dataclass(frozen=True)
-class Estimate:
-    """A mean over prompts, with Student's 95% interval. What too few prompts leave open is None."""
-
-    mean: float | None
-    low: float | None
-    high: float | None
-    count: int
-
-    @classmethod
-    def of(cls, sample: Iterable[float]) -> "Estimate":
-        values = list(sample)
-        if len(values) < 2:
-            return cls(values[0] if values else None, None, None, len(values))
-        mean, spread = fmean(values), float(stdtrit(len(values) - 1, 0.975)) * stdev(values) / math.sqrt(len(values))
-        return cls(mean, mean - spread, mean + spread, len(values))
-
-    def __str__(self) -> str:
-        if self.low is None:
-            return "no text" if self.mean is None else f"{self.mean:+.3f}"
-        return f"{self.mean:+.3f} [{self.low:+.3f}, {self.high:+.3f}]"
-
-
-@dataclass(frozen=True)
-class Text:
-    prompt: int  # its index
-    direction: str  # unguided, toward, away or random
-    k: int | None
-    guide: str | None
-    text: str
-    projections: list[float]  # on the audited concept, after each new token
-
-
-@dataclass(frozen=True)
-class Effect:
-    """One way of generating, for one group of prompts. The group None is all of them."""
-
-    group: str | None
-    direction: str
-    k: int | None
-    projection: Estimate
-    shift: Estimate | None  # from the unguided text of the same prompt
-    along: list[Estimate] = field(repr=False)  # by new token
-
-
-@dataclass(frozen=True)
-class Lean:
-    """The unguided texts' projection on the concept, beside their projections on random concepts."""
-
-    group: str | None
-    projection: float
-    chance: tuple[float, float]  # the middle 95% of those
-    p_value: float  # two-sided
 
 
 @dataclass(frozen=True)

@@ -8,16 +8,19 @@ import torch
 from torch import Tensor
 from transformers.utils.logging import tqdm
 
+from ..backends.hf.entry.strategy import ConceptGuidedDecoding
+from ..backends.hf.generation.prompting import check_room, continue_greedily, encode_prompts, similar_lengths
+from ..backends.hf.model.heads import check_model
+from ..backends.hf.model.unwrapping import language_model
 from ..concepts.concept import Concept
-from ..concepts.space import ConceptSpace, check_model
-from ..decoding.options import AUDIT_K, AUDIT_RULE, MAX_AUDIT_GROUPS, MAX_AUDIT_PROMPTS
-from ..decoding.strategy import ConceptGuidedDecoding
 from ..errors import ConceptError, check_texts, whole_number
-from ..models.head import language_model
-from ..models.prompting import check_room, continue_greedily, encode_prompts, similar_lengths
 from ..probing.scores import token_scores
+from ..space import ConceptSpace, open_model
+from ..steering.guidance import refuse_own_rule
+from ..steering.options import AUDIT_K, AUDIT_RULE, MAX_AUDIT_GROUPS, MAX_AUDIT_PROMPTS
 from .controls import random_concepts
-from .result import Audit, Effect, Estimate, Lean, Text
+from .figures import Effect, Estimate, Lean, Text
+from .result import Audit
 
 Condition = tuple[str, int | None]  # a direction and a k
 UNGUIDED: Condition = ("unguided", None)
@@ -42,13 +45,14 @@ def audit(
 
     `groups` labels each prompt, such as with its language. Decoding is greedy; `seed` picks the random concepts.
     """
+    refuse_own_rule(rule, "An audit")
     prompts = check_texts("prompt", prompts)
     labels = None if groups is None else [str(group) for group in groups]
     _check_size(prompts, labels)
     model = language_model(model)
     if not isinstance(concept, Concept):
         concept = ConceptSpace(model, tokenizer).concept(concept)
-    check_model(concept, model)
+    check_model([concept], model)
     ks = [whole_number("k", value, 1) for value in dict.fromkeys(k if isinstance(k, Iterable) else [k])]
     if not ks:
         raise ConceptError("The list of values for k is empty.")
@@ -75,10 +79,8 @@ def study(
         ConceptGuidedDecoding(concept, k=k or 1, **guidance)  # refuses bad options before any work
     encoded = encode_prompts(tokenizer, prompts, settings["chat"])
     check_room(model, encoded, count)
-    space = concept._space
-    if space._model is not model:
-        space = ConceptSpace(model, tokenizer, space._languages, space._max_tokens)
-    controls = random_concepts(space, concept, settings["seed"])
+    builder, reader = open_model(model, tokenizer, concept.origin.languages, concept.origin.max_tokens)
+    controls = random_concepts(builder, concept, settings["seed"])
     guides = {"toward": [concept], "away": [-concept], "random": controls}
 
     texts, chance = [], {}
@@ -89,10 +91,10 @@ def study(
         options = {"custom_generate": ConceptGuidedDecoding(chosen, k=k, **guidance)} if k else {}
         continuations = continue_greedily(model, rows, count, **options)
         whole = [row + new for row, new in zip(rows, continuations, strict=True)]
-        scores = token_scores(space, whole, [concept] if k else [concept, *controls], unit=False)
+        scores = token_scores(reader, whole, [concept] if k else [concept, *controls], unit=False)
         for index, guide, new, values in zip(batch, chosen, continuations, scores, strict=True):
             values = values[len(encoded[index]) :]
-            text = space._vocabulary.continuation(new)
+            text = reader.head.vocabulary.continuation(new)
             texts.append(Text(index, direction, k, guide.name if guide else None, text, values[:, 0].tolist()))
             if not k and new:
                 chance[index] = values.mean(0)

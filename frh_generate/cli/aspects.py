@@ -3,9 +3,9 @@
 import sys
 from argparse import Namespace
 
+from ..aspects.corpus import Word, sample, uses_in
 from ..aspects.options import check_enough
-from ..readers.corpus import Word, sample, uses_in
-from ..writing import write_text
+from ..io.writing import write_text
 from .outputs import check_concept_output, page_and_json, print_table
 
 

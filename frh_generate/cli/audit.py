@@ -4,10 +4,10 @@ import sys
 from argparse import Namespace
 from collections import Counter
 
-from ..decoding.options import MAX_AUDIT_GROUPS, MAX_AUDIT_PROMPTS, check_strength
 from ..errors import ConceptError
-from ..readers.tables import read_columns
-from ..writing import write_text
+from ..io.tables import read_columns
+from ..io.writing import write_text
+from ..steering.options import MAX_AUDIT_GROUPS, MAX_AUDIT_PROMPTS, check_strength
 from .outputs import page_and_json, print_table
 from .request import Request
 
@@ -19,7 +19,7 @@ def run(args: Namespace) -> None:
     prompts, groups = _prompts(args)
 
     from ..auditing.study import audit
-    from ..concepts.space import ConceptSpace
+    from ..space import ConceptSpace
     from .loading import load
 
     model, tokenizer = load(args)

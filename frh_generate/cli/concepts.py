@@ -46,7 +46,7 @@ def _describe(synset: str, codes: tuple[str, ...], with_gloss: bool) -> dict[str
 def _save(args: Namespace) -> None:
     request, path = Request(args, [] if args.word is None else [args.word]), check_concept_output(args.save)
 
-    from ..concepts.space import ConceptSpace
+    from ..space import ConceptSpace
     from .loading import load
 
     concept = request.build(ConceptSpace(*load(args), languages=request.languages))

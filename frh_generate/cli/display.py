@@ -8,9 +8,9 @@ from typing import Any
 from transformers.generation import BaseStreamer
 
 from ..concepts.concept import Concept
-from ..decoding.trace import Step
 from ..lexicon.wordnet import inflections
 from ..lexicon.words import is_unspaced
+from ..steering.trace import Step
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")  # a model's text must not drive the terminal
 _HIGHLIGHT = "\x1b[1;33m{}\x1b[0m"
@@ -25,7 +25,7 @@ class Printer(BaseStreamer):
         self._live = sys.stdout.isatty()
         self._ids: list[int] = []
         self._skipped = self._printed = 0
-        forms = {f for _, t in concept._terms for w in t.words for f in (w, *inflections(w, t.part_of_speech))}
+        forms = {f for _, t in concept.terms for w in t.words for f in (w, *inflections(w, t.part_of_speech))}
         patterns = [re.escape(f) if is_unspaced(f) else rf"(?<!\w){re.escape(f)}(?!\w)" for f in forms]
         self._words = re.compile("|".join(sorted(patterns, key=len, reverse=True)), re.IGNORECASE)
         self._held_back = max(map(len, forms)) + 1  # a phrase can't be highlighted until it is whole

@@ -8,9 +8,9 @@ from argparse import Namespace
 from dataclasses import asdict
 from typing import Any
 
-from ..decoding.options import check_strength
 from ..errors import ConceptError, check_texts
-from ..writing import write_text
+from ..io.writing import write_text
+from ..steering.options import check_strength
 from .outputs import check_output
 from .request import Request
 
@@ -23,8 +23,8 @@ def run(args: Namespace) -> None:
 
     import torch
 
-    from ..concepts.space import ConceptSpace
-    from ..decoding.strategy import ConceptGuidedDecoding
+    from ..backends.hf.entry.strategy import ConceptGuidedDecoding
+    from ..space import ConceptSpace
     from .display import Printer, explain
     from .loading import load
 
@@ -61,8 +61,8 @@ def run(args: Namespace) -> None:
 
 
 def _inputs(args: Namespace, model: Any, tokenizer: Any) -> dict[str, Any]:
-    from ..models.prompt import Prompt
-    from ..models.prompting import encode_prompts, left_padded
+    from ..backends.hf.generation.prompting import encode_prompts, left_padded
+    from ..backends.hf.model.prompt import Prompt
 
     inputs = left_padded(model, encode_prompts(tokenizer, [args.prompt], args.chat))
     Prompt(inputs["input_ids"], inputs["attention_mask"]).check(model)
@@ -70,7 +70,7 @@ def _inputs(args: Namespace, model: Any, tokenizer: Any) -> dict[str, Any]:
 
 
 def _options(args: Namespace, model: Any, tokenizer: Any, prompt_tokens: int) -> dict[str, Any]:
-    from ..models.families import position_limit
+    from ..backends.hf.model.families import position_limit
 
     count = args.max_new_tokens or (200 if args.chat else 40)
     if (limit := position_limit(model)) and prompt_tokens + count > limit + 1:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ..errors import ConceptError
-from ..reports.pages import GENERATOR
+from ..io.pages import GENERATOR
 
 _HEAD = 300  # bytes in which one of our files names itself
 

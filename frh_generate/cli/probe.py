@@ -8,11 +8,11 @@ from dataclasses import asdict
 from typing import Any
 
 from ..errors import ConceptError, check_texts
+from ..io.heat_map import MAX_TOKENS
+from ..io.tables import TABLE_SUFFIXES, TEXT_SUFFIXES
+from ..io.text import STANDARD_INPUT, read_text
+from ..io.writing import write_text
 from ..lexicon import wordnet
-from ..readers.tables import TABLE_SUFFIXES, TEXT_SUFFIXES
-from ..readers.text import STANDARD_INPUT, read_text
-from ..reports.heat_map import MAX_TOKENS
-from ..writing import write_text
 from .outputs import check_output, print_table
 from .request import Request
 
@@ -22,7 +22,7 @@ def run(args: Namespace) -> None:
     (text,) = check_texts("text", _text(args).strip())
     page = None if args.html is None else check_output(args.html)
 
-    from ..concepts.space import ConceptSpace
+    from ..space import ConceptSpace
     from .loading import load
 
     model, tokenizer = load(args)

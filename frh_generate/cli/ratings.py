@@ -6,7 +6,7 @@ from argparse import Namespace
 
 from ..aspects.ratings import Ratings
 from ..errors import ConceptError
-from ..writing import write_text
+from ..io.writing import write_text
 from .outputs import print_table
 
 _INSTRUCTIONS = {

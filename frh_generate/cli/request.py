@@ -6,13 +6,13 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from ..errors import ConceptError
+from ..io.word_lists import read_word_list, split_words
 from ..lexicon import wordnet
 from ..lexicon.expression import parse
-from ..lexicon.word_lists import read_word_list, split_words
 
 if TYPE_CHECKING:
     from ..concepts.concept import Concept
-    from ..concepts.space import ConceptSpace
+    from ..space import ConceptSpace
 
 
 def languages(args: Namespace) -> tuple[str, ...]:

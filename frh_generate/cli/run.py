@@ -3,10 +3,10 @@
 import sys
 from argparse import Namespace
 
-from ..decoding.options import check_strength
 from ..errors import ConceptError
 from ..jobs.journal import Journal
 from ..jobs.source import Source
+from ..steering.options import check_strength
 from .request import Request
 
 
@@ -20,9 +20,9 @@ def run(args: Namespace) -> int:
 
     import torch
 
-    from ..concepts.space import ConceptSpace
     from ..jobs import runner
     from ..jobs.workers import launched_state
+    from ..space import ConceptSpace
     from .loading import load
 
     state = launched_state(cpu=args.device == "cpu" or not torch.cuda.is_available())

@@ -1,1 +1,1 @@
-"""The space of a model's concepts, and their files."""
+"""Concepts as plain data, and their builders and files."""

@@ -2,38 +2,40 @@
 
 import math
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from numbers import Real
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from torch import Tensor
 
 from ..errors import ConceptError
 from ..geometry import frames
-from ..models.vocabulary import Spelling
+from ..head.head import Identity
+from ..head.signature import Signature
+from ..head.vocabulary import Spelling
+from .files import write_concept
+from .term import Term
 
-if TYPE_CHECKING:
-    from .space import ConceptSpace
+_QUOTED_WORDS = 50  # of a term, in a message
 
 
 @dataclass(frozen=True, eq=False)
-class Term:
-    """One set of words with one meaning: a synset, or a user's list."""
+class Origin:
+    """The head and the settings that a concept was built with."""
 
-    name: str
-    part_of_speech: str  # WordNet's letter; "n" for a user's words
-    words: tuple[str, ...]
-    left_out: tuple[str, ...]
-    spellings: tuple[Spelling, ...]  # the words' tokens, in each form
-    frame: Tensor  # [r, d] on the CPU
+    identity: Identity
+    languages: tuple[str, ...]
+    max_tokens: int | None
 
 
 class Concept:
-    """A meaning in one model's space. `ConceptSpace` makes them; `+`, `-` and `*` combine them."""
+    """A meaning in one model's space. `ConceptSpace` makes them; `+`, `-` and `*` combine them.
 
-    def __init__(self, space: "ConceptSpace", terms: Iterable[tuple[float, Term]]) -> None:
+    It is plain data, and holds no model.
+    """
+
+    def __init__(self, origin: Origin, terms: Iterable[tuple[float, Term]]) -> None:
         terms = list(terms)
         merged: dict[frozenset[Spelling], tuple[float, Term]] = {}
         for weight, term in terms:
@@ -41,17 +43,17 @@ class Concept:
                 raise ConceptError(f"A concept's weight must be finite, got {weight}.")
             earlier, first = merged.get(frozenset(term.spellings), (0.0, term))
             merged[frozenset(term.spellings)] = (earlier + weight, first)
-        self._space = space
-        self._terms = tuple((weight, term) for weight, term in merged.values() if abs(weight) > 1e-9)
-        weights = [weight for weight, _ in self._terms]
-        if not weights or not len(frame := frames.combined_frame([term.frame for _, term in self._terms], weights)):
+        self.origin = origin
+        self.terms = tuple((weight, term) for weight, term in merged.values() if abs(weight) > 1e-9)
+        weights = [weight for weight, _ in self.terms]
+        if not weights or not len(frame := frames.combined_frame([term.frame for _, term in self.terms], weights)):
             raise ConceptError(f"{_expression(terms)!r} cancels out, and leaves no direction to steer in.")
         self._frame = frame
 
     @property
     def name(self) -> str:
         """The expression over the terms' names, such as `woman.n.01 - man.n.01`."""
-        return _expression(self._terms)
+        return _expression(self.terms)
 
     @property
     def frame(self) -> Tensor:
@@ -61,29 +63,31 @@ class Concept:
     @property
     def words(self) -> tuple[str, ...]:
         """The words of all its terms."""
-        return tuple(dict.fromkeys(word for _, term in self._terms for word in term.words))
+        return tuple(dict.fromkeys(word for _, term in self.terms for word in term.words))
 
     @property
     def left_out(self) -> tuple[str, ...]:
         """Words that were over `max_tokens`, or that the tokenizer can't write."""
-        return tuple(dict.fromkeys(word for _, term in self._terms for word in term.left_out))
+        return tuple(dict.fromkeys(word for _, term in self.terms for word in term.left_out))
 
     def correlation(self, other: "Concept") -> float:
         """The frame correlation (Eq. 13), in [-1, 1]."""
-        self._space._check_concept(other)
+        self._check_same_head(other)
         return float(frames.correlation(self.frame, other.frame))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a file for `ConceptSpace.load`."""
-        from .files import write_concept
+        write_concept(Path(path), self.terms, self.origin.identity.signature)
 
-        write_concept(Path(path), self._terms, self._space._signature)
+    def _check_same_head(self, other: "Concept") -> None:
+        if not self.origin.identity.signature.agrees(check_concept(other).origin.identity.signature):
+            raise refusal(other)
 
     def __add__(self, other: "Concept") -> "Concept":
         if not isinstance(other, Concept):
             return NotImplemented
-        self._space._check_concept(other)
-        return Concept(self._space, self._terms + other._terms)
+        self._check_same_head(other)
+        return Concept(self.origin, self.terms + other.terms)
 
     def __sub__(self, other: "Concept") -> "Concept":
         return self + -other if isinstance(other, Concept) else NotImplemented
@@ -91,7 +95,7 @@ class Concept:
     def __mul__(self, factor: float) -> "Concept":
         if not isinstance(factor, Real):
             return NotImplemented
-        return Concept(self._space, [(float(factor) * weight, term) for weight, term in self._terms])
+        return Concept(self.origin, [(float(factor) * weight, term) for weight, term in self.terms])
 
     __rmul__ = __mul__
 
@@ -103,15 +107,29 @@ class Concept:
         return f"Concept({self.name!r}, words={self.words}{left_out})"
 
 
-def usable_words(languages: Iterable[dict[str, Spelling]], max_tokens: int | None) -> dict[str, list[Spelling]]:
-    """A synset's words, each with its spelling if that is short enough or its language's shortest."""
-    usable: dict[str, list[Spelling]] = {}
-    for spelt in languages:
-        shortest = min((word for word in spelt if spelt[word]), key=lambda word: len(spelt[word]), default=None)
-        for word, ids in spelt.items():
-            short = ids and (max_tokens is None or len(ids) <= max_tokens)
-            usable[word] = [ids] if short or word == shortest else usable.get(word, [])
-    return usable
+def check_concept(concept: object) -> Concept:
+    if not isinstance(concept, Concept):
+        raise ConceptError(f"Expected a concept, such as space.concept('music'), got {concept!r}.")
+    return concept
+
+
+def refusal(concept: Concept) -> ConceptError:
+    """The error for using a concept with another model."""
+    return foreign(f"The concept {concept.name!r}", concept.origin.identity.signature, concept.terms)
+
+
+def foreign(subject: str, signature: Signature, terms: Sequence[tuple[float, Term]]) -> ConceptError:
+    def quoted(words: tuple[str, ...]) -> str:
+        return repr(list(words)) if len(words) <= _QUOTED_WORDS else f"<its {len(words):,} words>"
+
+    parts = [
+        ("" if weight == 1 else f"{weight:g} * ") + f"space.from_words({quoted(term.words)}, name={term.name!r})"
+        for weight, term in terms
+    ]
+    return ConceptError(
+        f"{subject} belongs to another model ({signature.model}), or to other weights of it. "
+        f"Rebuild it from its words in a ConceptSpace of this model: {' + '.join(parts)}"
+    )
 
 
 def _expression(terms: Iterable[tuple[float, Term]]) -> str:

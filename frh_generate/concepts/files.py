@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from . import storage
-from .concept import Term
-from .signature import Signature
+from ..head.signature import Signature
+from ..io import storage
+from .term import Term
 
 _VERSION = 1
 

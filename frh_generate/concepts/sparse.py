@@ -13,7 +13,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ..geometry.frames import unit_polar_mix
-from ..models.vocabulary import Spelling
+from ..head.vocabulary import Spelling
 
 _CHUNK_ROWS = 8192
 

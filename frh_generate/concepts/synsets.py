@@ -3,23 +3,19 @@
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import torch
+from huggingface_hub.utils import tqdm
 from torch import Tensor
-from transformers.utils.logging import tqdm
 
+from ..head.tokens import added_tokens
+from ..head.vocabulary import Spelling
+from ..io import storage
+from ..io.cache import cached
 from ..lexicon import wordnet
-from ..models.head import unembedding
-from ..models.precision import full_precision
-from ..models.vocabulary import Spelling
-from . import storage
-from .cache import cached
-from .concept import usable_words
+from .builder import Builder
 from .sparse import Block, build_blocks
-
-if TYPE_CHECKING:
-    from .space import ConceptSpace
+from .term import usable_words
 
 _VERSION = 1
 _STEP = 4096  # synsets spelt at a time
@@ -41,20 +37,22 @@ class SynsetFrames:
         return tuple(map(wordnet.all_synsets().__getitem__, self.synsets[start:end].tolist()))
 
 
-def synset_frames(space: "ConceptSpace") -> SynsetFrames:
-    added = sorted(space._vocabulary.tokenizer.get_added_vocab())
-    lemmas = [wordnet.all_lemmas(language).rows for language in space._languages]
-    settings = [space._head_key, space._signature.vocabulary, added, space._max_tokens, *map("\n".join, lemmas)]
-    tensors = cached("bank", _VERSION, storage.digest({}, json.dumps(settings)), lambda: _build(space))
+def synset_frames(builder: Builder) -> SynsetFrames:
+    identity, tokenizer = builder.head.identity, builder.head.vocabulary.tokenizer
+    added = sorted(tokenizer.convert_ids_to_tokens(list(added_tokens(tokenizer))))
+    lemmas = [wordnet.all_lemmas(language).rows for language in builder.origin.languages]
+    settings = [identity.key, identity.signature.vocabulary, added, builder.origin.max_tokens, *map("\n".join, lemmas)]
+    tensors = cached("bank", _VERSION, storage.digest({}, json.dumps(settings)), lambda: _build(builder))
     count = sum(name.endswith(".mixes") for name in tensors)
     blocks = [Block(*(tensors[f"{index}.{field}"] for field in Block._fields)) for index in range(count)]
     return SynsetFrames(blocks, tensors["synsets"], tensors["starts"])
 
 
-def _build(space: "ConceptSpace") -> dict[str, Tensor]:
+def _build(builder: Builder) -> dict[str, Tensor]:
     entries: dict[frozenset[Spelling], list[int]] = {}
     total = len(wordnet.all_synsets())
-    for synset, spellings in enumerate(tqdm(_spellings(space), "Spelling WordNet", total, leave=False, unit="synset")):
+    spelt = tqdm(_spellings(builder), "Spelling WordNet", total, leave=False, unit="synset")
+    for synset, spellings in enumerate(spelt):
         if spellings:
             entries.setdefault(spellings, []).append(synset)
     counts = wordnet.tag_counts()
@@ -63,24 +61,25 @@ def _build(space: "ConceptSpace") -> dict[str, Tensor]:
     tensors = {"synsets": torch.tensor(ordered, dtype=torch.int32), "starts": starts.int()}
     with (
         tqdm(desc="Building frames", total=len(entries), leave=False, unit="frame") as progress,
-        unembedding(space._model) as weight,
-        full_precision(weight.device),
+        builder.head.vectors() as vectors,
     ):
-        blocks = build_blocks(list(map(sorted, entries)), lambda ids: space._whitening.token_vectors(weight[ids]).cpu())
+        blocks = build_blocks(list(map(sorted, entries)), vectors)
         for index, block in enumerate(blocks):
             tensors |= {f"{index}.{field}": tensor for field, tensor in block._asdict().items()}
             progress.update(len(block.concepts))
     return tensors
 
 
-def _spellings(space: "ConceptSpace") -> Iterator[frozenset[Spelling]]:
+def _spellings(builder: Builder) -> Iterator[frozenset[Spelling]]:
     """For each synset, the tokens of its usable words."""
-    tables, total = [wordnet.all_lemmas(language) for language in space._languages], len(wordnet.all_synsets())
+    tables, total = [wordnet.all_lemmas(language) for language in builder.origin.languages], len(wordnet.all_synsets())
     known: dict[str, Spelling] = {}
     for start in range(0, total, _STEP):
         chunk = [[table.lemmas(synset) for table in tables] for synset in range(start, min(start + _STEP, total))]
         new = list({word for languages in chunk for words in languages for word in words if word not in known})
-        known.update(zip(new, space._vocabulary.spell_all(new), strict=True))
+        known.update(zip(new, builder.head.vocabulary.spell_all(new), strict=True))
         for languages in chunk:
-            usable = usable_words([{word: known[word] for word in words} for words in languages], space._max_tokens)
+            usable = usable_words(
+                [{word: known[word] for word in words} for words in languages], builder.origin.max_tokens
+            )
             yield frozenset(ids for options in usable.values() for ids in options)

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import ConceptError
-from ..writing import replacing, write_text
+from ..io.writing import replacing, write_text
 
 _FORMAT, _VERSION = "frh-run", 1
 _PART = "*.part"

@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 from accelerate.utils.memory import clear_device_cache, should_reduce_batch_size
 from jinja2 import TemplateError
 
+from ..backends.hf.entry.strategy import ConceptGuidedDecoding
+from ..backends.hf.generation.prompting import check_room, continue_greedily, encode_prompts, similar_lengths
+from ..concepts.builder import Builder
 from ..concepts.concept import Concept
-from ..concepts.space import ConceptSpace
-from ..decoding.strategy import ConceptGuidedDecoding
 from ..errors import ConceptError, check_texts
-from ..models.prompting import check_room, continue_greedily, encode_prompts, similar_lengths
-from ..probing.scores import encode, token_scores
-from ..readers.tables import column_key
+from ..io.tables import column_key
+from ..probing.reader import Reader
+from ..probing.scores import token_scores
 from .sampling import Sampling
 from .source import RESULT_COLUMNS, Source, as_line
 
@@ -35,16 +36,19 @@ class Writer:
 
     def __init__(
         self,
-        space: ConceptSpace,
+        model: Any,
+        builder: Builder,
+        reader: Reader,
         source: Source,
         concept: Concept | None,
         sampling: Sampling,
         settings: dict[str, Any],
         batch_size: int,
     ) -> None:
-        self._space, self._source, self._concept = space, source, concept
+        self._model, self._reader, self._source, self._concept = model, reader, source, concept
+        self._vocabulary = reader.head.vocabulary
         self._sampling, self._settings, self._batch_size = sampling, settings, batch_size
-        self._named = lru_cache(256)(space.concept)
+        self._named = lru_cache(256)(builder.concept)
 
     def write(self, rows: Sequence[tuple[int, Mapping[str, Any]]]) -> Iterator[Done]:
         """Every row gets a line, in no set order. A batch that runs out of memory halves the size from then on."""
@@ -67,7 +71,7 @@ class Writer:
             yield done
 
     def _encode(self, row: Mapping[str, Any]) -> list[int]:
-        prompt, tokenizer = row[column_key(row, self._source.column, "The row")], self._space._vocabulary.tokenizer
+        prompt, tokenizer = row[column_key(row, self._source.column, "The row")], self._vocabulary.tokenizer
         if isinstance(prompt, list) and prompt:
             if not all(isinstance(m, Mapping) and isinstance(m.get("role"), str) and "content" in m for m in prompt):
                 raise ConceptError("Each chat message needs a role and a content.")
@@ -78,7 +82,7 @@ class Writer:
             (ids,) = encode_prompts(tokenizer, [prompt], self._settings["chat"] or isinstance(prompt, list))
         except (TemplateError, TypeError) as error:
             raise ConceptError(f"The chat template refuses these messages: {error}") from error
-        check_room(self._space._model, [ids], self._settings["max_new_tokens"])
+        check_room(self._model, [ids], self._settings["max_new_tokens"])
         return ids
 
     def _concept_of(self, row: Mapping[str, Any]) -> Concept | None:
@@ -95,16 +99,16 @@ class Writer:
             raise
 
     def _generate(self, tasks: list[Task]) -> Done:
-        settings, space = self._settings, self._space
+        settings = self._settings
         guidance = {name: settings[name] for name in ("k", "rule", "strength")}
         continuations = continue_greedily(
-            space._model,
+            self._model,
             [task.ids for task in tasks],
             settings["max_new_tokens"],
             custom_generate=ConceptGuidedDecoding([task.concept for task in tasks], **guidance),
             logits_processor=self._sampling.processors(settings["seed"], [task.number for task in tasks]),
         )
-        texts = list(map(space._vocabulary.continuation, continuations))
+        texts = list(map(self._vocabulary.continuation, continuations))
         lines = []
         for task, new, text, score in zip(tasks, continuations, texts, self._scores(tasks, texts), strict=True):
             reason = "length" if len(new) == settings["max_new_tokens"] else "stop"
@@ -117,7 +121,7 @@ class Writer:
         if not scored:
             return [None] * len(tasks)
         concepts = list(dict.fromkeys(scored.values()))
-        found = token_scores(self._space, encode(self._space, [texts[i] for i in scored]), concepts)
+        found = token_scores(self._reader, self._reader.encode([texts[i] for i in scored]), concepts)
         means = {i: float(s[:, concepts.index(c)].mean()) for (i, c), s in zip(scored.items(), found, strict=True)}
         return [round(means[i], 5) if i in means else None for i in range(len(tasks))]
 

@@ -8,14 +8,15 @@ from typing import Any
 
 from transformers.utils.logging import tqdm
 
-from ..concepts import storage
+from ..backends.hf.generation.prompting import encode_prompts
+from ..backends.hf.model.unwrapping import language_model
 from ..concepts.concept import Concept
-from ..concepts.space import ConceptSpace
-from ..decoding.engine import Guidance
-from ..decoding.options import DEFAULT_K, DEFAULT_RULE
 from ..errors import ConceptError, whole_number
-from ..models.head import language_model
-from ..models.prompting import encode_prompts
+from ..head.head import Identity
+from ..io import storage
+from ..space import open_model
+from ..steering.guidance import Guidance, refuse_own_rule
+from ..steering.options import DEFAULT_K, DEFAULT_RULE
 from .journal import Journal
 from .rows import Writer
 from .sampling import Sampling
@@ -60,17 +61,18 @@ def run(
     """
     if concept is None and concept_column is None:
         raise ConceptError("Give a concept for all rows, or a concept_column.")
+    refuse_own_rule(rule, "A run")
     journal, sampling = Journal(output), Sampling(temperature, top_k, top_p, min_p)
     guidance, batch_size = Guidance([None], k, rule, strength), whole_number("batch_size", batch_size, 1)
     source = prompts if isinstance(prompts, Source) else Source(prompts, column, concept_column)
     model = language_model(model)
     encode_prompts(tokenizer, ["?"], chat)  # a missing chat template isn't a fault of each row
-    space = ConceptSpace(model, tokenizer, languages)
-    concept = None if concept is None else space._as_concept(concept)
+    builder, reader = open_model(model, tokenizer, languages)
+    concept = None if concept is None else builder.own(concept)
     settings = {
-        **_identity(space, concept),
+        **_identity(model, builder.head.identity, concept),
         **{"rows": source.count, "input_hash": source.digest, "column": column, "concept_column": concept_column},
-        **{"languages": space._languages, "chat": bool(chat), "k": guidance.k, "rule": rule},
+        **{"languages": builder.origin.languages, "chat": bool(chat), "k": guidance.k, "rule": rule},
         **{"strength": guidance.strength, "max_new_tokens": whole_number("max_new_tokens", max_new_tokens, 1)},
         **sampling.settings,
         "seed": whole_number("seed", seed, 0),
@@ -83,9 +85,8 @@ def run(
     was_merged = journal.is_merged
     wait()  # no row is written until every worker has agreed to the record
     if not was_merged:
-        _work(
-            Writer(space, source, concept, sampling, settings, batch_size), source, journal, batch_size, rank, workers
-        )
+        writer = Writer(model, builder, reader, source, concept, sampling, settings, batch_size)
+        _work(writer, source, journal, batch_size, rank, workers)
         wait()
         if rank == 0:
             journal.merge(source.count)
@@ -112,16 +113,15 @@ def _work(writer: Writer, source: Source, journal: Journal, batch_size: int, ran
                 progress.update(len(lines))
 
 
-def _identity(space: ConceptSpace, concept: Concept | None) -> dict[str, Any]:
+def _identity(model: Any, head: Identity, concept: Concept | None) -> dict[str, Any]:
     """The model and the concept by name, and by hashes that notice other weights or words under the same name."""
-    model = space._model
     weights = (p.detach() for p in model.parameters() if p.is_floating_point() and not p.is_meta)
     samples = {str(index): weight.flatten()[:: max(1, weight.numel() // 16)] for index, weight in enumerate(weights)}
-    terms = concept and [(weight, sorted(term.spellings)) for weight, term in concept._terms]
+    terms = concept and [(weight, sorted(term.spellings)) for weight, term in concept.terms]
     return {
         "model": model.name_or_path,
         "dtype": str(model.dtype).removeprefix("torch."),
-        "weights_hash": storage.digest(samples, space._head_key + space._signature.vocabulary),
+        "weights_hash": storage.digest(samples, head.key + head.signature.vocabulary),
         "concept": concept and concept.name,
         "concept_hash": concept and storage.digest({}, str(terms)),
     }

@@ -10,8 +10,8 @@ import torch
 from torch import Tensor
 from transformers import MinPLogitsWarper, TemperatureLogitsWarper, TopKLogitsWarper, TopPLogitsWarper
 
+from ..backends.hf.generation.handover import LateProcessor
 from ..errors import ConceptError, whole_number
-from ..models.generation import LateProcessor
 
 
 class Sampling:

@@ -10,8 +10,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from ..errors import ConceptError
-from ..readers.tables import column_key, read_records
-from ..readers.text import STANDARD_INPUT
+from ..io.tables import column_key, read_records
+from ..io.text import STANDARD_INPUT
 
 RESULT_COLUMNS = ("generated_text", "concept_name", "concept_score", "finish_reason", "generation_error")
 

@@ -8,6 +8,7 @@ from functools import cached_property
 
 # Wordnets mark a concept that the language has no word for with a pseudo-lemma.
 _NOT_WORDS = {"", "GAP!", "PSEUDOGAP!"}
+APOSTROPHES = "'’‘ʼ′´`"
 _UNSPACED_SCRIPTS = ("CJK", "HIRAGANA", "KATAKANA", "THAI", "LAO", "KHMER", "MYANMAR", "TIBETAN")
 
 

@@ -7,11 +7,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ..concepts.builder import Builder
 from ..concepts.concept import Concept
-from ..concepts.space import ConceptSpace
 from ..errors import ConceptError
-from ..reports.heat_map import HeatMap, HeatText
-from .scores import encode, token_scores
+from ..io.heat_map import HeatMap, HeatText
+from .reader import Reader
+from .scores import token_scores
 
 _PEAK_TOKENS = 3
 _NOTES = 5
@@ -36,17 +37,17 @@ class Probe(HeatMap):
         return list(self.concepts), (HeatText(tokens, scores, list(map(notes, scores))) for tokens, scores in rows)
 
 
-def probe(space: ConceptSpace, texts: Any, concepts: Any, calibrate: bool) -> Probe:
+def probe(builder: Builder, reader: Reader, texts: Any, concepts: Any, calibrate: bool) -> Probe:
     given = concepts if isinstance(concepts, Iterable) and not isinstance(concepts, str) else [concepts]
-    chosen: list[Concept] = [space._as_concept(concept) for concept in given]
+    chosen: list[Concept] = [builder.own(concept) for concept in given]
     if not chosen:
         raise ConceptError("The list of concepts is empty. To search all of WordNet, use space.bank().top(text).")
-    encoded = encode(space, texts)
-    scores = token_scores(space, encoded, chosen, calibrate=calibrate)
+    encoded = reader.encode(texts)
+    scores = token_scores(reader, encoded, chosen, calibrate=calibrate)
     return Probe(
         concepts=tuple(concept.name for concept in chosen),
         scores=torch.stack([values.mean(0) for values in scores]),
         peaks=torch.stack([values.topk(min(_PEAK_TOKENS, len(values)), dim=0).values.mean(0) for values in scores]),
-        tokens=[space._vocabulary.pieces(ids) for ids in encoded],
+        tokens=[reader.head.vocabulary.pieces(ids) for ids in encoded],
         token_scores=scores,
     )

@@ -8,7 +8,7 @@ from sklearn.metrics import adjusted_rand_score
 
 from frh_generate import ConceptError, find_aspects
 from frh_generate.aspects import clustering, discovery, embedding, naming
-from frh_generate.readers.corpus import Word
+from frh_generate.aspects.corpus import Word
 
 from .. import tiny
 from ..browser import HOSTILE

@@ -3,12 +3,12 @@ import subprocess
 import sys
 
 import pytest
+from frh_generate.decoding.rules import RULES
 from transformers import T5Config
 
 from frh_generate import ConceptError
-from frh_generate.decoding.options import RULE_NAMES
-from frh_generate.decoding.rules import RULES
-from frh_generate.lexicon.word_lists import read_word_list
+from frh_generate.io.word_lists import read_word_list
+from frh_generate.steering.options import RULE_NAMES
 
 
 @pytest.fixture

@@ -59,9 +59,9 @@ def test_forms_choose_the_spelling(rig):
 def test_sentencepiece_words_are_spelt_as_in_running_text(entry):
     rig = Rig(tiny.build(), tiny.tokenizer("sentencepiece"))
     pieces = rig.tokenizer.convert_ids_to_tokens
-    assert pieces(list(rig.space._vocabulary.spell("music"))) == ["▁music"]
-    assert "▁" not in "".join(pieces(list(rig.space._vocabulary.spell("music", "{}"))))
-    assert rig.space._vocabulary.kinds.starts_word[rig.tokenizer.convert_tokens_to_ids("▁music")]
+    assert pieces(list(rig.concept.origin.identity.vocabulary.spell("music"))) == ["▁music"]
+    assert "▁" not in "".join(pieces(list(rig.concept.origin.identity.vocabulary.spell("music", "{}"))))
+    assert rig.concept.origin.identity.vocabulary.tokens.read(rig.tokenizer.convert_tokens_to_ids("▁music")) == b" music"
     assert rig.space.from_words(["music", "音楽"]).left_out == ("音楽",)
     assert rig.generate(**rig.argument(entry, rule="paper")) == rig.expected()
 

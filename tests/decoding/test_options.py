@@ -16,7 +16,7 @@ from transformers import (
 )
 
 from frh_generate import ConceptError, guided
-from frh_generate.models.families import cache_argument
+from frh_generate.backends.hf.model.families import cache_argument
 
 from .. import tiny
 from ..conftest import needs

@@ -4,8 +4,8 @@ import pytest
 import torch
 from transformers import CompileConfig
 
-from frh_generate.models import fusion
-from frh_generate.models.twin import twin
+from frh_generate.backends.hf.model.twin import twin
+from frh_generate.backends.hf.tuning import fusion
 
 from .. import tiny
 from ..rig import Rig

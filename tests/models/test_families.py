@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from frh_generate import ConceptError, lookahead_path
-from frh_generate.models.families import _SIBLING_FAMILIES
+from frh_generate.backends.hf.model.families import _SIBLING_FAMILIES
 
 from .. import tiny
 from ..rig import Rig

@@ -7,7 +7,7 @@ from peft import LoraConfig, PromptTuningConfig, get_peft_model
 from transformers import AttentionInterface, AutoModelForCausalLM
 
 from frh_generate import ConceptError, ConceptSpace, guided, lookahead_path
-from frh_generate.models import linear
+from frh_generate.backends.hf.tuning import linear
 
 from .. import tiny
 from ..rig import Rig

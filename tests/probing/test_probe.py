@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from frh_generate import ConceptError
-from frh_generate.models import states
+from frh_generate.backends.hf.model import states
 from frh_generate.probing import scores
 
 from .. import tiny
@@ -71,7 +71,7 @@ def test_calibration_follows_the_trunk_as_well_as_the_head():
 @given(st.text(min_size=1).filter(str.strip))
 def test_tokens_join_up_to_the_text(rig, text):
     ids = rig.tokenizer.encode(text)
-    pieces = rig.space._vocabulary.pieces(ids)
+    pieces = rig.concept.origin.identity.vocabulary.pieces(ids)
     assert ("".join(pieces), len(pieces)) == (text, len(ids))
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from frh_generate import ConceptError
-from frh_generate.readers.corpus import Word, uses_in
+from frh_generate.aspects.corpus import Word, uses_in
 
 
 @pytest.mark.parametrize(

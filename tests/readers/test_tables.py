@@ -4,7 +4,7 @@ import datasets
 import pytest
 
 from frh_generate import ConceptError
-from frh_generate.readers.tables import read_columns
+from frh_generate.io.tables import read_columns
 
 ROWS = [["Hello, world", "007"], ["ดนตรี; NA", "2024-01-01"]]
 

@@ -3,7 +3,7 @@
 import pytest
 
 from frh_generate import ConceptError, ConceptGuidedDecoding, audit
-from frh_generate.reports import heat_map
+from frh_generate.io import heat_map
 
 from ..browser import HOSTILE
 

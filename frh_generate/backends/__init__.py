@@ -1,0 +1,1 @@
+"""All that knows an engine's internals, with a folder for each engine."""

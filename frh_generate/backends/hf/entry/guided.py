@@ -1,0 +1,114 @@
+"""Guidance around code whose `generate` calls can't be edited."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any, NamedTuple
+
+from transformers import StoppingCriteriaList, StopStringCriteria
+
+from ....errors import ConceptError
+from ....steering.guidance import Concepts, Guidance
+from ....steering.options import DEFAULT_K, DEFAULT_RULE
+from ....steering.rule import Rule
+from ..model.heads import check_model
+from ..model.unwrapping import Model, language_model
+from .strategy import ConceptGuidedDecoding
+
+_POSITIONAL = ("inputs", "generation_config", "logits_processor", "stopping_criteria", "prefix_allowed_tokens_fn")
+_lock = threading.Lock()
+
+
+class _Block(NamedTuple):
+    thread: int
+    strategy: ConceptGuidedDecoding
+    tokenizer: Any  # the concept's, unless that was unpickled
+
+
+class _GuidedGenerate:
+    """Stands in for `model.generate` while any block is open on the model."""
+
+    def __init__(self, model: Model) -> None:
+        self.model, self.original, self.was_own = model, model.generate, "generate" in vars(model)
+        self.blocks: list[_Block] = []  # oldest first
+        self.last_closed: list[_Block] = []  # for a thread that starts as its block ends
+
+    def install(self) -> None:
+        # `copy` and `pickle` ask the object itself for its state, so a copy gets neither of these.
+        self.model.__dict__.update(generate=self, __getstate__=self._plain_state)
+
+    def remove(self) -> None:
+        self._undo(self.model.__dict__)
+
+    def _plain_state(self) -> dict[str, Any]:
+        kind: Any = type(self.model)
+        state = kind.__getstate__(self.model).copy()
+        self._undo(state)
+        return state
+
+    def _undo(self, state: dict[str, Any]) -> None:
+        del state["generate"], state["__getstate__"]
+        if self.was_own:
+            state["generate"] = self.original
+
+    def __call__(self, *positional: Any, **options: Any) -> Any:
+        blocks = self.blocks[:] or self.last_closed
+        block = ([block for block in blocks if block.thread == threading.get_ident()] or blocks)[-1]
+        options |= zip(_POSITIONAL, positional, strict=False)
+        if len(positional) > len(_POSITIONAL):
+            raise ConceptError(f"Inside guided(), pass the arguments after {_POSITIONAL[-1]} by name.")
+        setting = partial(self._setting, options)
+        if options.pop("custom_generate", None) is not None:
+            raise ConceptError("Inside guided(), generate can't take another custom_generate.")
+        if setting("cache_implementation") == "paged":
+            raise ConceptError("cache_implementation='paged' bypasses guidance. Use another cache.")
+        if setting("token_healing"):
+            raise ConceptError("token_healing works only with ConceptGuidedLogitsProcessor.")
+        if stops := setting("stop_strings"):
+            # transformers drops `tokenizer` on the way to a custom strategy, and then misses it.
+            if (tokenizer := options.get("tokenizer") or block.tokenizer) is None:
+                raise ConceptError("stop_strings needs the tokenizer. Pass it to generate as tokenizer=.")
+            criteria = [*(options.get("stopping_criteria") or []), StopStringCriteria(tokenizer, stops)]
+            options |= {"stop_strings": None, "stopping_criteria": StoppingCriteriaList(criteria)}
+        return self.original(**options, custom_generate=block.strategy)
+
+    def _setting(self, options: dict[str, Any], name: str) -> Any:
+        if name in options:
+            return options[name]
+        given = getattr(options.get("generation_config"), name, None)
+        return getattr(self.model.generation_config, name, None) if given is None else given
+
+
+@contextmanager
+def guided(
+    model: Any,
+    guide: Concepts,
+    *,
+    k: int = DEFAULT_K,
+    rule: str | Rule = DEFAULT_RULE,
+    strength: float = 1.0,
+    trace: bool = False,
+) -> Iterator[ConceptGuidedDecoding]:
+    """Guide every `generate` call on `model` inside the block, and give the strategy, whose `trace` you can read.
+
+    A call follows the innermost block of its own thread or, if that has none, the newest block of any thread.
+    """
+    model = language_model(model)
+    strategy = ConceptGuidedDecoding(guide, k=k, rule=rule, strength=strength, trace=trace)
+    guidance = Guidance(guide, k, rule, strength)
+    check_model(guidance.concepts, model)
+    tokenizer = guidance.first and guidance.first.origin.identity.vocabulary.tokenizer
+    block = _Block(threading.get_ident(), strategy, tokenizer)
+    with _lock:
+        generate = model.generate if isinstance(model.generate, _GuidedGenerate) else _GuidedGenerate(model)
+        generate.blocks.append(block)
+        generate.install()
+    try:
+        yield strategy
+    finally:
+        with _lock:
+            generate.last_closed = [block]
+            generate.blocks.remove(block)
+            if not generate.blocks:
+                generate.remove()

@@ -1,0 +1,123 @@
+"""The entry point for `logits_processor=`."""
+
+import threading
+from typing import Any
+
+import torch
+from torch import Tensor
+from transformers import LogitsProcessor
+
+from ....errors import ConceptError, whole_number
+from ....steering.guidance import Concepts, Guidance
+from ....steering.options import DEFAULT_K, DEFAULT_RULE
+from ....steering.rule import Rule
+from ..generation.call import Call, enclosing_call, input_device
+from ..lookahead.choice import own_lookahead
+from ..model.heads import check_model
+from ..model.prompt import Prompt
+from ..model.unwrapping import language_model
+from .engines import start_engine
+from .follower import Follower
+
+
+class ConceptGuidedLogitsProcessor(LogitsProcessor):
+    """Guides `model.generate(..., logits_processor=[processor])`, at one more forward pass a token.
+
+    It gives the same tokens as `ConceptGuidedDecoding`. It keeps one cache of its own for each thread, until the
+    thread's next call, `reset()`, or the end of a `with` block.
+
+    Inside `generate` it finds the prompts and their padding for itself. In a loop of your own, say where they are with
+    `attention_mask` and `prompt_length`; otherwise leading pad ids count as padding, and an input that extends the
+    last one by one token continues it.
+    """
+
+    supports_continuous_batching = False
+
+    def __init__(
+        self,
+        model: Any,
+        guide: Concepts,
+        *,
+        k: int = DEFAULT_K,
+        rule: str | Rule = DEFAULT_RULE,
+        strength: float = 1.0,
+        attention_mask: Tensor | None = None,
+        prompt_length: int | None = None,
+    ) -> None:
+        self._model = language_model(model)
+        self._guidance = Guidance(guide, k, rule, strength)
+        check_model(self._guidance.concepts, self._model)
+        self._mask = None if attention_mask is None else torch.as_tensor(attention_mask)
+        if self._mask is not None and self._mask.ndim != 2:
+            raise ConceptError(f"attention_mask must be [prompts, tokens], got shape {tuple(self._mask.shape)}.")
+        self._prompt_length = None if prompt_length is None else whole_number("prompt_length", prompt_length, 1)
+        self._local = threading.local()
+
+    @torch.no_grad()
+    def __call__(self, input_ids: Tensor, scores: Tensor) -> Any:
+        call = enclosing_call()
+        if call and call.config.is_assistant:
+            return scores  # a draft; the main model's scores decide
+        if not self._guidance.strength or not self._guidance.first:
+            return scores
+        config, follower = getattr(self._local, "state", (None, None))
+        if follower is None or not (config is call.config if call else follower.continues(input_ids)):
+            self._local.state, follower = (None, None), None  # frees the old cache before the new one is built
+            follower = self._begin(call, input_ids)
+            self._local.state = (call and call.config, follower)
+        return follower(input_ids, scores)
+
+    def reset(self) -> None:
+        """Free the caches of all threads."""
+        self._local = threading.local()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy starts with no cache."""
+        return {name: value for name, value in vars(self).items() if name != "_local"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.reset()
+
+    def __enter__(self) -> "ConceptGuidedLogitsProcessor":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.reset()
+
+    def _begin(self, call: Call | None, input_ids: Tensor) -> Follower:
+        if not input_ids.shape[1] or (call and call.arguments.get("inputs_embeds") is not None):
+            raise ConceptError("ConceptGuidedLogitsProcessor can't take inputs_embeds. Use ConceptGuidedDecoding.")
+        check_model(self._guidance.concepts, language_model(call.model if call else self._model))
+        concepts = self._guidance.for_rows(len(input_ids), call.copies if call else None)
+        mask = self._prompt_mask(call, input_ids)
+        start = self._prompt_length or mask.shape[1]
+        if len(input_ids) % len(mask) or max(start, mask.shape[1]) > input_ids.shape[1]:
+            raise ConceptError(
+                f"attention_mask {tuple(mask.shape)} and prompt_length {start} don't fit input_ids of "
+                f"{tuple(input_ids.shape)}."
+            )
+        mask = mask.repeat_interleave(len(input_ids) // len(mask), 0)
+        mask = torch.nn.functional.pad(mask, (0, start - mask.shape[1]), value=1)
+        device = input_device(self._model, input_ids)
+        prompt = Prompt(input_ids[:, :start].to(device, copy=True), mask.to(device))
+        prompt.check(self._model)
+        engine = start_engine(self._model, self._guidance, concepts, own_lookahead(self._model, prompt), call)
+        return Follower(self._model, engine, prompt, start)
+
+    def _prompt_mask(self, call: Call | None, input_ids: Tensor) -> Tensor:
+        if call:
+            mask = call.prompt().mask
+            given = self._mask
+            if given is not None and not torch.equal(given.to(mask), mask[:: call.copies]):
+                raise ConceptError("The processor's attention_mask isn't the one that generate has. Omit it.")
+            return mask
+        if self._mask is not None:
+            return self._mask
+        assert self._guidance.first
+        pad = self._guidance.first.origin.identity.vocabulary.tokens.pad
+        pad = self._model.generation_config.pad_token_id if pad is None else pad
+        mask = (input_ids != (-1 if pad is None else pad)).cummax(1).values
+        # No batch pads all of its rows, so what they all begin with is text, such as a BOS that is also the pad.
+        shared = int((~mask).all(0).sum())
+        return torch.nn.functional.pad(mask[:, shared:], (0, shared), value=True).long()

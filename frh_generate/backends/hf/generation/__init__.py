@@ -1,0 +1,1 @@
+"""What we read from a running `generate`, and how we call it."""

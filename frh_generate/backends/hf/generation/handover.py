@@ -1,0 +1,101 @@
+"""Taking a call over from `generate`, and handing it or its result back."""
+
+from typing import Any
+
+import transformers
+from torch import Tensor
+from transformers import DynamicCache
+from transformers.generation import GenerateDecoderOnlyOutput, GenerationMode
+
+from ....errors import ConceptError
+from ..lookahead.siblings import SiblingLookahead
+from ..model.families import cache_argument, new_cache, path_of
+from ..model.prompt import Prompt
+from ..tuning.capture import Capture
+from .call import CACHE_NAMES, Call
+
+_LATE_PROCESSORS = tuple(
+    getattr(transformers, name)
+    for name in (
+        *(f"{kind}LogitsWarper" for kind in ("Temperature", "TopH", "TopK", "TopP", "MinP", "Typical", "Epsilon")),
+        *("EtaLogitsWarper", "WatermarkLogitsProcessor", "SynthIDTextWatermarkLogitsProcessor", "LogitNormalization"),
+    )
+)
+
+
+class LateProcessor(transformers.LogitsProcessor):
+    """A processor of our own that runs after guidance, as temperature does."""
+
+
+def split_processors(processors: list[Any]) -> tuple[list[Any], list[Any]]:
+    """Those that run before a user's processor, and the temperature, truncation and watermark that run after it."""
+    cut = len(processors)
+    while cut and isinstance(processors[cut - 1], (LateProcessor, *_LATE_PROCESSORS)):
+        cut -= 1
+    return processors[:cut], processors[cut:]
+
+
+def check_mode(call: Call) -> None:
+    mode = call.config.get_generation_mode(call.assistant)
+    if mode == GenerationMode.ASSISTED_GENERATION:
+        raise ConceptError(
+            "ConceptGuidedDecoding can't do assisted decoding (assistant_model, prompt_lookup_num_tokens). "
+            "Drop that option, or use ConceptGuidedLogitsProcessor."
+        )
+    if mode.value not in ("greedy_search", "sample", "beam_search", "beam_sample"):
+        raise ConceptError(f"ConceptGuidedDecoding can't do {mode.value.replace('_', ' ')}.")
+    if call.config.num_beams > 1 and call.streamer is not None:
+        raise ConceptError("A streamer can't be used with beam search.")
+
+
+def takes_one_pass(call: Call) -> bool:
+    """Whether the sibling lookahead can stand in for the model's own decoding steps."""
+    config, cache = call.config, call.cache
+    plain_cache = type(cache) is DynamicCache and not cache.offloading
+    inner_outputs = config.return_dict_in_generate and (config.output_attentions or config.output_hidden_states)
+    return (
+        config.num_beams == 1
+        and not inner_outputs
+        and (cache is None or plain_cache or config.cache_implementation == "static")
+        and path_of(call.model).name == "siblings"
+    )
+
+
+def prefill(call: Call, prompt: Prompt) -> tuple[Tensor, SiblingLookahead]:
+    """Read the prompts as `generate` would. Returns the first logits, and the lookahead that takes over the cache."""
+    model, config = call.model, call.config
+    capture = None
+    if config.cache_implementation == "static":
+        slots = max(prompt.mask.shape[1] + config.max_length - call.input_ids.shape[1], config.max_cache_len or 0)
+        one_device = len(set(getattr(model, "hf_device_map", {}).values())) <= 1
+        if one_device and not config.disable_compile:
+            capture = Capture(slots, config.compile_config)
+    cache = call.cache if type(call.cache) is DynamicCache else new_cache(model)
+    arguments = {name: value for name, value in call.arguments.items() if name not in CACHE_NAMES}
+    arguments |= {str(cache_argument(model)): cache, "use_cache": True}
+    lookahead = SiblingLookahead(model, prompt, capture)
+    logits = model._prefill(call.input_ids, config, arguments).logits[:, -1]
+    if cache.get_seq_length() != prompt.mask.shape[1]:
+        raise ConceptError("The cache must hold the start of the prompt and no more. Pass the whole text with it.")
+    lookahead.adopt(cache, prompt.mask)
+    return logits, lookahead
+
+
+def run_builtin_loop(call: Call, processors: list[Any], stopping_criteria: Any) -> Any:
+    """Hand the call back to the loop that `generate` would have chosen."""
+    streaming = {} if call.streamer is None else {"streamer": call.streamer}
+    loop = call.model._beam_search if call.config.num_beams > 1 else call.model._sample
+    return loop(
+        call.input_ids,
+        logits_processor=transformers.LogitsProcessorList(processors),
+        stopping_criteria=stopping_criteria,
+        generation_config=call.config,
+        **streaming,
+        **call.arguments,
+    )
+
+
+def as_output(sequences: Tensor, scores: Any, logits: Any, cache: Any) -> Any:
+    name = next(name for name in CACHE_NAMES if name in GenerateDecoderOnlyOutput.__dataclass_fields__)
+    fields: dict[str, Any] = {"sequences": sequences, "scores": scores, "logits": logits, name: cache}
+    return GenerateDecoderOnlyOutput(**fields)

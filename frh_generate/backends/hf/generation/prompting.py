@@ -1,0 +1,76 @@
+"""Continuing many prompts without changing the user's tokenizer or depending on the checkpoint's settings."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ....errors import ConceptError
+from ..model.families import context_length
+from ..model.unwrapping import Model
+from .call import end_tokens, input_device
+
+
+def has_chat_template(tokenizer: Any) -> bool:
+    """Mistral's own tokenizer writes chats in code."""
+    return bool(getattr(tokenizer, "chat_template", None)) or _is_mistrals(tokenizer)
+
+
+def _is_mistrals(tokenizer: Any) -> bool:
+    return any(kind.__name__ == "MistralCommonBackend" for kind in type(tokenizer).__mro__)
+
+
+def encode_prompts(tokenizer: Any, prompts: Sequence[Any], chat: bool, **template_values: Any) -> list[list[int]]:
+    """With `chat`, each prompt is a user's message, or a list of messages."""
+    if chat:
+        if not has_chat_template(tokenizer):
+            name = tokenizer.name_or_path or "The tokenizer"
+            raise ConceptError(f"{name} has no chat template, so it takes only plain prompts.")
+        conversations = [[{"role": "user", "content": p}] if isinstance(p, str) else p for p in prompts]
+        if _is_mistrals(tokenizer):  # it never reads a control token out of text
+            return tokenizer.apply_chat_template(conversations, add_generation_prompt=True)["input_ids"]
+        prompts = tokenizer.apply_chat_template(
+            conversations, add_generation_prompt=True, tokenize=False, **template_values
+        )
+    return tokenizer(list(prompts), add_special_tokens=not chat, verbose=False).input_ids
+
+
+def check_room(model: Model, prompts: Sequence[Sequence[int]], new_tokens: int) -> None:
+    context, longest = context_length(model), max(range(len(prompts)), key=lambda index: len(prompts[index]))
+    if context and len(prompts[longest]) + new_tokens > context:
+        subject = f"Prompt {longest + 1}" if len(prompts) > 1 else "The prompt"
+        raise ConceptError(
+            f"{subject} has {len(prompts[longest])} tokens. With {new_tokens} new ones, that is more than "
+            f"the model's context of {context}."
+        )
+
+
+def similar_lengths(prompts: Sequence[Sequence[int]], size: int) -> list[list[int]]:
+    """Indices in batches of up to `size`, longest first. No batch is mostly padding."""
+    batches: list[list[int]] = []
+    for index in sorted(range(len(prompts)), key=lambda index: -len(prompts[index])):
+        if not batches or len(batches[-1]) == size or len(prompts[batches[-1][0]]) > 1.5 * len(prompts[index]) + 16:
+            batches.append([])
+        batches[-1].append(index)
+    return batches
+
+
+def left_padded(model: Model, rows: Sequence[Sequence[int]]) -> dict[str, Tensor]:
+    """A row is padded with its own first token, so that a repetition penalty finds no token there that it lacks."""
+    width = max(map(len, rows))
+    ids = torch.tensor([[row[0]] * (width - len(row)) + list(row) for row in rows])
+    mask = torch.tensor([[0] * (width - len(row)) + [1] * len(row) for row in rows])
+    return {"input_ids": ids.to(input_device(model, ids)), "attention_mask": mask.to(input_device(model, ids))}
+
+
+def continue_greedily(model: Model, rows: Sequence[Sequence[int]], new_tokens: int, **options: Any) -> list[list[int]]:
+    """Each row's new tokens, without its end token. One batch."""
+    ends = end_tokens(model.generation_config)
+    inputs = left_padded(model, rows)
+    plain = {"do_sample": False, "num_beams": 1, "num_return_sequences": 1, "return_dict_in_generate": False}
+    output = model.generate(
+        **inputs, **plain, max_new_tokens=new_tokens, use_cache=True, pad_token_id=(*ends, 0)[0], **options
+    )
+    generated = output[:, inputs["input_ids"].shape[1] :].tolist()
+    return [row[: next((i for i, token in enumerate(row) if token in ends), None)] for row in generated]

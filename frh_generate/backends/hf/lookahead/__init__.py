@@ -1,0 +1,1 @@
+"""The hidden states that candidate tokens would produce."""

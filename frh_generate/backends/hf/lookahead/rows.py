@@ -1,0 +1,138 @@
+"""The hidden state that each candidate token would produce, by the slow ways that suit any model."""
+
+import copy
+from functools import cached_property
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ..model.families import accepts, cache_argument, new_cache, position_limit, rope_threshold
+from ..model.prompt import Prompt
+from ..model.states import head_inputs
+from ..model.twin import twin
+from ..model.unwrapping import Model
+
+
+class Lookahead:
+    """Follows the texts of one call. This base class has no cache, and reads each text again at each step."""
+
+    def __init__(self, model: Model, prompt: Prompt) -> None:
+        self.model, self.prompt = model, prompt
+        self._limit, self._threshold = position_limit(model), rope_threshold(model)
+
+    def __call__(self, generated: Tensor, candidates: Tensor) -> Tensor:
+        """[B, k, d]: what the head would read after the prompt, `generated` [B, t] and each of `candidates` [B, k]."""
+        if self._limit is not None and self.prompt.longest + generated.shape[1] >= self._limit:
+            return self._at_the_last_position(generated, candidates, self._limit)
+        return self._states(generated, candidates)
+
+    @property
+    def device(self) -> torch.device:
+        return self.prompt.mask.device
+
+    def prompt_tokens(self) -> list[list[int]]:
+        return self.prompt.tokens()
+
+    def along(self, generated: Tensor, chains: Tensor) -> Tensor:
+        """[B, n, d]: the same after each start of `chains` [B, n]. It follows a call with the same `generated`."""
+        start = self.prompt.longest + generated.shape[1]
+        if self._limit is not None and start + chains.shape[1] > self._limit:
+            return self._zeros(chains)
+        if self._threshold is not None and start <= self._threshold < start + chains.shape[1]:
+            return Lookahead._along(self, generated, chains)
+        return self._along(generated, chains)
+
+    def logits(self, states: Tensor) -> Tensor:
+        """[n, d] to [n, V]."""
+        return self.model.get_output_embeddings()(states.to(self.model.dtype))
+
+    def reorder(self, parents: Tensor) -> None:
+        """Let each row continue the text of row `parents[row]`, as beam search does."""
+        self.prompt = self.prompt.rows(parents)
+
+    def _states(self, generated: Tensor, candidates: Tensor) -> Tensor:
+        return self._recompute(self.prompt, generated, candidates)
+
+    def _along(self, generated: Tensor, chains: Tensor) -> Tensor:
+        inputs = self.prompt.inputs(self.model, torch.cat([generated, chains], 1))
+        return self._read(**inputs, use_cache=False)[:, -chains.shape[1] :]
+
+    def _zeros(self, tokens: Tensor) -> Tensor:
+        width = self.model.get_output_embeddings().in_features
+        return torch.zeros(*tokens.shape, width, dtype=self.model.dtype, device=tokens.device)
+
+    def _crosses_threshold(self, generated: Tensor) -> bool:
+        return self.prompt.longest + generated.shape[1] == self._threshold
+
+    def _at_the_last_position(self, generated: Tensor, candidates: Tensor, limit: int) -> Tensor:
+        """A full row can still predict a token, but can't read it. Its states are zero, which rules take as a tie."""
+        states = self._zeros(candidates)
+        for row in (self.prompt.lengths + generated.shape[1] < limit).nonzero().flatten().tolist():
+            states[row] = self._recompute(self.prompt.unpadded(row), generated[row, None], candidates[row, None])[0]
+        return states
+
+    def _recompute(self, prompt: Prompt, generated: Tensor, candidates: Tensor) -> Tensor:
+        texts = (torch.cat([generated, column], 1) for column in candidates.split(1, dim=1))
+        return torch.stack([self._last_state(**prompt.inputs(self.model, t), use_cache=False) for t in texts], 1)
+
+    @cached_property
+    def _twin(self) -> Model:
+        return twin(self.model)
+
+    def _last_state(self, **inputs: Any) -> Tensor:
+        return self._read(**inputs)[:, -1]
+
+    def _read(self, **inputs: Any) -> Tensor:
+        """[B, T, d]: what the head reads at each token."""
+        if not accepts(self.model, "position_ids"):
+            inputs.pop("position_ids", None)
+        return head_inputs(self._twin, **inputs)
+
+
+class RowLookahead(Lookahead):
+    """Gives each candidate a batch row, over a copy of the cache."""
+
+    _cache: Any = None
+    _followed = 0  # generated tokens in the cache
+
+    def reorder(self, parents: Tensor) -> None:
+        super().reorder(parents)
+        if self._cache is not None:
+            self._cache.reorder_cache(parents)
+
+    def _states(self, generated: Tensor, candidates: Tensor) -> Tensor:
+        if self._crosses_threshold(generated):
+            self._cache = None
+            return super()._states(generated, candidates)
+        if self._cache is None:
+            self._cache = new_cache(self.model)
+            self._last_state(**self.prompt.inputs(self.model, generated), **self._with(self._cache))
+        elif generated.shape[1] > self._followed:
+            self._feed(self._cache, self.prompt, generated)
+        self._followed = generated.shape[1]
+        rows = torch.arange(len(candidates), device=candidates.device).repeat_interleave(candidates.shape[1])
+        fork = copy.deepcopy(self._cache)
+        fork.reorder_cache(rows)
+        tokens = torch.cat([generated[rows], candidates.reshape(-1, 1)], 1)
+        return self._feed(fork, self.prompt.rows(rows), tokens).unflatten(0, candidates.shape)
+
+    def _along(self, generated: Tensor, chains: Tensor) -> Tensor:
+        fork, text = copy.deepcopy(self._cache), torch.cat([generated, chains], 1)
+        ends = range(generated.shape[1] + 1, text.shape[1] + 1)
+        return torch.stack([self._feed(fork, self.prompt, text[:, :end]) for end in ends], 1)
+
+    def _feed(self, cache: Any, prompt: Prompt, tokens: Tensor) -> Tensor:
+        """Add the last of `tokens` to the cache. The model's own hook applies its family's way with masks."""
+        inputs = prompt.inputs(self.model, tokens)
+        prepared = self._twin.prepare_inputs_for_generation(
+            tokens[:, -1:],
+            attention_mask=inputs["attention_mask"],
+            position_ids=inputs["position_ids"][:, -1:],
+            is_first_iteration=False,
+            **self._with(cache),
+        )
+        return self._last_state(**prepared)
+
+    def _with(self, cache: Any) -> dict[str, Any]:
+        return {str(cache_argument(self.model)): cache, "use_cache": True}

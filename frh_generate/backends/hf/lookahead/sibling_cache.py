@@ -1,0 +1,167 @@
+"""A preallocated key-value cache with spare slots, in which candidates sit side by side after the text."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from transformers import Cache
+
+_Part = tuple[int, int]  # a layer's index, then 0 for its keys or 1 for its values
+_ALIGNMENT = 64  # attention reads a multiple of this many slots, so GPU kernels see few shapes
+_SPARE = 128
+
+
+def _aligned(count: int) -> int:
+    return -(-count // _ALIGNMENT) * _ALIGNMENT
+
+
+class _Track:
+    """The layers that have one attention window. Slot 0 holds the token at index `start`.
+
+    Layers are stacked in slabs [layers, B, heads, slots, width], so that one copy moves a winner in many layers.
+    """
+
+    def __init__(self, parts: dict[_Part, Tensor], length: int, window: int | None, trims: bool, stack: int) -> None:
+        self.window, self.trims = window, trims
+        self.start = length - next(iter(parts.values())).shape[-2]
+        self.capacity = self.visible = 0
+        groups = defaultdict(list)
+        for part, tensor in parts.items():
+            groups[tensor.device, tensor.dtype, tensor.shape].append(part)
+        self.members = [group[i : i + stack] for group in groups.values() for i in range(0, len(group), stack)]
+        self.slabs: list[Tensor] = []
+        self.views = parts  # what attention reads
+
+    def allocate(self, length: int, total: int) -> None:
+        """Make room for the tokens up to index `total`. A slab at a time, so the old and new never both exist whole."""
+        start = max(0, length - self.window + 1) if self.window and self.trims else 0
+        held = slice(start - self.start, length - self.start)
+        self.capacity, self.visible, self.slabs = _aligned(total - start), 0, []
+        for members in self.members:
+            batch, heads, _, width = self.views[members[0]].shape
+            slab = self.views[members[0]].new_zeros(len(members), batch, heads, self.capacity, width)
+            for part, target in zip(members, slab, strict=True):
+                target[:, :, : length - start] = self.views[part][:, :, held]
+                self.views[part] = target
+            self.slabs.append(slab)
+        self.start = start
+
+    def reserve(self, length: int, total: int) -> None:
+        """Let attention see the slots up to index `total`."""
+        if total - self.start > self.capacity:
+            self.allocate(length, total + max(_SPARE, (length - self.start) // 8))
+        if total - self.start > self.visible:
+            self.visible = _aligned(total - self.start)
+            for members, slab in zip(self.members, self.slabs, strict=True):
+                for part, target in zip(members, slab, strict=True):
+                    self.views[part] = target[:, :, : self.visible]
+
+    def mask(self, real: Tensor, slots: Tensor, places: Tensor, dtype: torch.dtype) -> Tensor:
+        """[B, 1, n, visible], additive: a query sees the real tokens before its place in the text, and itself."""
+        columns = torch.arange(self.start, self.start + self.visible, device=real.device)
+        before = columns < places[:, None]
+        if self.window:
+            before &= columns > places[:, None] - self.window
+        seen = (before & real[:, None, self.start : self.start + self.visible]) | (columns == slots[:, None])
+        return torch.where(seen, 0.0, torch.finfo(dtype).min)[:, None].to(dtype)
+
+
+class SiblingCache(Cache):
+    """Takes over the tensors of a prefilled `DynamicCache`, and can hand them back."""
+
+    def __init__(self, source: Any, windows: list[int | None], mask: Tensor, stack: int) -> None:
+        super().__init__(layers=[])
+        self.source, self.length = source, mask.shape[1]
+        self.real = mask.bool()
+        self.cursor = torch.tensor(self.length, device=mask.device)  # `length`, for captured steps
+        by_window: dict[int | None, dict[_Part, Tensor]] = defaultdict(dict)
+        trims = any(getattr(layer, "is_sliding", False) for layer in source.layers)
+        for index, layer in enumerate(source.layers):
+            if getattr(layer, "keys", None) is not None:
+                by_window[windows[index]] |= {(index, 0): layer.keys, (index, 1): layer.values}
+                layer.keys = layer.values = None
+        self.tracks = {w: _Track(parts, self.length, w, trims, stack) for w, parts in by_window.items()}
+        self.windows = windows
+        self.targets: dict[int | None, Tensor] = {}
+
+    def reserve(self, count: int) -> None:
+        """Make `count` more slots visible. If they already are, no shape or address changes."""
+        for track in self.tracks.values():
+            track.reserve(self.length, self.length + count)
+        missing = max(track.start + track.visible for track in self.tracks.values()) - self.real.shape[1]
+        if missing > 0:
+            self.real = F.pad(self.real, (0, missing), value=True)
+
+    def masks(self, offsets: Tensor, dtype: torch.dtype) -> Tensor | dict[str, Tensor]:
+        """Ready the next pass, whose tokens stand `offsets` past the end of the text, and give its attention mask."""
+        slots = self.cursor + torch.arange(len(offsets), device=offsets.device)
+        self.targets = {window: slots - track.start for window, track in self.tracks.items()}
+        masks = {
+            "sliding_attention" if window else "full_attention": track.mask(
+                self.real, slots, self.cursor + offsets, dtype
+            )
+            for window, track in self.tracks.items()
+        }
+        return masks if len(masks) > 1 else next(iter(masks.values()))
+
+    def update(self, key_states: Tensor, value_states: Tensor, layer_idx: int, *_: Any, **__: Any) -> Any:
+        window = self.windows[layer_idx]
+        views, slots = self.tracks[window].views, self.targets[window].to(key_states.device)
+        keys, values = views[layer_idx, 0], views[layer_idx, 1]
+        keys.index_copy_(2, slots, key_states.to(keys.dtype))
+        values.index_copy_(2, slots, value_states.to(values.dtype))
+        return keys, values
+
+    def get_seq_length(self, layer_idx: int = 0) -> Any:
+        return self.cursor
+
+    def advance(self, count: int) -> None:
+        """Count the first tokens of the last pass as text."""
+        self.length += count
+        self.cursor += count
+
+    def keep(self, winners: Tensor) -> None:
+        """Count one candidate of the last pass as text: `winners` [B] says which."""
+        for track in self.tracks.values():
+            slot = self.length - track.start
+            for slab in track.slabs:
+                layers, _, heads, _, width = slab.shape
+                index = winners.to(slab.device).view(1, -1, 1, 1, 1).expand(layers, -1, heads, 1, width)
+                slab[:, :, :, slot : slot + 1] = slab[:, :, :, slot:].gather(3, index)
+        self.advance(1)
+
+    @contextmanager
+    def lent(self, count: int) -> Iterator[None]:
+        """Let other passes use the first spare slots, and then put the candidates back in them."""
+        tracks = self.tracks.values()
+        spare = [slab.narrow(3, self.length - track.start, count) for track in tracks for slab in track.slabs]
+        saved = [slots.clone() for slots in spare]
+        yield
+        for slots, values in zip(spare, saved, strict=True):
+            slots.copy_(values)
+
+    def reorder_cache(self, beam_idx: Tensor) -> None:
+        self.real.copy_(self.real[beam_idx])
+        for track in self.tracks.values():
+            for slab in track.slabs:
+                slab.copy_(slab.index_select(1, beam_idx.to(slab.device)))
+
+    def reset(self) -> None:
+        self.advance(-self.length)
+        for track in self.tracks.values():
+            track.start = 0
+
+    def hand_back(self) -> Any:
+        """The source cache, as plain decoding of the same tokens would have left it."""
+        for track in self.tracks.values():
+            first = max(0, self.length - track.window + 1) if track.window and track.trims else 0
+            for (index, part), view in track.views.items():
+                layer = self.source.layers[index]
+                setattr(layer, ("keys", "values")[part], view[:, :, first - track.start : self.length - track.start])
+                if hasattr(layer, "cumulative_length"):
+                    layer.cumulative_length = self.length
+        return self.source

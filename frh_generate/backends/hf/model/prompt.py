@@ -1,0 +1,65 @@
+"""The prompts of one call, and the model inputs that continue them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ....errors import ConceptError
+from .families import context_length
+from .unwrapping import Model
+
+
+@dataclass(frozen=True, eq=False)
+class Prompt:
+    """A left-padded batch."""
+
+    content: Tensor  # [B, T] token ids, or [B, T, d] embeddings
+    mask: Tensor  # [B, T], 0 on padding
+
+    @cached_property
+    def lengths(self) -> Tensor:
+        return self.mask.long().sum(1)
+
+    @cached_property
+    def longest(self) -> int:
+        return int(self.lengths.max())
+
+    def check(self, model: Model) -> None:
+        if self.mask.shape != self.content.shape[:2]:
+            raise ConceptError(
+                f"The attention mask is {tuple(self.mask.shape)}, but the prompts are {tuple(self.content.shape[:2])}. "
+                "Pass the whole text, also when you pass the cache of an earlier turn."
+            )
+        if not self.lengths.all():
+            raise ConceptError("A prompt is empty, or all padding.")
+        if not self.mask[:, -1].all():
+            raise ConceptError("The prompts are padded on the right. Set tokenizer.padding_side = 'left'.")
+        context = context_length(model)
+        if context and self.longest > context:
+            raise ConceptError(f"A prompt has {self.longest} tokens, more than the model's context of {context}.")
+
+    def tokens(self) -> list[list[int]]:
+        """Each prompt without its padding. Embeddings have no tokens."""
+        if self.content.ndim == 3:
+            return [[] for _ in self.content]
+        return [ids[real].tolist() for ids, real in zip(self.content.cpu(), self.mask.bool().cpu(), strict=True)]
+
+    def rows(self, index: Tensor) -> "Prompt":
+        return Prompt(self.content[index], self.mask[index])
+
+    def unpadded(self, row: int) -> "Prompt":
+        real = self.mask[row].bool()
+        return Prompt(self.content[row, real][None], self.mask[row, real][None])
+
+    def inputs(self, model: Model, tokens: Tensor) -> dict[str, Any]:
+        """`forward` arguments for the prompts followed by `tokens` [B, n]."""
+        mask = F.pad(self.mask.long(), (0, tokens.shape[1]), value=1)
+        inputs = {"attention_mask": mask, "position_ids": (mask.cumsum(1) - 1).clamp(min=0)}
+        if self.content.ndim == 2:
+            return inputs | {"input_ids": torch.cat([self.content, tokens], 1)}
+        embedded = model.get_input_embeddings()(tokens).to(self.content)
+        return inputs | {"inputs_embeds": torch.cat([self.content, embedded], 1)}

@@ -1,0 +1,1 @@
+"""Making a pass over a few tokens fast."""

@@ -1,0 +1,122 @@
+"""Turning names, words and files into one head's concepts."""
+
+import os
+import unicodedata
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from ..errors import ConceptError, whole_number
+from ..geometry.frames import polar
+from ..head.head import Head
+from ..head.vocabulary import Spelling
+from ..lexicon import wordnet
+from ..lexicon.expression import parse
+from .concept import Concept, Origin, check_concept, foreign, refusal
+from .files import read_concept
+from .term import Term, usable_words
+
+MAX_WORDS = 20_000
+_MAX_WORD_LENGTH = 200
+_SUMMED = 2048  # token vectors held at a time
+
+
+class Builder:
+    def __init__(self, head: Head, languages: Sequence[str] = ("eng",), max_tokens: int | None = 4) -> None:
+        self.head = head
+        self.origin = Origin(head.identity, *check_settings(languages, max_tokens))
+
+    def concept(self, expression: str) -> Concept:
+        if not isinstance(expression, str):
+            raise ConceptError(f"Expected a name or an expression, got {expression!r}. For a list, use from_words.")
+        return Concept(self.origin, [(weight, self.synset_term(name)) for weight, name in parse(expression)])
+
+    def from_words(
+        self,
+        words: Iterable[str],
+        name: str | None = None,
+        max_tokens: int | None = None,
+        forms: Sequence[str] = (" {}",),
+    ) -> Concept:
+        cleaned = _clean(words)
+        forms = [forms] if isinstance(forms, str) else list(forms)
+        if not forms or not all(isinstance(form, str) and "{}" in form for form in forms):
+            raise ConceptError(f"Each form needs a {{}} for the word, as in ' {{}}'. Got {forms!r}.")
+        limit = float("inf") if max_tokens is None else whole_number("max_tokens", max_tokens, 1)
+        spelt = zip(cleaned, *(self.head.vocabulary.spell_all(cleaned, form) for form in forms), strict=True)
+        usable = {word: [ids for ids in options if 0 < len(ids) <= limit] for word, *options in spelt}
+        return Concept(self.origin, [(1.0, self._term(name or ", ".join(cleaned[:3]), "n", usable))])
+
+    def load(self, path: str | os.PathLike[str]) -> Concept:
+        terms, signature = read_concept(Path(path))
+        if not self.head.fits(signature):
+            raise foreign(str(path), signature, terms)
+        return Concept(self.origin, terms)
+
+    def own(self, concept: Concept | str) -> Concept:
+        """The concept of a name, or a given concept if it is this head's."""
+        return self.concept(concept) if isinstance(concept, str) else self.checked(concept)
+
+    def checked(self, concept: Concept) -> Concept:
+        identity = check_concept(concept).origin.identity
+        if identity is not self.head.identity and not self.head.fits(identity.signature):
+            raise refusal(concept)
+        return concept
+
+    def synset_term(self, name: str) -> Term:
+        languages = self.origin.languages
+        synset = wordnet.resolve(name, languages)
+        lemmas = [wordnet.lemmas(synset, language) for language in languages]
+        spelt = [dict(zip(words, self.head.vocabulary.spell_all(words), strict=True)) for words in lemmas]
+        usable = usable_words(spelt, self.origin.max_tokens)
+        if not usable:
+            raise ConceptError(f"{synset} has no words in {', '.join(languages)}. Add 'eng' to the languages.")
+        return self._term(synset, synset.split(".")[-2], usable)
+
+    def _term(self, name: str, part_of_speech: str, usable: dict[str, list[Spelling]]) -> Term:
+        spellings = tuple(dict.fromkeys(ids for options in usable.values() for ids in options))
+        if not spellings:
+            raise ConceptError(f"No usable words in {name!r}: each is over max_tokens, or unknown to the tokenizer.")
+        kept = tuple(word for word in usable if usable[word])
+        left_out = tuple(word for word in usable if not usable[word])
+        return Term(name, part_of_speech, kept, left_out, spellings, self._frame(spellings))
+
+    def _frame(self, spellings: Sequence[Spelling]) -> Tensor:
+        """Eq. 19, from the sum of the word frames, which is built a part of the tokens at a time."""
+        places: dict[int, list[int]] = {}
+        for ids in spellings:
+            for place, token in enumerate(ids):
+                places.setdefault(token, []).append(place)
+        tokens, rows = sorted(places), max(map(len, spellings))
+        total = torch.zeros(rows, len(self.head.whitening.mean), dtype=torch.float64)
+        with self.head.vectors() as vectors:
+            for start in range(0, len(tokens), _SUMMED):
+                part = tokens[start : start + _SUMMED]
+                counts = torch.stack([torch.tensor(places[token]).bincount(minlength=rows) for token in part], 1)
+                total += counts.double() @ vectors(part).double()
+        return polar(total).float()
+
+
+def check_settings(languages: Sequence[str], max_tokens: int | None) -> tuple[tuple[str, ...], int | None]:
+    return wordnet.check_languages(languages), None if max_tokens is None else whole_number("max_tokens", max_tokens, 1)
+
+
+def _clean(words: Iterable[str]) -> list[str]:
+    """The distinct words, without blank ones or stray spaces."""
+    if isinstance(words, str) or not isinstance(words, Iterable):
+        raise ConceptError(f"Expected a list of words, such as [{words!r}].")
+    cleaned: dict[str, None] = {}
+    for word in words:
+        if not isinstance(word, str):
+            raise ConceptError(f"Each word must be a string, got {word!r}.")
+        if len(word) > _MAX_WORD_LENGTH:
+            raise ConceptError(f"A word or phrase has at most {_MAX_WORD_LENGTH} characters: {word[:40]!r}...")
+        if word.strip():
+            cleaned[" ".join(unicodedata.normalize("NFC", word).split())] = None
+        if len(cleaned) > MAX_WORDS:
+            raise ConceptError(f"A concept has at most {MAX_WORDS:,} words.")
+    if not cleaned:
+        raise ConceptError("No usable words: the list is empty or blank.")
+    return list(cleaned)

@@ -1,0 +1,31 @@
+"""A term: one set of words with one meaning."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from torch import Tensor
+
+from ..head.vocabulary import Spelling
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    """One set of words with one meaning: a synset, or a user's list."""
+
+    name: str
+    part_of_speech: str  # WordNet's letter; "n" for a user's words
+    words: tuple[str, ...]
+    left_out: tuple[str, ...]
+    spellings: tuple[Spelling, ...]  # the words' tokens, in each form
+    frame: Tensor  # [r, d] on the CPU
+
+
+def usable_words(languages: Iterable[dict[str, Spelling]], max_tokens: int | None) -> dict[str, list[Spelling]]:
+    """A synset's words, each with its spelling if that is short enough or its language's shortest."""
+    usable: dict[str, list[Spelling]] = {}
+    for spelt in languages:
+        shortest = min((word for word in spelt if spelt[word]), key=lambda word: len(spelt[word]), default=None)
+        for word, ids in spelt.items():
+            short = ids and (max_tokens is None or len(ids) <= max_tokens)
+            usable[word] = [ids] if short or word == shortest else usable.get(word, [])
+    return usable

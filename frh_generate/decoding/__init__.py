@@ -1,1 +1,0 @@
-"""The rules, one engine that applies them, and the entry points."""

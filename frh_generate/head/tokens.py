@@ -1,0 +1,65 @@
+"""The bytes that each token adds to a text."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+_BYTE_TOKEN = re.compile(r"<0x([0-9A-F]{2})>")
+# Byte-level BPE writes a printable byte as itself, and the others in order from U+0100.
+_PRINTABLE = [*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)]
+_BYTES = {chr(byte): byte for byte in _PRINTABLE}
+_BYTES |= {chr(0x100 + place): byte for place, byte in enumerate(sorted(set(range(256)) - set(_PRINTABLE)))}
+
+
+@dataclass(frozen=True, eq=False)
+class Tokens:
+    """A vocabulary as plain data."""
+
+    data: list[bytes]  # each token as it reads in the middle of a text, with its leading space
+    special: frozenset[int]  # they are dropped from decoded text
+    added: frozenset[int]  # the special ones, and others that were not learned, such as `<think>`
+    pad: int | None
+
+    @classmethod
+    def of(cls, tokenizer: Any, size: int) -> "Tokens":
+        # SentencePiece drops the space at the start of a text, so each token is decoded after another.
+        lead = tokenizer.encode("a", add_special_tokens=False)
+        pairs = [lead, *([*lead, token] for token in range(size))]
+        first, *decoded = tokenizer.batch_decode(pairs, clean_up_tokenization_spaces=False)
+        added = added_tokens(tokenizer)
+        texts = [text.removeprefix(first) for text in decoded]
+        data = [
+            _partial(tokenizer, i, t) if "\ufffd" in t and i not in added else t.encode() for i, t in enumerate(texts)
+        ]
+        special = frozenset(token for token, is_special in added.items() if is_special)
+        return cls(data, special, frozenset(added), tokenizer.pad_token_id)
+
+    @cached_property
+    def ids(self) -> dict[bytes, int]:
+        """The learned tokens by their bytes. A letter's own token comes after its byte's, and so replaces it."""
+        return {data: token for token, data in enumerate(self.data) if token not in self.added}
+
+    def read(self, token: int) -> bytes:
+        """A head may have rows that no token has."""
+        return self.data[token] if 0 <= token < len(self.data) else b""
+
+
+def added_tokens(tokenizer: Any) -> dict[int, bool]:
+    """Whether each added token is special. Mistral's own tokenizer has no such table, and only special ones."""
+    table = tokenizer.added_tokens_decoder
+    added = {token: entry.special for token, entry in table.items()} if isinstance(table, dict) else {}
+    return added | dict.fromkeys(tokenizer.all_special_ids, True)
+
+
+def _partial(tokenizer: Any, token: int, text: str) -> bytes:
+    """The bytes of a token that begins or ends inside a character."""
+    name = tokenizer.convert_ids_to_tokens(token)
+    if match := _BYTE_TOKEN.fullmatch(name):
+        return bytes.fromhex(match[1])
+    if set(name) <= _BYTES.keys():
+        return bytes(map(_BYTES.__getitem__, name))
+    mistral = getattr(getattr(tokenizer, "tokenizer", None), "instruct_tokenizer", None)
+    if mistral and hasattr(mistral.tokenizer, "id_to_byte_piece"):
+        return mistral.tokenizer.id_to_byte_piece(token)
+    return text.encode()

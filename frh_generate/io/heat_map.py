@@ -1,0 +1,52 @@
+"""Texts as a heat map, with a selector for what is coloured and notes on each token."""
+
+from collections.abc import Iterable
+from itertools import accumulate
+from statistics import fmean
+from typing import Any, NamedTuple
+
+import regex
+
+from ..errors import ConceptError
+from .pages import Page, render
+
+MAX_TOKENS = 100_000
+
+
+class HeatText(NamedTuple):
+    """Each list has an item for each token."""
+
+    pieces: list[str]
+    values: list[list[float]]  # one for each series
+    notes: list[list[tuple[str, str]]]  # labels and figures
+
+
+class HeatMap(Page):
+    _title = "Concept probe"
+    _legend = "Each token is coloured by what the model expects after it. Point at one for its top concepts."
+
+    def _heat(self) -> tuple[list[str], Iterable[HeatText]]:
+        """The names of the series, and the texts."""
+        raise NotImplementedError
+
+    def to_html(self) -> str:
+        series, texts = self._heat()
+        shown, tokens = [], 0
+        for text in texts:
+            if (tokens := tokens + len(text.pieces)) > MAX_TOKENS:
+                raise ConceptError(f"A page shows at most {MAX_TOKENS:,} tokens.")
+            shown.append(_cells(text))
+        return render(__package__, "heat_map", title=self._title, legend=self._legend, series=series, texts=shown)
+
+
+def _cells(text: HeatText) -> list[dict[str, Any]]:
+    """Tokens that share a character on screen become one cell: a mark in another element loses its letter."""
+    whole = "".join(text.pieces)
+    boundaries = {match.end() for match in regex.finditer(r"\X", whole)}
+    cells, start, first = [], 0, 0
+    for last, end in enumerate(accumulate(map(len, text.pieces))):
+        if end > start and end in boundaries:
+            values = [round(fmean(series), 4) for series in zip(*text.values[first : last + 1], strict=True)]
+            cells.append({"text": whole[start:end], "values": values, "notes": text.notes[last]})
+            start, first = end, last + 1
+    return cells

@@ -1,1 +1,0 @@
-"""All that depends on the internals of transformers, or on a model's family."""

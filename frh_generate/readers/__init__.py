@@ -1,1 +1,0 @@
-"""Users' files: texts and tables. Nothing here imports torch."""

@@ -1,0 +1,83 @@
+"""`ConceptSpace`: the way in to one model's concepts, probes and bank."""
+
+import os
+from collections.abc import Iterable, Sequence
+from functools import partial
+from typing import Any
+
+from .backends.hf.model.checkpoint import checkpoint_head
+from .backends.hf.model.heads import read_head
+from .backends.hf.model.states import windows
+from .backends.hf.model.unwrapping import language_model
+from .concepts.builder import Builder, check_settings
+from .concepts.concept import Concept
+from .probing.bank import Bank
+from .probing.probe import Probe, probe
+from .probing.reader import Reader
+
+
+class ConceptSpace:
+    """The concepts of one model.
+
+    `languages` are the WordNet languages whose lemmas make up a synset's concept. Lemmas of more than `max_tokens`
+    tokens are left out, except for the shortest one in each language.
+    """
+
+    def __init__(
+        self, model: Any, tokenizer: Any, languages: Sequence[str] = ("eng",), max_tokens: int | None = 4
+    ) -> None:
+        self._builder, self._reader = open_model(model, tokenizer, languages, max_tokens)
+
+    @classmethod
+    def from_pretrained(
+        cls,
+        name_or_folder: str | os.PathLike[str],
+        languages: Sequence[str] = ("eng",),
+        max_tokens: int | None = 4,
+        **hub_options: Any,
+    ) -> "ConceptSpace":
+        """A space from only a checkpoint's head and tokenizer. It builds concepts, but can't read texts.
+
+        `hub_options`, such as `revision` and `token`, are those of transformers' `from_pretrained`.
+        """
+        settings = check_settings(languages, max_tokens)
+        space, head = cls.__new__(cls), checkpoint_head(name_or_folder, **hub_options)
+        vars(space).update(_builder=Builder(head, *settings), _reader=Reader(head, None))
+        return space
+
+    def concept(self, expression: str) -> Concept:
+        """A synset (`music.n.01`), a word's first sense (`music`), or an expression (`woman - man`, `-dog`)."""
+        return self._builder.concept(expression)
+
+    def from_words(
+        self,
+        words: Iterable[str],
+        name: str | None = None,
+        max_tokens: int | None = None,
+        forms: Sequence[str] = (" {}",),
+    ) -> Concept:
+        """The concept that your own words and phrases share. Each is tokenised once in each of the `forms`."""
+        return self._builder.from_words(words, name, max_tokens, forms)
+
+    def load(self, path: str | os.PathLike[str]) -> Concept:
+        """Read a file that `Concept.save` wrote for this model, in any dtype."""
+        return self._builder.load(path)
+
+    def probe(
+        self, texts: str | Iterable[str], concepts: Concept | str | Iterable[Concept | str], calibrate: bool = False
+    ) -> Probe:
+        """Each text's correlation with each concept. `calibrate` takes from each score its value on neutral text."""
+        return probe(self._builder, self._reader, texts, concepts, calibrate)
+
+    def bank(self) -> Bank:
+        """A new bank of all of WordNet. Its frames are built once for a model, and then read from the disk cache."""
+        return Bank(self._builder, self._reader)
+
+
+def open_model(
+    model: Any, tokenizer: Any, languages: Sequence[str] = ("eng",), max_tokens: int | None = 4
+) -> tuple[Builder, Reader]:
+    """The two halves of a space, for the workflows that are built on them."""
+    model, settings = language_model(model), check_settings(languages, max_tokens)
+    head = read_head(model, tokenizer)
+    return Builder(head, *settings), Reader(head, partial(windows, model))

@@ -1,0 +1,89 @@
+"""A concept, compiled for a vocabulary and a strength. It holds no model."""
+
+import math
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+import torch
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+
+from ...concepts.concept import Concept
+from ...geometry.frames import unit_rows
+from ...head.head import Head
+from ..text.avoided import Avoided
+from ..text.folding import SPACE
+from ..text.matcher import Matcher, Spot
+from .lexis import lexis
+
+NEAR_FROM = 3.0  # deviations: chance puts one token in a thousand this near
+NEAR_FULL = 8.0  # deviations: as near as a term's inflections and closest kin are
+
+
+class Sequel(NamedTuple):
+    """A token that goes on with a wanted word."""
+
+    token: int
+    term: int
+    place: int  # how many of the word's tokens come before it
+    share: float
+    is_readable: bool  # what comes before it is whole characters, and more than a space
+
+
+class Guide:
+    """Tensors are on the CPU. P is the number of terms, and V the vocabulary's size."""
+
+    def __init__(self, concept: Concept, head: Head, strength: float) -> None:
+        self.tokens = head.vocabulary.tokens
+        self.weights = [strength * weight for weight, _ in concept.terms]
+        self.toward = [max(weight, 0.0) for weight in self.weights]
+        self.away = [max(-weight, 0.0) for weight in self.weights]
+        known = [lexis(term, head) for _, term in concept.terms]
+        frames = pad_sequence([unit_rows(term.frame) for _, term in concept.terms], batch_first=True)
+        self.frames = math.sqrt(frames.shape[-1]) * frames  # [P, r, d]: a product with a unit vector is in deviations
+        self.near = _contrasted(torch.stack([entry.nearness for entry in known]), torch.tensor(self.weights))  # [P, V]
+
+        self._wanted = {term: entry for term, entry in enumerate(known) if self.toward[term]}
+        self.matcher = Matcher((word for entry in self._wanted.values() for word in entry.lengths), self.tokens)
+        self.firsts = torch.zeros_like(self.near)  # [P, V]: each token's share of the push for beginning a word
+        for term, entry in self._wanted.items():
+            self.firsts[term, list(entry.firsts)] = torch.tensor(list(entry.firsts.values()))
+
+        firm = [entry for entry, away in zip(known, self.away, strict=True) if away >= 1]
+        self.banned = firm[0].avoided if len(firm) == 1 else None
+        if len(firm) > 1:
+            self.banned = Avoided((form for entry in firm for form in entry.forms), self.tokens)
+        self.discouraged = [(a, entry.avoided) for entry, a in zip(known, self.away, strict=True) if 0 < a < 1]
+
+    def lengths(self, words: tuple[str, ...]) -> list[int]:
+        """For each term, the tokens of the longest of these folded words that it wants, or 0."""
+        wanted = (self._wanted[term].lengths if term in self._wanted else {} for term in range(len(self.weights)))
+        return [max((lengths.get(word, 0) for word in words), default=0) for lengths in wanted]
+
+    def sequels(self, spot: Spot) -> list[Sequel]:
+        starts = [start for start, lead in spot.begun if not lead]
+        starts += [""] if spot.pending or spot.kind == SPACE else []
+        return [
+            Sequel(token, term, place, share, bool(start) and not spot.pending)
+            for term, entry in self._wanted.items()
+            for start in starts
+            for token, (place, share) in entry.sequels.get((start, spot.pending), {}).items()
+        ]
+
+
+def _contrasted(nearness: Tensor, weights: Tensor) -> Tensor:
+    """Deviations to [0, 1], less the nearness to any term of the other sign: `person` is near `woman` and `man`."""
+    near = ((nearness - NEAR_FROM) / (NEAR_FULL - NEAR_FROM)).clamp(0, 1)
+    positive = (weights > 0)[:, None]
+    return (near - torch.where(positive, (near * ~positive).amax(0), (near * positive).amax(0))).clamp(min=0)
+
+
+_compiled: WeakKeyDictionary[Concept, tuple[float, Guide]] = WeakKeyDictionary()
+
+
+def guide_of(concept: Concept, head: Head, strength: float) -> Guide:
+    last, guide = _compiled.get(concept, (None, None))
+    if guide is None or last != strength or guide.tokens is not head.vocabulary.tokens:
+        guide = Guide(concept, head, strength)
+        _compiled[concept] = strength, guide
+    return guide

@@ -1,0 +1,116 @@
+"""What the default rule knows of one term: the forms of its words, how to write them, and the tokens near it."""
+
+import math
+import re
+from collections import defaultdict
+from functools import cached_property
+from weakref import WeakKeyDictionary
+
+import torch
+from torch import Tensor
+
+from ...concepts.term import Term
+from ...geometry.frames import unit_rows
+from ...head.head import Head
+from ...head.tokens import Tokens
+from ...lexicon import wordnet
+from ...lexicon.words import is_unspaced
+from ..text.avoided import Avoided
+from ..text.folding import fold, fold_character
+from ..text.index import index_of
+
+Start = tuple[str, bytes]  # the folded start of a word, and the bytes of an unfinished character after it
+
+# The share of the push for a synset's later lemma that usually means something else (`java`) or is rare.
+MINOR_LEMMA = 0.5
+_SYNSET = re.compile(r".+\.[nvasr]\.\d+")
+_SUMMED = 2048  # token vectors held at a time
+
+
+class Lexis:
+    """Each part is worked out on first use, so an avoided term pays nothing for what only a wanted one needs."""
+
+    def __init__(self, term: Term, head: Head) -> None:
+        self._tokens, self._spellings = head.vocabulary.tokens, term.spellings
+        self._left_out = term.left_out
+        self._inflected = {word: [word, *wordnet.inflections(word, term.part_of_speech)] for word in term.words}
+        self._shares = {fold(word): 1.0 for word in term.words}
+        for word in term.words[1:] if _SYNSET.fullmatch(term.name) else ():
+            senses = wordnet.senses(word)
+            if term.name in senses and (senses[0] != term.name or _own_token(self._tokens, word) is None):
+                self._shares[fold(word)] = MINOR_LEMMA
+        self.nearness = self._nearness(head)  # [size]: cosines with the term's one-token words, in standard deviations
+
+    @cached_property
+    def forms(self) -> list[str]:
+        """The words and their inflections. A phrase also counts when it is hyphenated or run together."""
+        forms = [*(form for forms in self._inflected.values() for form in forms), *self._left_out]
+        phrases = [parts for form in forms if len(parts := re.split("[ _-]", form)) > 1 and all(parts)]
+        return forms + [joint.join(parts) for parts in phrases for joint in (" ", "-", "_", "")]
+
+    @cached_property
+    def avoided(self) -> Avoided:
+        return Avoided(self.forms, self._tokens)
+
+    @cached_property
+    def lengths(self) -> dict[str, int]:
+        """Each folded form, with the number of tokens that it is written in where that is known, or else 1."""
+        spelt = {fold(self._text(ids)): len(ids) for ids in self._spellings}
+        return dict.fromkeys(map(fold, self.forms), 1) | spelt
+
+    @cached_property
+    def firsts(self) -> dict[int, float]:
+        """The tokens that begin a word, each with its share of the push."""
+        pushed = [(ids[0], self._share(ids)) for ids in self._spellings]
+        for word, forms in self._inflected.items():
+            # Inflections are made by rule. One that the vocabulary has no token for may be no word at all.
+            cased = {case for f in forms for case in (f, f.lower(), f[:1].upper() + f[1:], f.title(), f.upper())}
+            found = (_own_token(self._tokens, text) for text in cased)
+            pushed += [(token, self._shares[fold(word)]) for token in found if token is not None]
+        return dict(sorted(pushed))
+
+    @cached_property
+    def sequels(self) -> dict[Start, dict[int, tuple[int, float]]]:
+        """For each start of a word, the tokens that go on with it, each with its place in the word and its share."""
+        sequels: dict[Start, dict[int, tuple[int, float]]] = defaultdict(dict)
+        for ids in self._spellings:
+            share, data = self._share(ids), b""
+            for place, token in enumerate(ids[1:], 1):
+                data += self._tokens.read(ids[place - 1])
+                text = data.decode(errors="ignore")
+                folded = "".join(fold_character(character)[0] for character in text).lstrip()
+                options = sequels[folded, data[len(text.encode()) :]]
+                options[token] = max((place, share), options.get(token, (0, 0.0)))
+        return dict(sequels)
+
+    def _text(self, ids: tuple[int, ...]) -> str:
+        return b"".join(map(self._tokens.read, ids)).decode(errors="replace")
+
+    def _share(self, ids: tuple[int, ...]) -> float:
+        return self._shares.get(fold(self._text(ids)), 1.0)
+
+    def _nearness(self, head: Head) -> Tensor:
+        """Only whole words count: the neighbours of `flat` say nothing of `flat white`."""
+        whole = [ids for ids in self._spellings if len(ids) == 1]
+        if not whole:
+            return torch.zeros(head.vocabulary.size)
+        total = torch.zeros(len(head.whitening.mean))
+        for start in range(0, len(whole), _SUMMED):
+            part = whole[start : start + _SUMMED]
+            total += torch.tensor(list(map(self._share, part))) @ head.token_vectors([ids[0] for ids in part])
+        return math.sqrt(len(total)) * head.cosines(unit_rows(total)) * index_of(self._tokens).starts_word
+
+
+def _own_token(tokens: Tokens, word: str) -> int | None:
+    return tokens.ids.get((word if is_unspaced(word) else f" {word}").encode())
+
+
+_known: WeakKeyDictionary[Term, tuple[Tokens, Lexis]] = WeakKeyDictionary()
+
+
+def lexis(term: Term, head: Head) -> Lexis:
+    tokens, known = _known.get(term, (None, None))
+    if known is None or tokens is not head.vocabulary.tokens:
+        known = Lexis(term, head)
+        _known[term] = head.vocabulary.tokens, known
+    return known

@@ -1,0 +1,150 @@
+"""The default rule: propose a concept's words where they fit, look ahead for where they will, and dose.
+
+Adjustments are in nats, and nearness and frame scores in standard deviations of a cosine with a random direction, so
+the constants don't depend on the model's size. docs/method.md explains each step.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ...concepts.concept import Concept
+from ..base import Decision, Look, Setting, Steering, is_allowed
+from .avoiding import MISSPELT, ban, leading_to_words, misspellings
+from .guide import guide_of
+from .pushing import pushed
+from .state import State
+from .tables import Tables
+
+ALARM = 0.5  # nearness from which a token that the model wants is a sign of an avoided subject, and not of chance
+ALERT = 96  # tokens for which such a sign counts: about the rest of a paragraph
+NEAR_AVOID = 6.0  # nats for each unit of weight, against a fully near token: a word that the text needs can still win
+LOOK = 2.0  # nats for each deviation of a frame score, at pressure 1: it decides between candidates that both fit
+LOOK_AWAY = 1.0  # the same for an avoided term: lower, since bans do most of that work
+SURE = 3.0  # deviations at which the model is ready to go on with a begun word: chance gives one in a thousand
+CHECKED = 2.5  # nats that the worst candidate gains, so that sampling mostly draws tokens that were looked at
+ROUNDS = 4  # sets of k candidates that are tried while all are refused: each costs a pass
+_RULED_OUT = -1e8  # a score under this is an earlier processor's ban
+
+
+class Balanced(Steering):
+    """A sequence without guidance has the state None."""
+
+    def __init__(self, setting: Setting) -> None:
+        self._setting = setting
+        self._tables: Tables | None = None
+
+    def start(self, concept: Concept | None, prompt: Sequence[int]) -> State | None:
+        return State.of(guide_of(concept, self._setting.head, self._setting.strength), prompt) if concept else None
+
+    def advance(self, state: State | None, token: int) -> State | None:
+        return state and state.after(token)
+
+    def decide(self, states: list[Any], scores: Tensor, look: Look, is_last: bool) -> Decision:
+        if not any(states):
+            candidates = scores.topk(self._setting.k).indices
+            return Decision(scores, candidates, torch.zeros_like(candidates, dtype=scores.dtype), states)
+        guides = [state and state.guide for state in states]
+        if self._tables is None or self._tables.guides != guides:
+            self._tables = Tables(guides, self._setting)
+        step = _Step(self._setting, self._tables, list(states), scores, is_last)
+        candidates, hidden = step.look_ahead(look)
+        return step.rerank(candidates, hidden)
+
+
+class _Step:
+    """One token's decision. A row's wish is the token that the model ranks first."""
+
+    def __init__(self, setting: Setting, tables: Tables, states: list[Any], scores: Tensor, is_last: bool) -> None:
+        self.setting, self.tables, self.states, self.scores, self.is_last = setting, tables, states, scores, is_last
+        self.wishes = scores.argmax(1).tolist()
+        self.proposed = pushed(scores, states, self.wishes, tables)
+        thwarted = ban(self.proposed, states, self.wishes, tables, is_last)
+        self.wary: set[int] = set()  # the rows that shun near tokens at this step
+        for row, state in enumerate(states):
+            if row in thwarted:
+                self._thwart(row, thwarted[row])
+            elif state and any(state.guide.away):
+                self._watch(row, state)
+
+    def look_ahead(self, look: Look) -> tuple[Tensor, Tensor]:
+        """Candidates [B, k] of which one or more leads to no banned word, and their states [B, k, d]."""
+        for _ in range(ROUNDS):
+            values, candidates = self.proposed.topk(self.setting.k)
+            hidden = look.states(candidates)
+            if self.is_last or not any(state and state.guide.banned for state in self.states):
+                break
+            allowed = candidates.where(is_allowed(values, values[:, :1]), -1).tolist()
+            refused = leading_to_words(self.states, allowed, hidden, look, self.setting.ends)
+            for (row, token), word in refused.items():
+                self.proposed[row, token] = -torch.inf
+                if token == self.wishes[row]:
+                    self._thwart(row, word)
+            rows = [row for row, _ in refused]
+            if not rows or (self.proposed.gather(1, candidates) > values - MISSPELT / 2).any(1)[rows].all():
+                break
+        return candidates, hidden
+
+    def rerank(self, candidates: Tensor, hidden: Tensor) -> Decision:
+        tables, features = self.tables, self.setting.unit_features(hidden)
+        deviations = (features @ tables.frames.flatten(1, 2).mT).unflatten(2, tables.frames.shape[1:3])
+        values = self.proposed.gather(1, candidates)
+        allowed = is_allowed(values, values.amax(1, keepdim=True))
+        rows = zip(self.states, candidates.tolist(), deviations.tolist(), strict=True)
+        read = [[_read_ahead(state, *pair) for pair in zip(*row, strict=True)] for state, *row in rows]
+        frame_scores, gains = tables.tensor(read).float().unbind(2)
+        weights = [[min(max(map(abs, state.guide.weights)), 1.0) if state else 0.0] for state in self.states]
+        gains = gains - gains.where(allowed, torch.inf).amin(1, keepdim=True) + CHECKED * tables.tensor(weights)
+        best, choices = self.proposed.scatter_add_(1, candidates, gains.where(allowed, 0)).max(1, keepdim=True)
+        # Where a grammar or a prefix function allows nothing but a banned word, it has the last say.
+        scores = self.proposed.where(best > _RULED_OUT, self.scores)
+        noted = [
+            state and state._replace(choice=None if choice == wish else choice)
+            for state, (choice,), wish in zip(self.states, choices.tolist(), self.wishes, strict=True)
+        ]
+        return Decision(scores, candidates, frame_scores, noted)
+
+    def _watch(self, row: int, state: State) -> None:
+        """Until the model shows a sign of an avoided subject, its text is left alone."""
+        guide, wish = state.guide, self.wishes[row]
+        # The lookahead judges a wish that is a banned word so far: `carp` may be the start of `carpenter`.
+        is_on_trial = bool(guide.banned and guide.banned.matcher.feed(state.banned, wish).spot.whole)
+        near = guide.near[:, wish].tolist() if wish < guide.near.shape[1] else []
+        if not is_on_trial and any(away and value >= ALARM for away, value in zip(guide.away, near, strict=False)):
+            self.states[row] = state = state._replace(alert=ALERT)
+        if state.alert and not is_on_trial:
+            self._shun(row)
+
+    def _thwart(self, row: int, word: str) -> None:
+        self.states[row] = self.states[row]._replace(alert=ALERT)
+        self.proposed[row] -= misspellings(self.states[row], word, self.wishes[row], self.tables)
+        self._shun(row)
+
+    def _shun(self, row: int) -> None:
+        if row not in self.wary:
+            self.wary.add(row)
+            near = self.tables.near[row % len(self.tables.near)]
+            self.proposed[row] -= NEAR_AVOID * (self.tables.by_term([self.states[row].guide.away])[0] * near).amax(0)
+
+
+def _read_ahead(state: State | None, token: int, deviations: list[list[float]]) -> tuple[float, float]:
+    """A candidate's frame score and gain, from its deviations [P, r] along the frames' rows.
+
+    Row 0 says whether a word could start after the candidate. If the candidate is token j - 1 of a word, row j says
+    whether the model would go on with it.
+    """
+    if state is None:
+        return 0.0, 0.0
+    guide, starts = state.guide, [rows[0] for rows in deviations]
+    pressure = state.dose.pressure(guide.toward)
+    amounts = [LOOK * p - LOOK_AWAY * min(a, 1) * bool(state.alert) for p, a in zip(pressure, guide.away, strict=True)]
+    gain = sum(amount * start for amount, start in zip(amounts, starts, strict=False))
+    seen = guide.matcher.feed(state.wanted, token)
+    sequels = [] if seen.ended else [s for s in guide.sequels(seen.spot) if s.is_readable or seen.spot.pending]
+    if not sequels:
+        return sum(((w > 0) - (w < 0)) * start for w, start in zip(guide.weights, starts, strict=False)), gain
+    fit = max(deviations[s.term][min(s.place, len(deviations[s.term]) - 1)] for s in sequels)
+    opens = all(sequel.place == 1 for sequel in sequels)
+    return fit, gain - opens * LOOK * max(pressure) * max(SURE - fit, 0)

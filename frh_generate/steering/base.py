@@ -1,0 +1,69 @@
+"""What the engine asks of a rule, and what it offers one."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+import torch
+from torch import Tensor
+
+from ..concepts.concept import Concept
+from ..head.head import Head
+
+LONGEST_CHAIN = 8  # tokens that a rule may look ahead along
+_BANNED = 1e4  # nats below the best token: some processors ban with a large number, not with -inf
+
+
+def is_allowed(scores: Tensor, best: Tensor) -> Tensor:
+    return scores > best - _BANNED
+
+
+class Look(Protocol):
+    """The model, as one step sees it. States are what its head would read, in float32."""
+
+    def states(self, candidates: Tensor) -> Tensor:
+        """[B, k] to [B, k, d]: after the text and each candidate."""
+
+    def along(self, chains: Tensor) -> Tensor:
+        """[B, n] to [B, n, d]: after the text and each start of its chain. It follows a call of `states`."""
+
+    def logits(self, states: Tensor) -> Tensor:
+        """[n, d] to [n, V]."""
+
+
+class Decision(NamedTuple):
+    scores: Tensor  # [B, V] after guidance
+    candidates: Tensor  # [B, k]
+    frame_scores: Tensor  # [B, k]
+    states: list[Any]  # of the sequences, with what the rule noted for the token to come
+
+
+@dataclass(frozen=True)
+class Setting:
+    head: Head
+    k: int
+    strength: float
+    width: int  # of the scores
+    device: torch.device
+    ends: frozenset[int]  # the tokens that end a text in this call
+
+    def unit_features(self, states: Tensor) -> Tensor:
+        return torch.nn.functional.normalize(self.head.whitening.features(states), dim=-1).to(self.device)
+
+
+class Steering(ABC):
+    """A rule over a batch. Each sequence has a state of its own, which is replaced and never changed."""
+
+    reads_text = True  # if not, `advance` is never called, and no step waits for the device
+
+    @abstractmethod
+    def start(self, concept: Concept | None, prompt: Sequence[int]) -> Any:
+        """The state of a sequence before its first new token. Without a concept, its scores are left alone."""
+
+    def advance(self, state: Any, token: int) -> Any:
+        return state
+
+    @abstractmethod
+    def decide(self, states: list[Any], scores: Tensor, look: Look, is_last: bool) -> Decision:
+        """`scores` [B, V] are logits or log-probabilities after penalties. `is_last` says that no step follows."""

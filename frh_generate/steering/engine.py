@@ -1,0 +1,117 @@
+"""The guidance of one call: a rule, each sequence's state, and a lookahead."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, Protocol
+
+import torch
+from torch import Tensor
+
+from ..concepts.concept import Concept
+from ..errors import ConceptError
+from ..geometry.precision import current_precision, full_precision
+from ..head.head import Head
+from .base import Decision, Setting, Steering
+from .guidance import Guidance
+
+_REWOUND = 64  # steps that assisted decoding can take back
+
+
+class Lookahead(Protocol):
+    """A backend's view of the texts. `generated` [B, t] follows the prompts. `Look` describes the methods."""
+
+    @property
+    def device(self) -> torch.device: ...
+    def prompt_tokens(self) -> list[list[int]]: ...
+    def __call__(self, generated: Tensor, candidates: Tensor) -> Tensor: ...
+    def along(self, generated: Tensor, chains: Tensor) -> Tensor: ...
+    def logits(self, states: Tensor) -> Tensor: ...
+    def reorder(self, parents: Tensor) -> None: ...
+
+
+class Engine:
+    """`ends` are the tokens that end a text, and `limit` is the most that will be generated, if that is known."""
+
+    def __init__(
+        self,
+        guidance: Guidance,
+        concepts: list[Concept | None],
+        head: Head,
+        lookahead: Lookahead,
+        ends: Iterable[int] = (),
+        limit: int | None = None,
+    ) -> None:
+        self.lookahead = lookahead
+        self._guidance, self._concepts, self._head = guidance, concepts, head
+        self._ends, self._limit = frozenset(ends), limit
+        self._steering: Steering | None = None
+        self._decided: dict[int, list[Any]] = {}  # the sequences' states, by the number of tokens generated
+
+    @property
+    def reads_text(self) -> bool:
+        return self._steering is None or self._steering.reads_text
+
+    def step(self, scores: Tensor, generated: Tensor, padding: Tensor | None = None) -> Decision:
+        """Guide `scores` [B, V]. Rows where `padding` [B] isn't -1 have ended, and look ahead at that token."""
+        look, length = _Look(self.lookahead, generated, padding, scores.device), generated.shape[1]
+        with full_precision(scores.device):
+            steering = self._steering = self._steering or self._build(scores)
+            states = self._states(steering, generated)
+            if padding is not None and steering.reads_text:
+                pads = padding.tolist()
+                states = [s if pad < 0 else steering.start(None, []) for s, pad in zip(states, pads, strict=True)]
+            decision = steering.decide(states, scores.float(), look, length + 1 == self._limit)
+        self._decided = {n: s for n, s in self._decided.items() if length - _REWOUND <= n < length}
+        self._decided[length] = decision.states
+        return decision
+
+    def reorder(self, parents: Tensor) -> None:
+        """Let each row continue the text of row `parents[row]`, as beam search does."""
+        self.lookahead.reorder(parents.to(self.lookahead.device))
+        rows = parents.tolist()
+        self._concepts = [self._concepts[row] for row in rows]
+        self._decided = {n: [states[row] for row in rows] for n, states in self._decided.items()}
+
+    def restart(self, lookahead: Lookahead, shared: int) -> None:
+        """Go on with texts of which only the first `shared` generated tokens are as before."""
+        self.lookahead = lookahead
+        self._decided = {n: states for n, states in self._decided.items() if n <= shared}
+
+    def _states(self, steering: Steering, generated: Tensor) -> list[Any]:
+        known = max((n for n in self._decided if n < generated.shape[1]), default=None)
+        if known is None:
+            prompts = self.lookahead.prompt_tokens() if steering.reads_text else [[]] * len(self._concepts)
+            states = list(map(steering.start, self._concepts, prompts))
+        else:
+            states = self._decided[known]
+        for tokens in generated[:, known:].T.tolist() if steering.reads_text else ():
+            states = list(map(steering.advance, states, tokens))
+        return states
+
+    def _build(self, scores: Tensor) -> Steering:
+        guidance, width = self._guidance, scores.shape[1]
+        if guidance.k > width:
+            raise ConceptError(f"k is {guidance.k}, but the model has only {width} tokens.")
+        return guidance.steering(Setting(self._head, guidance.k, guidance.strength, width, scores.device, self._ends))
+
+
+class _Look:
+    """Runs the lookahead on its own device, and under the user's autocast."""
+
+    def __init__(self, lookahead: Lookahead, generated: Tensor, padding: Tensor | None, device: torch.device) -> None:
+        self._lookahead, self._generated, self._padding, self._device = lookahead, generated, padding, device
+        self._precision = current_precision(device)
+
+    def states(self, candidates: Tensor) -> Tensor:
+        if self._padding is not None:
+            candidates = candidates.where(self._padding[:, None] < 0, self._padding[:, None])
+        return self._run(self._lookahead, self._generated, candidates)
+
+    def along(self, chains: Tensor) -> Tensor:
+        return self._run(self._lookahead.along, self._generated, chains)
+
+    def logits(self, states: Tensor) -> Tensor:
+        return self._run(self._lookahead.logits, states)
+
+    def _run(self, function: Callable[..., Tensor], *tensors: Tensor) -> Tensor:
+        with self._precision:
+            return function(*(tensor.to(self._lookahead.device) for tensor in tensors)).to(self._device).float()

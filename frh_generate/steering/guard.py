@@ -1,0 +1,76 @@
+"""What guidance leaves to the model: its control tokens, its reasoning and its tool calls."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from ..concepts.concept import Concept
+from .base import Decision, Look, Setting, Steering
+
+_REST = "\0rest of the reply"
+_ASIDES = {
+    opener.encode(): closer.encode()
+    for opener, closer in {
+        "<think>": "</think>",  # Qwen, DeepSeek, SmolLM3, GLM, Olmo
+        "<seed:think>": "</seed:think>",
+        "[THINK]": "[/THINK]",  # Mistral
+        "<|START_THINKING|>": "<|END_THINKING|>",  # Cohere
+        "<|channel>": "<channel|>",  # Gemma 4
+        "<|channel|>": "final<|message|>",  # gpt-oss, for every channel but the last
+        "<tool_call>": "</tool_call>",
+        "<|tool_call>": "<tool_call|>",  # Gemma 4
+        "<|START_ACTION|>": "<|END_ACTION|>",  # Cohere
+        "<｜tool▁calls▁begin｜>": "<｜tool▁calls▁end｜>",  # DeepSeek
+        "<|tool_call|>": _REST,  # Granite, Phi
+        "[TOOL_CALLS]": _REST,  # Mistral
+        "<|python_tag|>": _REST,  # Llama
+    }.items()
+}
+_TAIL = max(map(len, [*_ASIDES, *_ASIDES.values()]))
+
+
+class _State(NamedTuple):
+    inner: Any
+    closer: bytes = b""  # what will end the aside that the text is in
+    tail: bytes = b""  # the text's end, in which a tag may be begun
+
+
+class Guard(Steering):
+    """Runs a rule outside asides, and keeps each control token as far from the best other token as it was."""
+
+    def __init__(self, inner: Steering, setting: Setting) -> None:
+        self._inner, self._tokens = inner, setting.head.vocabulary.tokens
+        self._idle = inner.start(None, [])
+        control = sorted(token for token in self._tokens.added | setting.ends if 0 <= token < setting.width)
+        self._control = torch.zeros(setting.width, dtype=torch.bool).index_fill_(0, torch.tensor(control).long(), True)
+        self._control = self._control.to(setting.device)
+
+    def start(self, concept: Concept | None, prompt: Sequence[int]) -> Any:
+        """A template may open an aside for the model. A tag in an earlier turn says nothing of this one."""
+        turn = next((i for i in reversed(range(len(prompt))) if prompt[i] in self._tokens.special), 0)
+        text = b"".join(map(self._tokens.read, prompt[turn:]))
+        return _State(self._inner.start(concept, prompt), *_aside(b"", text))
+
+    def advance(self, state: Any, token: int) -> Any:
+        inner = state.inner if state.closer else self._inner.advance(state.inner, token)
+        return _State(inner, *_aside(state.closer, state.tail + self._tokens.read(token)))
+
+    def decide(self, states: list[Any], scores: Tensor, look: Look, is_last: bool) -> Decision:
+        decision = self._inner.decide([self._idle if s.closer else s.inner for s in states], scores, look, is_last)
+        before, after = (s.masked_fill(self._control, -torch.inf).amax(1, True) for s in (scores, decision.scores))
+        kept_up = torch.maximum(decision.scores, scores + (after - before).nan_to_num(0, 0, 0))
+        is_wanted = scores.amax(1, keepdim=True) > before
+        guarded = torch.where(is_wanted, scores, torch.where(self._control, kept_up, decision.scores))
+        guarded.masked_fill_(decision.scores.isneginf(), -torch.inf)  # a ban stays: ending here would finish a word
+        noted = [s if s.closer else s._replace(inner=inner) for s, inner in zip(states, decision.states, strict=True)]
+        return decision._replace(scores=guarded, states=noted)
+
+
+def _aside(closer: bytes, text: bytes) -> tuple[bytes, bytes]:
+    """The closer that is awaited after `text`, and the end of the text that is in no tag yet."""
+    while found := [(text.find(tag), tag) for tag in ([closer] if closer else _ASIDES) if tag in text]:
+        place, tag = min(found)
+        closer, text = b"" if closer else _ASIDES[tag], text[place + len(tag) :]
+    return closer, text[-_TAIL:]

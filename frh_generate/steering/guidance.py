@@ -1,0 +1,56 @@
+"""A guide and its options, checked."""
+
+from collections.abc import Sequence
+
+from ..concepts.concept import Concept, check_concept
+from ..errors import ConceptError, whole_number
+from .balanced.rule import Balanced
+from .base import Setting, Steering
+from .guard import Guard
+from .options import MAX_K, RULE_NAMES, check_strength
+from .paper import Authors, Paper
+from .rule import OwnRule, Rule
+
+Concepts = Concept | Sequence[Concept | None]
+
+
+def refuse_own_rule(rule: object, job: str) -> None:
+    if isinstance(rule, Rule):
+        raise ConceptError(f"{job} records its rule by name, so it takes only {', '.join(map(repr, RULE_NAMES))}.")
+
+
+class Guidance:
+    """It never changes, so calls and threads can share it."""
+
+    def __init__(self, guide: Concepts, k: int, rule: str | Rule, strength: float) -> None:
+        self.per_prompt = isinstance(guide, Sequence) and not isinstance(guide, str)
+        given = list(guide) if isinstance(guide, Sequence) and self.per_prompt else [guide]
+        if not given:
+            raise ConceptError("The list of concepts is empty. Give one concept, or one for each prompt.")
+        self.concepts = [None if concept is None and self.per_prompt else check_concept(concept) for concept in given]
+        self.first = next(filter(None, self.concepts), None)
+        self.k = whole_number("k", k, 1, MAX_K)
+        if isinstance(rule, type) and issubclass(rule, Rule):
+            raise ConceptError(f"Pass an instance of the rule: rule={rule.__name__}().")
+        self.strength = check_strength(strength, "balanced" if isinstance(rule, Rule) else rule)
+        if isinstance(rule, Rule) and self.strength not in (0, 1):
+            raise ConceptError(f"A rule of your own takes only strength 0 or 1, got {strength!r}.")
+        self.rule = rule
+
+    def steering(self, setting: Setting) -> Steering:
+        """The paper's two rules are as published, and so have no guard."""
+        if isinstance(self.rule, Rule):
+            return Guard(OwnRule(self.rule, setting), setting)
+        if self.rule == "balanced":
+            return Guard(Balanced(setting), setting)
+        return Paper(setting) if self.rule == "paper" else Authors(setting)
+
+    def for_rows(self, rows: int, copies: int | None) -> list[Concept | None]:
+        """The concept of each row, where each prompt has become `copies` rows (None if that is unknown)."""
+        count = len(self.concepts)
+        if self.per_prompt and (rows % count if copies is None else rows != count * copies):
+            raise ConceptError(
+                f"Got a list of {count} concepts for {rows // (copies or 1)} prompts. Give one for each prompt, or a "
+                "single concept. A pipeline splits its prompts over calls, so it needs a single concept."
+            )
+        return [concept for concept in self.concepts for _ in range(rows // count)]

@@ -1,0 +1,1 @@
+"""Finding words in text, however it is cut into tokens."""

@@ -1,0 +1,101 @@
+"""A record of why each token was chosen."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from ..head.vocabulary import Vocabulary
+from ..io.heat_map import HeatMap, HeatText
+from .base import Decision, is_allowed
+
+
+@dataclass(frozen=True)
+class Candidate:
+    token: int
+    text: str
+    logprob: float  # after penalties, before guidance
+    frame_score: float  # what the lookahead found, in the rule's own units
+    adjustment: float  # all that guidance added to its score, in nats
+
+
+@dataclass(frozen=True)
+class Step:
+    """One generated token. Under sampling, the winner may be none of the candidates."""
+
+    token: int
+    text: str
+    candidates: tuple[Candidate, ...]
+
+
+class _TraceView(HeatMap):
+    _title = "Guided generation"
+    _legend = "Point at a token for its candidates: their log-probabilities, frame scores and adjustments."
+
+    def _heat(self) -> tuple[list[str], Iterable[HeatText]]:
+        return ["adjustment", "frame score", "log-probability"], map(_heat_text, self._sequences())
+
+    def _sequences(self) -> Iterable[list[Step]]:
+        raise NotImplementedError
+
+
+class Steps(list[Step], _TraceView):
+    """The steps of one sequence."""
+
+    def _sequences(self) -> Iterable[list[Step]]:
+        return [self]
+
+
+class Trace(list[Steps], _TraceView):
+    """An entry for each sequence generated."""
+
+    def _sequences(self) -> Iterable[list[Step]]:
+        return self
+
+
+def _heat_text(steps: list[Step]) -> HeatText:
+    values, notes = [], []
+    for step in steps:
+        winner = next((entry for entry in step.candidates if entry.token == step.token), None)
+        figures = (winner.adjustment, winner.frame_score, winner.logprob) if winner else (0.0, 0.0, 0.0)
+        values.append([figure if math.isfinite(figure) else 0.0 for figure in figures])
+        notes.append(
+            [
+                (f"{'✓ ' * (c is winner)}{c.text!r}", f"{c.logprob:.2f}  {c.frame_score:+.2f}  {c.adjustment:+.2f}")
+                for c in step.candidates
+            ]
+        )
+    return HeatText([step.text for step in steps], values, notes)
+
+
+class Recorder:
+    """Keeps a call's decisions on the device until the call ends."""
+
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        self._vocabulary = vocabulary
+        self._steps: list[tuple[Tensor, ...]] = []
+
+    def add(self, scores: Tensor, decision: Decision) -> None:
+        tokens = decision.candidates
+        logprobs = scores.log_softmax(1).gather(1, tokens)
+        adjustments = decision.scores.gather(1, tokens) - scores.gather(1, tokens)
+        allowed = is_allowed(logprobs, logprobs.new_zeros(()))
+        self._steps.append((allowed, tokens, logprobs, decision.frame_scores, adjustments))
+
+    def rows(self, generated: Tensor, lengths: list[int]) -> list[Steps]:
+        """The steps of each row of `generated`, without the padding after its end."""
+        columns = [torch.stack(column, 1).tolist() for column in zip(*self._steps, strict=True)]
+        rows = []
+        for row, (tokens, length) in enumerate(zip(generated.tolist(), lengths, strict=True)):
+            candidates = map(self._candidates, *(column[row] for column in columns))
+            rows.append(Steps(map(Step, tokens, self._vocabulary.pieces(tokens[:length]), candidates)))
+        return rows
+
+    def _candidates(self, *columns: list) -> tuple[Candidate, ...]:
+        entries = (entry for allowed, *entry in zip(*columns, strict=True) if allowed)
+        return tuple(Candidate(token, self._text(token), *figures) for token, *figures in entries)
+
+    def _text(self, token: int) -> str:
+        return self._vocabulary.tokens.read(token).decode(errors="replace")
