@@ -29,8 +29,7 @@ SENTENCE = "The doctor examined the patient and prescribed antibiotics for the i
 FEWEST = 6  # sentences tagged with a synset, for it to be scored
 
 
-def time_bank(space: ConceptSpace, fresh: ConceptSpace) -> None:
-    device = space._model.device
+def time_bank(space: ConceptSpace, fresh: ConceptSpace, device: torch.device) -> None:
     with tempfile.TemporaryDirectory() as folder, patch.dict(os.environ, FRH_CACHE=folder):
         built = measure(space.bank, device).seconds
         size = sum(path.stat().st_size for path in Path(folder).iterdir())

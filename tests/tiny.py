@@ -1,10 +1,11 @@
 """Tiny random models of many families, and tokenizers that need no download."""
 
 from functools import cache
+from importlib.resources import files
 
 import torch
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
-from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast
+from transformers import AutoConfig, AutoModelForCausalLM, MistralCommonBackend, PreTrainedTokenizerFast
 
 VOCABULARY = 400
 WINDOW = 6
@@ -153,3 +154,9 @@ def tokenizer(style="byte-level", pad_token="<pad>"):
         padding_side="left",
         model_input_names=["input_ids", "attention_mask"],
     )
+
+
+def mistral_tokenizer(style):
+    """Mistral's own backend, on a real `tekken` or `sentencepiece` vocabulary that its package ships."""
+    name = {"tekken": "tekken_240911.json", "sentencepiece": "mistral_instruct_tokenizer_240323.model.v3"}[style]
+    return MistralCommonBackend(files("mistral_common") / "data" / name, padding_side="left")

@@ -12,6 +12,7 @@ from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any
 
+from frh_generate.backends.hf.model.heads import read_head
 from frh_generate import ConceptError, ConceptSpace
 from frh_generate.auditing.result import Audit
 from frh_generate.auditing.study import UNGUIDED, study
@@ -69,7 +70,7 @@ def main() -> None:
     for source in args.model:
         name, (model, tokenizer) = Path(source).name, load(source, args.device)
         space = ConceptSpace(model, tokenizer, args.language)
-        words[name] = word_figures(space, args.synsets)
+        words[name] = word_figures(read_head(model, tokenizer), args.synsets)
         rows = [(text, code) for code, own in questions.items() for text in own if not audits or code == english]
         texts, labels = map(list, zip(*rows, strict=True))
         settings = dict(rule="paper", strength=1, chat=bool(tokenizer.chat_template), max_new_tokens=args.new_tokens)

@@ -3,7 +3,6 @@ import subprocess
 import sys
 
 import pytest
-from frh_generate.decoding.rules import RULES
 from transformers import T5Config
 
 from frh_generate import ConceptError
@@ -111,10 +110,6 @@ def test_bad_input_gets_one_message(frh, folder, arguments, message):
 def test_an_encoder_decoder_model_is_refused(frh, tmp_path):
     T5Config().save_pretrained(tmp_path)
     assert "encoder-decoder" in frh("generate", "I", "--concept", "music", "--model", tmp_path)[2]
-
-
-def test_the_command_offers_every_rule():
-    assert tuple(RULES) == RULE_NAMES
 
 
 @pytest.mark.parametrize(

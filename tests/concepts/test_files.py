@@ -3,7 +3,8 @@ import torch
 from safetensors.torch import save_file
 
 from frh_generate import ConceptError, ConceptSpace
-from frh_generate.concepts import cache, storage
+from frh_generate.head import head
+from frh_generate.io import cache, storage
 
 from .. import tiny
 from ..rig import Rig
@@ -75,9 +76,9 @@ def test_a_failed_save_leaves_the_old_file(rig, saved, monkeypatch):
 @pytest.fixture
 def fits(tmp_path, monkeypatch):
     """One entry for each whitening that is computed, under an empty cache."""
-    calls, fit = [], cache.fit_whitening
+    calls, fit = [], head.fit_whitening
     monkeypatch.setenv("FRH_CACHE", str(tmp_path))
-    monkeypatch.setattr(cache, "fit_whitening", lambda *arguments: calls.append(1) or fit(*arguments))
+    monkeypatch.setattr(head, "fit_whitening", lambda *arguments: calls.append(1) or fit(*arguments))
     return calls
 
 

@@ -61,7 +61,9 @@ def test_sentencepiece_words_are_spelt_as_in_running_text(entry):
     pieces = rig.tokenizer.convert_ids_to_tokens
     assert pieces(list(rig.concept.origin.identity.vocabulary.spell("music"))) == ["▁music"]
     assert "▁" not in "".join(pieces(list(rig.concept.origin.identity.vocabulary.spell("music", "{}"))))
-    assert rig.concept.origin.identity.vocabulary.tokens.read(rig.tokenizer.convert_tokens_to_ids("▁music")) == b" music"
+    assert (
+        rig.concept.origin.identity.vocabulary.tokens.read(rig.tokenizer.convert_tokens_to_ids("▁music")) == b" music"
+    )
     assert rig.space.from_words(["music", "音楽"]).left_out == ("音楽",)
     assert rig.generate(**rig.argument(entry, rule="paper")) == rig.expected()
 
@@ -81,7 +83,7 @@ def test_sentencepiece_words_are_spelt_as_in_running_text(entry):
         (lambda space: space.from_words("music"), "list of words"),
         (lambda space: space.from_words([3]), "string"),
         (lambda space: space.from_words(["music"], forms=["x"]), "form"),
-        (lambda space: space.from_words(map(str, range(10**9))), "at most 2,000"),
+        (lambda space: space.from_words(map(str, range(10**9))), "at most 20,000"),
         (lambda space: space.concept("dog") + Rig(tiny.build(seed=1)).concept, "another model"),
     ],
 )

@@ -15,7 +15,7 @@ from transformers import (
     TextStreamer,
 )
 
-from frh_generate import ConceptError, guided
+from frh_generate import ConceptError, Rule, guided
 from frh_generate.backends.hf.model.families import cache_argument
 
 from .. import tiny
@@ -196,13 +196,27 @@ def test_a_quantised_cache(rig, entry):
 @pytest.mark.parametrize("family", ["llama", "bloom", "phi3_longrope"])
 def test_inputs_embeds(family):
     rig = Rig(tiny.build(family))
-    inputs = rig.inputs()
+    prompts = [f"{prompt}." for prompt in tiny.PROMPTS]  # embeddings don't show that a prompt ends inside a word
+    inputs = rig.inputs(prompts)
     embedded = dict(attention_mask=inputs.attention_mask, max_new_tokens=8)
     embedded["inputs_embeds"] = rig.model.get_input_embeddings()(inputs.input_ids)
     guided_tokens = rig.model.generate(**embedded, **rig.argument("strategy")).tolist()
-    assert guided_tokens == rig.generate(**rig.argument("strategy"))
+    assert guided_tokens == rig.generate(prompts, **rig.argument("strategy"))
     with pytest.raises(ConceptError, match="inputs_embeds"):
         rig.model.generate(**embedded, **rig.argument("processor"))
+
+
+class Wandering(Rule):
+    """Its direction depends on every token so far, so a state or a cache in the wrong row changes the text."""
+
+    def start(self, concept, prompt):
+        return 0
+
+    def advance(self, state, token):
+        return 3 * state + token
+
+    def rerank(self, state, candidates, features):
+        return 20 * features[:, state % features.shape[1]].abs()
 
 
 class Stateless(LogitsProcessor):
@@ -212,7 +226,7 @@ class Stateless(LogitsProcessor):
         self.rig, self.length = rig, rig.inputs(prompts).input_ids.shape[1]
 
     def __call__(self, input_ids, scores):
-        (processor,) = self.rig.argument("processor", prompt_length=self.length)["logits_processor"]
+        (processor,) = self.rig.argument("processor", rule=Wandering(), prompt_length=self.length)["logits_processor"]
         return processor(input_ids, scores)
 
 
@@ -221,7 +235,8 @@ def test_beam_search(family, entry):
     rig = Rig(tiny.build(family))
     options = dict(num_beams=3, num_return_sequences=2)
     expected = rig.generate(logits_processor=[Stateless(rig, tiny.PROMPTS)], **options)
-    assert rig.generate(**rig.argument(entry), **options) == expected != rig.generate(**options)
+    assert rig.generate(**rig.argument(entry, rule=Wandering()), **options) == expected != rig.generate(**options)
+    assert rig.generate(**rig.argument(entry), **options) != rig.generate(**options)
 
 
 @pytest.mark.parametrize("kind", ["assistant_model", "prompt_lookup_num_tokens"])

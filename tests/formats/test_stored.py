@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from frh_generate import audit, run
-from frh_generate.concepts import cache, storage
+from frh_generate.io import cache, storage
 from frh_generate.concepts.sparse import Block
 from frh_generate.geometry.whitening import Whitening
 

@@ -1,6 +1,7 @@
 """Keeping banned words out of a text, and deciding on each at its first token."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -64,16 +65,16 @@ class _Chain:
 
 
 def leading_to_words(
-    states: list[State | None], candidates: list[list[int]], hidden: Tensor, look: Look, ends: frozenset[int]
+    states: list[Any], candidates: dict[int, list[int]], hidden: Tensor, look: Look, ends: frozenset[int]
 ) -> dict[tuple[int, int], str]:
     """The rows and tokens of the candidates from which the model would write a banned word, each with that word.
 
     The token after a candidate costs no pass, and mostly settles it. A word of more tokens is followed to its end.
     """
     chains, found = [], {}
-    for row, state in enumerate(states):
-        for place, token in enumerate(candidates[row]) if state and (avoided := state.guide.banned) else ():
-            assert state and avoided
+    for row, options in candidates.items():
+        state, avoided = states[row], states[row].guide.banned
+        for place, token in enumerate(options):
             spot = avoided.matcher.feed(state.banned, token).spot
             if token in ends and spot.whole:
                 found[row, token] = spot.whole[0]

@@ -14,9 +14,8 @@ from ...head.head import Head
 from ..text.avoided import Avoided
 from ..text.folding import SPACE
 from ..text.matcher import Matcher, Spot
-from .lexis import lexis
+from .lexis import NEAR_FROM, lexis
 
-NEAR_FROM = 3.0  # deviations: chance puts one token in a thousand this near
 NEAR_FULL = 8.0  # deviations: as near as a term's inflections and closest kin are
 
 
@@ -61,14 +60,16 @@ class Guide:
         return [max((lengths.get(word, 0) for word in words), default=0) for lengths in wanted]
 
     def sequels(self, spot: Spot) -> list[Sequel]:
+        """The ways to go on with the longest start of a wanted word that the text ends in."""
         starts = [start for start, lead in spot.begun if not lead]
-        starts += [""] if spot.pending or spot.kind == SPACE else []
-        return [
-            Sequel(token, term, place, share, bool(start) and not spot.pending)
-            for term, entry in self._wanted.items()
-            for start in starts
-            for token, (place, share) in entry.sequels.get((start, spot.pending), {}).items()
-        ]
+        for start in starts + [""] * bool(spot.pending or spot.kind == SPACE):
+            if found := [
+                Sequel(token, term, place, share, bool(start) and not spot.pending)
+                for term, entry in self._wanted.items()
+                for token, (place, share) in entry.sequels.get((start, spot.pending), {}).items()
+            ]:
+                return found
+        return []
 
 
 def _contrasted(nearness: Tensor, weights: Tensor) -> Tensor:

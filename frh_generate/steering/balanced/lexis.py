@@ -18,11 +18,15 @@ from ...lexicon.words import is_unspaced
 from ..text.avoided import Avoided
 from ..text.folding import fold, fold_character
 from ..text.index import index_of
+from ..text.matcher import Matcher
 
 Start = tuple[str, bytes]  # the folded start of a word, and the bytes of an unfinished character after it
 
 # The share of the push for a synset's later lemma that usually means something else (`java`) or is rare.
 MINOR_LEMMA = 0.5
+NEAR_FROM = 3.0  # deviations: chance puts one token in a thousand this near
+# Endings that keep a word's meaning, as in `musical` and `doggy`. With any other, as in `carpenter`, it is a new word.
+_ENDING = re.compile(r"|e?s|.?(ed|ing|ers?|y|ies?|ics?|i?c?al(s|ly)?|ians?|ists?|ism|ish|ly|ous|ful|less|like|ness)")
 _SYNSET = re.compile(r".+\.[nvasr]\.\d+")
 _SUMMED = 2048  # token vectors held at a time
 
@@ -39,6 +43,7 @@ class Lexis:
             senses = wordnet.senses(word)
             if term.name in senses and (senses[0] != term.name or _own_token(self._tokens, word) is None):
                 self._shares[fold(word)] = MINOR_LEMMA
+        self._own = Matcher(self._shares, self._tokens)
         self.nearness = self._nearness(head)  # [size]: cosines with the term's one-token words, in standard deviations
 
     @cached_property
@@ -98,7 +103,17 @@ class Lexis:
         for start in range(0, len(whole), _SUMMED):
             part = whole[start : start + _SUMMED]
             total += torch.tensor(list(map(self._share, part))) @ head.token_vectors([ids[0] for ids in part])
-        return math.sqrt(len(total)) * head.cosines(unit_rows(total)) * index_of(self._tokens).starts_word
+        index = index_of(self._tokens)
+        nearness = math.sqrt(len(total)) * head.cosines(unit_rows(total)) * index.starts_word
+        near = (nearness > NEAR_FROM).nonzero().flatten().tolist()
+        nearness[[token for token in near if self._merely_starts_alike(index.texts[token].strip())]] = 0
+        return nearness
+
+    def _merely_starts_alike(self, text: str) -> bool:
+        """Whether a token is only the start of one of the words, or only starts with one."""
+        rests = [text[end:] for end in range(1, len(text) + 1) if text[:end] in self._shares]
+        rests += [word[len(text) :] for word in self._own.starting_with(text) if " " not in word]
+        return bool(rests) and not is_unspaced(text) and not any(map(_ENDING.fullmatch, rests))
 
 
 def _own_token(tokens: Tokens, word: str) -> int | None:

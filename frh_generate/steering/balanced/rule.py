@@ -71,19 +71,25 @@ class _Step:
 
     def look_ahead(self, look: Look) -> tuple[Tensor, Tensor]:
         """Candidates [B, k] of which one or more leads to no banned word, and their states [B, k, d]."""
-        for _ in range(ROUNDS):
-            values, candidates = self.proposed.topk(self.setting.k)
-            hidden = look.states(candidates)
-            if self.is_last or not any(state and state.guide.banned for state in self.states):
-                break
+        values, candidates = self.proposed.topk(self.setting.k)
+        hidden = look.states(candidates)
+        rows = [] if self.is_last else [row for row, state in enumerate(self.states) if state and state.guide.banned]
+        for attempt in range(ROUNDS if rows else 0):
+            if attempt:
+                candidates = candidates.clone()
+                values[rows], candidates[rows] = self.proposed[rows].topk(self.setting.k)
+                hidden = look.states(candidates)
             allowed = candidates.where(is_allowed(values, values[:, :1]), -1).tolist()
-            refused = leading_to_words(self.states, allowed, hidden, look, self.setting.ends)
+            tried = {row: allowed[row] for row in rows}
+            refused = leading_to_words(self.states, tried, hidden, look, self.setting.ends)
+            if not refused:
+                break
             for (row, token), word in refused.items():
                 self.proposed[row, token] = -torch.inf
                 if token == self.wishes[row]:
                     self._thwart(row, word)
-            rows = [row for row, _ in refused]
-            if not rows or (self.proposed.gather(1, candidates) > values - MISSPELT / 2).any(1)[rows].all():
+            has_one = (self.proposed.gather(1, candidates) > values - MISSPELT / 2).any(1).tolist()
+            if not (rows := [row for row in rows if not has_one[row]]):
                 break
         return candidates, hidden
 

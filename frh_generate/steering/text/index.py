@@ -19,9 +19,7 @@ class TokenIndex:
         self.texts: list[str] = []  # folded
         self._by_piece: dict[str, list[int]] = defaultdict(list)  # the text between any two of its edges in a row
         self._by_start: dict[str, list[int]] = defaultdict(list)  # the text up to any of its edges, or its end
-        self.tails = [
-            i for i, data in enumerate(tokens.data) if data and data[0] >> 6 == 0b10
-        ]  # begin mid-character
+        self.tails = [i for i, data in enumerate(tokens.data) if data and data[0] >> 6 == 0b10]  # begin mid-character
         firsts, starts = [], []
         for token, data in enumerate(tokens.data):
             pieces, first = ([], UNSEEN) if token in tokens.special else _pieces(data)

@@ -76,14 +76,24 @@ class Matcher:
             last, letters, is_first = kind, letters[-_LONGEST_WORD:] + symbols, False
         if data[used:]:  # the character may never be finished, and is then shown as a sign
             closed, whole = closed + whole, ()
+        if begin:
+            begun += tuple(start for start in self._glued(letters) if start not in begun)
         return Seen(Spot(begun, whole, last, letters, data[used:]), ended, closed)
+
+    def _glued(self, letters: str) -> list[tuple[str, str]]:
+        """A word can begin inside a token, as `café` does in ` isc`. One that a token has whole is by chance there."""
+        starts = [(letters[end:], letters[:end]) for end in range(1, min(len(letters), 5))]
+        return [(s, lead) for s, lead in starts if lead in _FUNCTION_WORDS and s not in self.words and self._begins(s)]
+
+    def _begins(self, start: str) -> bool:
+        place = bisect_left(self._sorted, start)
+        return place < len(self._sorted) and self._sorted[place].startswith(start)
 
     def _extended(self, begun: tuple[tuple[str, str], ...], symbols: str) -> tuple[tuple[str, str], ...]:
         kept = []
         for start, lead in begun:
             longer = start if symbols == " " == start[-1:] else start + symbols
-            place = bisect_left(self._sorted, longer)
-            if place < len(self._sorted) and self._sorted[place].startswith(longer):
+            if self._begins(longer):
                 kept.append((longer, lead))
         return tuple(kept)
 
