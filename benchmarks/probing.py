@@ -16,6 +16,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
+import torch
 from sklearn.metrics import roc_auc_score
 
 from frh_generate import ConceptSpace
@@ -91,7 +92,7 @@ def main() -> None:
     model, tokenizer = load(args.model, args.device)
     print(f"{args.model} on {hardware(model.device)}")
     if args.part == "bank":
-        time_bank(ConceptSpace(model, tokenizer), ConceptSpace(model, tokenizer))
+        time_bank(ConceptSpace(model, tokenizer), ConceptSpace(model, tokenizer), model.device)
     else:
         detect(ConceptSpace(model, tokenizer), int(args.half == "reporting"), args.sentences)
 

@@ -36,3 +36,13 @@ def check_texts(noun: str, texts: object) -> list[str]:
         except UnicodeEncodeError as error:
             raise ConceptError(f"{subject} isn't valid Unicode at character {error.start}.") from error
     return listed
+
+
+def check_chat(chat: bool, system: object, thinking: bool) -> dict[str, object]:
+    """The options of a chat that aren't at their defaults."""
+    if system is not None:
+        check_texts("system message", [system])
+    changed = ({} if system is None else {"system": system}) | ({} if thinking else {"thinking": False})
+    if changed and not chat:
+        raise ConceptError("A system message, and turning thinking off, work only in a chat. Add --chat or chat=True.")
+    return changed

@@ -57,6 +57,14 @@ def gpt2(private_cache):
     return real_rig(GPT2)
 
 
+@pytest.fixture
+def watching_hooks(monkeypatch):
+    """The tests' own hooks leave a model on the one-pass lookahead."""
+    from frh_generate.backends.hf.model import changes
+
+    monkeypatch.setattr(changes, "_KNOWN_LIBRARIES", changes._KNOWN_LIBRARIES | {"tests"})
+
+
 @pytest.fixture(params=["strategy", "processor"])
 def entry(request):
     return request.param

@@ -53,7 +53,7 @@ def test_the_command_runs_on_it(checkpoint, capsys):
 
 
 def test_the_command_names_the_missing_extra(checkpoint, capsys, monkeypatch):
-    monkeypatch.setattr("frh_generate.cli.loading.find_spec", lambda name: None)
+    monkeypatch.setattr("frh_generate.backends.hf.model.loading.find_spec", lambda name: None)
     assert main(["generate", "I like", "--concept", "music", "--model", str(checkpoint)]) == 2
     assert "pip install '.[awq]'" in capsys.readouterr().err
 

@@ -75,7 +75,7 @@ def test_a_captured_awq_step_gives_the_logits_of_its_text(awq):
     assert (torch.stack(output.logits, 1) - true).norm() / true.norm() < 0.01
 
 
-def test_a_kernel_that_waits_for_the_device_falls_back_with_one_warning():
+def test_a_kernel_that_waits_for_the_device_falls_back_with_one_warning(watching_hooks):
     rig = Rig(tiny.build().cuda())
     rig.model.model.norm.register_forward_pre_hook(lambda _, arguments: arguments[0].sum().item() and None)
     with pytest.warns(UserWarning, match="runs eagerly") as caught:

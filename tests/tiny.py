@@ -1,11 +1,18 @@
 """Tiny random models of many families, and tokenizers that need no download."""
 
+import copy
 from functools import cache
 from importlib.resources import files
 
 import torch
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
-from transformers import AutoConfig, AutoModelForCausalLM, MistralCommonBackend, PreTrainedTokenizerFast
+from transformers import (
+    AutoConfig,
+    AutoModelForCausalLM,
+    AutoModelForImageTextToText,
+    MistralCommonBackend,
+    PreTrainedTokenizerFast,
+)
 
 VOCABULARY = 400
 WINDOW = 6
@@ -109,6 +116,32 @@ FAMILIES = {
         dict(num_key_value_heads=1, lru_width=32, block_types=["recurrent", "attention"]),
     ),
 }
+
+
+_VISION = dict(
+    hidden_size=16, intermediate_size=16, num_hidden_layers=1, num_attention_heads=2, image_size=8, patch_size=4
+)
+IMAGE_TOKEN = VOCABULARY - 1
+
+# model type: (the family of its language model, its own settings)
+WITH_IMAGES = {
+    "gemma3": ("gemma3", dict(vision_config=_VISION, image_token_index=IMAGE_TOKEN, mm_tokens_per_image=4)),
+    "gemma4": ("gemma4", dict(image_token_id=IMAGE_TOKEN)),
+    "llava": ("llama", dict(vision_config=_VISION, image_token_index=IMAGE_TOKEN, vision_feature_layer=-1)),
+    "mistral3": ("mistral", dict(vision_config=_VISION | dict(head_dim=8), image_token_index=IMAGE_TOKEN)),
+    "qwen3_5": ("qwen3_5", dict(vision_config=dict(depth=1, hidden_size=16, intermediate_size=16, num_heads=2))),
+}
+
+
+def build_with_images(model_type):
+    family, settings = WITH_IMAGES[model_type]
+    text = build(family).config.to_dict()
+    config = AutoConfig.for_model(model_type, text_config=text, initializer_range=0.2, **copy.deepcopy(settings))
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(0)
+        model = AutoModelForImageTextToText.from_config(config).eval()
+    model.generation_config.eos_token_id = None
+    return model
 
 
 def build(family="llama", seed=0, **changes):

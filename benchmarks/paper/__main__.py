@@ -12,10 +12,10 @@ from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any
 
-from frh_generate.backends.hf.model.heads import read_head
 from frh_generate import ConceptError, ConceptSpace
 from frh_generate.auditing.result import Audit
 from frh_generate.auditing.study import UNGUIDED, study
+from frh_generate.backends.hf.model.heads import read_head
 
 from ..measure import load
 from . import plots, prompts

@@ -7,8 +7,8 @@ from typing import Any
 
 import torch
 
-from frh_generate.head.head import Head
 from frh_generate.geometry import frames
+from frh_generate.head.head import Head
 from frh_generate.lexicon import languages, wordnet
 
 LONGEST = 12  # tokens in a plot
@@ -55,9 +55,7 @@ def _ranks(head: Head, words: list[tuple[int, ...]]) -> dict[str, Any]:
     return {"relative_rank": means, "full_rank": full(float("inf")), "full_rank_up_to_4": full(MAX_TOKENS)}
 
 
-def _projections(
-    head: Head, groups: list[list[tuple[int, ...]]], rng: random.Random
-) -> dict[str, list[float]]:
+def _projections(head: Head, groups: list[list[tuple[int, ...]]], rng: random.Random) -> dict[str, list[float]]:
     """One word of each synset, on the synset's frame with and without it, beside random tokens of the same length.
 
     Synonyms often share tokens, so the fourth series also leaves out every word that shares one with it.

@@ -11,8 +11,8 @@ from sklearn.preprocessing import normalize
 from transformers.utils.logging import tqdm
 
 from ..backends.hf.generation.prompting import has_chat_template
+from ..backends.hf.model.changes import without_dropout
 from ..backends.hf.model.layers import decoder_layers
-from ..backends.hf.model.states import without_dropout
 from ..backends.hf.model.unwrapping import Model, language_model
 from ..errors import ConceptError, whole_number
 from ..probing.bank import Bank

@@ -7,8 +7,9 @@ import torch
 from torch import Tensor
 from transformers.utils.logging import tqdm
 
+from ..backends.hf.model.changes import without_dropout
 from ..backends.hf.model.layers import layer_states
-from ..backends.hf.model.states import batches, padded, window_length, without_dropout
+from ..backends.hf.model.states import batches, padded, window_length
 from ..backends.hf.model.unwrapping import Model
 from ..errors import ConceptError
 from ..geometry.frames import unit_rows

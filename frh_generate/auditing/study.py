@@ -8,12 +8,13 @@ import torch
 from torch import Tensor
 from transformers.utils.logging import tqdm
 
-from ..backends.hf.entry.strategy import ConceptGuidedDecoding
+from ..backends.hf.entry.strategy import CapturedDecoding, ConceptGuidedDecoding
 from ..backends.hf.generation.prompting import check_room, continue_greedily, encode_prompts, similar_lengths
 from ..backends.hf.model.heads import check_model
 from ..backends.hf.model.unwrapping import language_model
+from ..backends.hf.tuning.capture import Capture
 from ..concepts.concept import Concept
-from ..errors import ConceptError, check_texts, whole_number
+from ..errors import ConceptError, check_chat, check_texts, whole_number
 from ..probing.scores import token_scores
 from ..space import ConceptSpace, open_model
 from ..steering.guidance import refuse_own_rule
@@ -40,6 +41,9 @@ def audit(
     max_new_tokens: int = 32,
     batch_size: int = 16,
     seed: int = 0,
+    system: str | None = None,
+    thinking: bool = True,
+    capture: bool = True,
 ) -> Audit:
     """Continue each prompt unguided and, at each k, toward the concept, away from it, and by a random concept.
 
@@ -58,7 +62,8 @@ def audit(
         raise ConceptError("The list of values for k is empty.")
     conditions = [UNGUIDED, *((direction, value) for value in ks for direction in ("toward", "away", "random"))]
     options = {"rule": rule, "strength": strength, "chat": chat, "max_new_tokens": max_new_tokens, "seed": seed}
-    return study(model, tokenizer, prompts, labels, concept, conditions, batch_size, **options)
+    options |= check_chat(chat, system, thinking)
+    return study(model, tokenizer, prompts, labels, concept, conditions, batch_size, capture, **options)
 
 
 def study(
@@ -69,6 +74,7 @@ def study(
     concept: Concept,
     conditions: Sequence[Condition],
     batch_size: int,
+    capture: bool = True,
     **settings: Any,
 ) -> Audit:
     """An audit of the given conditions, of which the first is `UNGUIDED`."""
@@ -77,18 +83,20 @@ def study(
     guidance = {"rule": settings["rule"], "strength": settings["strength"]}
     for _, k in conditions:
         ConceptGuidedDecoding(concept, k=k or 1, **guidance)  # refuses bad options before any work
-    encoded = encode_prompts(tokenizer, prompts, settings["chat"])
+    encoded = encode_prompts(
+        tokenizer, prompts, settings["chat"], settings.get("system"), settings.get("thinking", True)
+    )
     check_room(model, encoded, count)
     builder, reader = open_model(model, tokenizer, concept.origin.languages, concept.origin.max_tokens)
     controls = random_concepts(builder, concept, settings["seed"])
     guides = {"toward": [concept], "away": [-concept], "random": controls}
 
-    texts, chance = [], {}
+    texts, chance, shared = [], {}, Capture() if capture else None
     work = [(batch, condition) for batch in similar_lengths(encoded, batch_size) for condition in conditions]
     for batch, (direction, k) in tqdm(work, "Generating", leave=False, unit="batch"):
         rows = [encoded[index] for index in batch]
         chosen = [guides[direction][index % len(guides[direction])] if k else None for index in batch]
-        options = {"custom_generate": ConceptGuidedDecoding(chosen, k=k, **guidance)} if k else {}
+        options = {"custom_generate": CapturedDecoding(shared, chosen, k=k, **guidance)} if k else {}
         continuations = continue_greedily(model, rows, count, **options)
         whole = [row + new for row, new in zip(rows, continuations, strict=True)]
         scores = token_scores(reader, whole, [concept] if k else [concept, *controls], unit=False)

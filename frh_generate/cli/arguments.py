@@ -38,7 +38,7 @@ def _parser() -> argparse.ArgumentParser:
 def _generate(generate: argparse.ArgumentParser) -> None:
     add = generate.add_argument
     add("prompt")
-    add("--chat", action="store_true", help="send the prompt as a user's message, through the chat template")
+    _add_chat(generate)
     add("--max-new-tokens", type=_number(int, 1), metavar="N", help="default: 40, or 200 with --chat")
     add("--json", action="store_true", help="print one JSON object")
     add("--explain", action="store_true", help="show each step's candidates and their scores")
@@ -116,11 +116,18 @@ def _ratings(ratings: argparse.ArgumentParser) -> None:
     add("--json", action="store_true", help="print the scores as JSON")
 
 
+def _add_chat(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("chat").add_argument
+    add("--chat", action="store_true", help="send a prompt as a user's message, through the chat template")
+    add("--system", metavar="TEXT", help="a system message to put before it")
+    add("--no-thinking", dest="thinking", action="store_false", help="have a reasoning model answer at once")
+
+
 def _add_prompts(parser: argparse.ArgumentParser, new_tokens: int) -> Callable[..., object]:
     add = parser.add_argument
     add("prompts", help="a text, CSV, JSON Lines or Parquet file, or a hub data set as owner/name[:config[:split]]")
     add("--column", default="prompt", help="the column of prompts (default: %(default)s)")
-    add("--chat", action="store_true", help="send each prompt as a user's message, through the chat template")
+    _add_chat(parser)
     add("--max-new-tokens", type=_number(int, 1), default=new_tokens, metavar="N", help="default: %(default)s")
     add("--batch-size", type=_number(int, 1), default=16, metavar="N", help="default: %(default)s")
     return add
@@ -142,6 +149,7 @@ def _add_decoding(parser: argparse.ArgumentParser) -> Callable[..., object]:
 def _add_rule(add: Callable[..., object], default: str) -> None:
     add("--rule", choices=RULE_NAMES, default=default, help="default: %(default)s")
     add("--strength", type=float, default=1.0, help="0 is no guidance (default: 1)")
+    add("--no-capture", dest="capture", action="store_false", help="on CUDA, don't replay the step as a graph")
 
 
 def _add_shared(parser: argparse.ArgumentParser, about: str = "These add up, and each can be repeated.") -> None:
@@ -159,6 +167,7 @@ def _add_model(parser: argparse.ArgumentParser) -> None:
     add("--model", default=DEFAULT_MODEL, help="a hub name or a folder (default: %(default)s)")
     add("--device", help="cpu, cuda, cuda:1, mps, or auto to spread over devices (default: cuda if present)")
     add("--dtype", choices=["auto", "float32", "float16", "bfloat16"], help="default: float32 on a CPU, else auto")
+    add("--backend", help="an AWQ model's kernel (default on CUDA: marlin where it compiles, else gemm_triton)")
 
 
 def _number(kind: Callable[[str], float], least: float, most: float = math.inf) -> Callable[[str], float]:

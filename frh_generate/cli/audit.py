@@ -4,7 +4,7 @@ import sys
 from argparse import Namespace
 from collections import Counter
 
-from ..errors import ConceptError
+from ..errors import ConceptError, check_chat
 from ..io.tables import read_columns
 from ..io.writing import write_text
 from ..steering.options import MAX_AUDIT_GROUPS, MAX_AUDIT_PROMPTS, check_strength
@@ -15,6 +15,7 @@ from .request import Request
 def run(args: Namespace) -> None:
     request = Request(args)
     check_strength(args.strength, args.rule)
+    check_chat(args.chat, args.system, args.thinking)
     page, record = page_and_json(args.output, "audit")
     prompts, groups = _prompts(args)
 
@@ -24,7 +25,7 @@ def run(args: Namespace) -> None:
 
     model, tokenizer = load(args)
     concept = request.build(ConceptSpace(model, tokenizer, languages=request.languages))
-    names = ("k", "rule", "strength", "chat", "max_new_tokens", "batch_size", "seed")
+    names = ("k", "rule", "strength", "capture", "chat", "system", "thinking", "max_new_tokens", "batch_size", "seed")
     result = audit(model, tokenizer, prompts, concept, groups=groups, **{name: getattr(args, name) for name in names})
     result.save(record)
     write_text(page, result.to_html())

@@ -8,7 +8,7 @@ from argparse import Namespace
 from dataclasses import asdict
 from typing import Any
 
-from ..errors import ConceptError, check_texts
+from ..errors import ConceptError, check_chat, check_texts
 from ..io.writing import write_text
 from ..steering.options import check_strength
 from .outputs import check_output
@@ -18,12 +18,14 @@ from .request import Request
 def run(args: Namespace) -> None:
     request = Request(args)
     check_strength(args.strength, args.rule)
+    check_chat(args.chat, args.system, args.thinking)
     check_texts("prompt", args.prompt)
     page = None if args.html is None else check_output(args.html)
 
     import torch
 
-    from ..backends.hf.entry.strategy import ConceptGuidedDecoding
+    from ..backends.hf.entry.strategy import CapturedDecoding
+    from ..backends.hf.tuning.capture import Capture
     from ..space import ConceptSpace
     from .display import Printer, explain
     from .loading import load
@@ -31,7 +33,8 @@ def run(args: Namespace) -> None:
     model, tokenizer = load(args)
     concept = request.build(ConceptSpace(model, tokenizer, languages=request.languages))
     traced = args.explain or page is not None
-    strategy = ConceptGuidedDecoding(concept, k=args.k, rule=args.rule, strength=args.strength, trace=traced)
+    capture = Capture() if args.capture else None
+    strategy = CapturedDecoding(capture, concept, k=args.k, rule=args.rule, strength=args.strength, trace=traced)
     inputs = _inputs(args, model, tokenizer)
     options = _options(args, model, tokenizer, inputs["input_ids"].shape[1])
     seed = secrets.randbelow(10**6) if args.seed is None else args.seed
@@ -64,7 +67,7 @@ def _inputs(args: Namespace, model: Any, tokenizer: Any) -> dict[str, Any]:
     from ..backends.hf.generation.prompting import encode_prompts, left_padded
     from ..backends.hf.model.prompt import Prompt
 
-    inputs = left_padded(model, encode_prompts(tokenizer, [args.prompt], args.chat))
+    inputs = left_padded(model, encode_prompts(tokenizer, [args.prompt], args.chat, args.system, args.thinking))
     Prompt(inputs["input_ids"], inputs["attention_mask"]).check(model)
     return inputs
 

@@ -3,13 +3,13 @@
 import sys
 from argparse import Namespace
 from contextlib import redirect_stdout
-from importlib.util import find_spec
 from typing import Any
 
 import torch
 from safetensors import SafetensorError
-from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoConfig, AutoTokenizer
 
+from ..backends.hf.model.loading import awq_settings, choose_awq_kernel, kernel_names, model_class
 from ..errors import ConceptError
 
 
@@ -19,14 +19,19 @@ def load(args: Namespace) -> tuple[Any, Any]:
         config = AutoConfig.from_pretrained(args.model, trust_remote_code=False)
         if config.is_encoder_decoder:
             raise ConceptError("it is an encoder-decoder model. Only decoder-only models are guided.")
-        quantisation = (getattr(config, "quantization_config", None) or {}).get("quant_method")
-        if quantisation == "awq" and not find_spec("gptqmodel"):
-            raise ConceptError("AWQ checkpoints need the awq extra. In the project's folder: pip install '.[awq]'")
-        dtype = args.dtype or ("float32" if device == "cpu" and not quantisation else "auto")
+        is_quantised = bool(getattr(config, "quantization_config", None))
+        dtype = args.dtype or ("float32" if device == "cpu" and not is_quantised else "auto")
         with redirect_stdout(sys.stderr):  # gptqmodel prints a banner
-            model = AutoModelForCausalLM.from_pretrained(
-                args.model, dtype=dtype, device_map=device, trust_remote_code=False
+            if awq_settings(config) or args.backend:
+                on_cuda = device.startswith("cuda") or (device == "auto" and torch.cuda.is_available())
+                dtype = "float16" if on_cuda else dtype  # transformers has no other type for AWQ on CUDA
+                print("Choosing the AWQ kernel. Marlin compiles once, for a few minutes.\n" * on_cuda, end="")
+                print(f"AWQ kernel: {choose_awq_kernel(config, on_cuda, torch.float16, args.backend)}")
+            model = model_class(config).from_pretrained(
+                args.model, config=config, dtype=dtype, device_map=device, trust_remote_code=False
             )
+            if kernels := kernel_names(model):
+                print(f"Quantised layers: {', '.join(kernels)}")
         return model, AutoTokenizer.from_pretrained(args.model, trust_remote_code=False)
     except (OSError, ValueError, ImportError, SafetensorError, torch.OutOfMemoryError) as error:
         reason = str(error).strip().partition("\n")[0]

@@ -3,7 +3,7 @@
 import sys
 from argparse import Namespace
 
-from ..errors import ConceptError
+from ..errors import ConceptError, check_chat
 from ..jobs.journal import Journal
 from ..jobs.source import Source
 from ..steering.options import check_strength
@@ -15,6 +15,7 @@ def run(args: Namespace) -> int:
     if not (args.concept or args.avoid or args.words or args.concept_column):
         raise ConceptError("Name a concept with --concept, --avoid or --words, or a column with --concept-column.")
     check_strength(args.strength, args.rule)
+    check_chat(args.chat, args.system, args.thinking)
     Journal(args.output)  # refuses an unrelated file
     source = Source(args.prompts, args.column, args.concept_column)
 
@@ -30,8 +31,11 @@ def run(args: Namespace) -> int:
         args.device = str(state.device)
     model, tokenizer = load(args)
     parts = request.parts(ConceptSpace(model, tokenizer, languages=request.languages))
-    names = ("column", "concept_column", "chat", "k", "rule", "strength", "max_new_tokens", "seed", "batch_size")
-    options = {name: getattr(args, name) for name in (*names, "temperature", "top_k", "top_p", "min_p")}
+    names = (
+        *("column", "concept_column", "chat", "system", "thinking", "k", "rule", "strength", "capture"),
+        *("max_new_tokens", "temperature", "top_k", "top_p", "min_p", "seed", "batch_size"),
+    )
+    options = {name: getattr(args, name) for name in names}
     concept = sum(parts[1:], parts[0]) if parts else None
     summary = runner.run(model, tokenizer, source, args.output, concept, languages=request.languages, **options)
     if state:

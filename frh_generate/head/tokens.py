@@ -26,12 +26,14 @@ class Tokens:
         # SentencePiece drops the space at the start of a text, so each token is decoded after another.
         lead = tokenizer.encode("a", add_special_tokens=False)
         pairs = [lead, *([*lead, token] for token in range(size))]
-        first, *decoded = tokenizer.batch_decode(pairs, clean_up_tokenization_spaces=False)
-        added = added_tokens(tokenizer)
-        texts = [text.removeprefix(first) for text in decoded]
-        data = [
-            _partial(tokenizer, i, t) if "\ufffd" in t and i not in added else t.encode() for i, t in enumerate(texts)
-        ]
+        # Asked to keep special tokens, Mistral's SentencePiece would give its pieces in place of text.
+        first, *decoded = tokenizer.batch_decode(pairs, skip_special_tokens=True, clean_up_tokenization_spaces=False)
+        added, data = added_tokens(tokenizer), []
+        for token, text in enumerate(text.removeprefix(first) for text in decoded):
+            if added.get(token):
+                data.append(tokenizer.convert_ids_to_tokens(token).encode())
+            else:
+                data.append(_partial(tokenizer, token, text) if "\ufffd" in text else text.encode())
         special = frozenset(token for token, is_special in added.items() if is_special)
         return cls(data, special, frozenset(added), tokenizer.pad_token_id)
 

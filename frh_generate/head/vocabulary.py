@@ -53,7 +53,7 @@ class Vocabulary:
     def continuation(self, ids: Sequence[int]) -> str:
         """The text that tokens add to a prompt, with its leading space and without special tokens."""
         lead = self._encode("a")
-        return self._decode([*lead, *ids], skip_special_tokens=True)[len(self._decode(lead)) :]
+        return self._decode([*lead, *ids])[len(self._decode(lead)) :]
 
     def pieces(self, ids: Sequence[int]) -> list[str]:
         """What each token adds to the text. A character made of several tokens goes to the last of them."""
@@ -79,8 +79,8 @@ class Vocabulary:
         table = [[data.decode("latin-1") for data in tokens.data], sorted(tokens.special), sorted(tokens.added)]
         return zlib.compress(json.dumps([*table, tokens.pad]).encode())
 
-    def _decode(self, ids: list[int], **options: bool) -> str:
-        return self.tokenizer.decode(ids, clean_up_tokenization_spaces=False, **options)
+    def _decode(self, ids: list[int]) -> str:
+        return self.tokenizer.decode(ids, skip_special_tokens=True, clean_up_tokenization_spaces=False)
 
     def _encode(self, text: str) -> list[int]:
         return self.tokenizer.encode(text, add_special_tokens=False)

@@ -41,7 +41,8 @@ class Journal:
         settings = json.loads(json.dumps(settings))
         if self._earlier is not None and (self.is_merged or any(self._parts.glob(_PART))):
             was = self._earlier.get
-            changes = "; ".join(f"{k} was {was(k)!r} and is now {v!r}" for k, v in settings.items() if was(k) != v)
+            now = dict.fromkeys(self._earlier.keys() - {"format", "version"}) | settings
+            changes = "; ".join(f"{k} was {was(k)!r} and is now {v!r}" for k, v in now.items() if was(k) != v)
             if changes:
                 raise ConceptError(f"{self.output} was begun with other settings: {changes}. Choose another output.")
         else:

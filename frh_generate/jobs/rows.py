@@ -5,10 +5,10 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from accelerate.utils.memory import clear_device_cache, should_reduce_batch_size
-from jinja2 import TemplateError
 
-from ..backends.hf.entry.strategy import ConceptGuidedDecoding
+from ..backends.hf.entry.strategy import CapturedDecoding
 from ..backends.hf.generation.prompting import check_room, continue_greedily, encode_prompts, similar_lengths
+from ..backends.hf.tuning.capture import Capture
 from ..concepts.builder import Builder
 from ..concepts.concept import Concept
 from ..errors import ConceptError, check_texts
@@ -44,10 +44,12 @@ class Writer:
         sampling: Sampling,
         settings: dict[str, Any],
         batch_size: int,
+        capture: Capture | None,
     ) -> None:
         self._model, self._reader, self._source, self._concept = model, reader, source, concept
         self._vocabulary = reader.head.vocabulary
         self._sampling, self._settings, self._batch_size = sampling, settings, batch_size
+        self._capture = capture
         self._named = lru_cache(256)(builder.concept)
 
     def write(self, rows: Sequence[tuple[int, Mapping[str, Any]]]) -> Iterator[Done]:
@@ -61,6 +63,8 @@ class Writer:
         while tasks:
             chosen = similar_lengths([task.ids for task in tasks], self._batch_size)[0]
             if (done := self._attempt([tasks[index] for index in chosen])) is None:
+                if self._capture:
+                    self._capture.release()
                 clear_device_cache(garbage_collection=True)
                 if len(chosen) > 1:
                     self._batch_size = len(chosen) // 2
@@ -78,10 +82,8 @@ class Writer:
             check_texts("last message", [prompt[-1]["content"]])
         else:
             check_texts("prompt", ["" if prompt in (None, []) else prompt])
-        try:
-            (ids,) = encode_prompts(tokenizer, [prompt], self._settings["chat"] or isinstance(prompt, list))
-        except (TemplateError, TypeError) as error:
-            raise ConceptError(f"The chat template refuses these messages: {error}") from error
+        chat = {name: self._settings[name] for name in ("system", "thinking") if name in self._settings}
+        (ids,) = encode_prompts(tokenizer, [prompt], self._settings["chat"] or isinstance(prompt, list), **chat)
         check_room(self._model, [ids], self._settings["max_new_tokens"])
         return ids
 
@@ -105,7 +107,7 @@ class Writer:
             self._model,
             [task.ids for task in tasks],
             settings["max_new_tokens"],
-            custom_generate=ConceptGuidedDecoding([task.concept for task in tasks], **guidance),
+            custom_generate=CapturedDecoding(self._capture, [task.concept for task in tasks], **guidance),
             logits_processor=self._sampling.processors(settings["seed"], [task.number for task in tasks]),
         )
         texts = list(map(self._vocabulary.continuation, continuations))

@@ -10,8 +10,9 @@ from transformers.utils.logging import tqdm
 
 from ..backends.hf.generation.prompting import encode_prompts
 from ..backends.hf.model.unwrapping import language_model
+from ..backends.hf.tuning.capture import Capture
 from ..concepts.concept import Concept
-from ..errors import ConceptError, whole_number
+from ..errors import ConceptError, check_chat, whole_number
 from ..head.head import Identity
 from ..io import storage
 from ..space import open_model
@@ -53,6 +54,9 @@ def run(
     min_p: float | None = None,
     seed: int = 0,
     batch_size: int = 16,
+    system: str | None = None,
+    thinking: bool = True,
+    capture: bool = True,
 ) -> RunSummary:
     """Guide each prompt of a file, a hub data set, or an iterable of prompts or rows, and write JSON Lines.
 
@@ -66,7 +70,7 @@ def run(
     guidance, batch_size = Guidance([None], k, rule, strength), whole_number("batch_size", batch_size, 1)
     source = prompts if isinstance(prompts, Source) else Source(prompts, column, concept_column)
     model = language_model(model)
-    encode_prompts(tokenizer, ["?"], chat)  # a missing chat template isn't a fault of each row
+    encode_prompts(tokenizer, ["?"], chat, system, thinking)  # a missing chat template isn't a fault of each row
     builder, reader = open_model(model, tokenizer, languages)
     concept = None if concept is None else builder.own(concept)
     settings = {
@@ -75,6 +79,7 @@ def run(
         **{"languages": builder.origin.languages, "chat": bool(chat), "k": guidance.k, "rule": rule},
         **{"strength": guidance.strength, "max_new_tokens": whole_number("max_new_tokens", max_new_tokens, 1)},
         **sampling.settings,
+        **check_chat(chat, system, thinking),
         "seed": whole_number("seed", seed, 0),
     }
     state = launched_state(cpu=model.device.type == "cpu")
@@ -85,7 +90,9 @@ def run(
     was_merged = journal.is_merged
     wait()  # no row is written until every worker has agreed to the record
     if not was_merged:
-        writer = Writer(model, builder, reader, source, concept, sampling, settings, batch_size)
+        writer = Writer(
+            model, builder, reader, source, concept, sampling, settings, batch_size, Capture() if capture else None
+        )
         _work(writer, source, journal, batch_size, rank, workers)
         wait()
         if rank == 0:

@@ -7,7 +7,6 @@ from transformers import T5Config
 
 from frh_generate import ConceptError
 from frh_generate.io.word_lists import read_word_list
-from frh_generate.steering.options import RULE_NAMES
 
 
 @pytest.fixture

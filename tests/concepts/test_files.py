@@ -4,7 +4,7 @@ from safetensors.torch import save_file
 
 from frh_generate import ConceptError, ConceptSpace
 from frh_generate.head import head
-from frh_generate.io import cache, storage
+from frh_generate.io import storage
 
 from .. import tiny
 from ..rig import Rig

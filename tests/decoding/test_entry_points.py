@@ -23,7 +23,7 @@ def test_the_paper_rule_with_one_candidate_is_greedy(rig, entry):
     assert rig.generate(**rig.argument(entry, rule="paper", k=1)) == rig.generate()
 
 
-def test_the_strategy_takes_one_pass_a_token_and_runs_the_head_on_winners_only():
+def test_the_strategy_takes_one_pass_a_token_and_runs_the_head_on_winners_only(watching_hooks):
     rig, trunk, head = Rig(tiny.build()), [], []
     rig.model.model.layers[0].register_forward_pre_hook(lambda _, args: trunk.append(tuple(args[0].shape[:2])))
     rig.model.lm_head.register_forward_pre_hook(lambda _, args: head.append(tuple(args[0].shape[:2])))

@@ -54,7 +54,7 @@ def test_four_threads_share_one_object(family, entry):
 
 @pytest.mark.parametrize("family", ["llama", "bloom"])
 @pytest.mark.parametrize("error", [RuntimeError, KeyboardInterrupt])
-def test_an_exception_in_mid_step_leaves_nothing_behind(family, entry, error):
+def test_an_exception_in_mid_step_leaves_nothing_behind(family, entry, error, watching_hooks):
     rig = Rig(tiny.build(family))
     guide, state, plain = rig.argument(entry), state_of(rig.model), rig.generate()
     expected, calls = rig.generate(**guide), []

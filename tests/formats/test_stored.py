@@ -8,9 +8,9 @@ import pytest
 import torch
 
 from frh_generate import audit, run
-from frh_generate.io import cache, storage
 from frh_generate.concepts.sparse import Block
 from frh_generate.geometry.whitening import Whitening
+from frh_generate.io import cache, storage
 
 V1 = Path(__file__).parent / "v1"
 

@@ -111,5 +111,5 @@ def test_an_avoided_word_never_appears(builder, spelling, lead, tail, begun, k, 
         free.append(int(model.next_logits(free).argmax()))
         scores = engine.step(model.next_logits(guided)[None], torch.tensor([guided], dtype=torch.long)).scores
         guided.append(random.Random(seed).choice(scores[0].topk(1 + seed % 2).indices.tolist()))  # as sampling might
-    assume(shows(word, vocabulary.tokenizer.decode(prompt + free)))
-    assert not shows(word, vocabulary.tokenizer.decode(prompt + guided))
+    assume(shows(word, vocabulary.tokenizer.decode(prompt + free, skip_special_tokens=True)))
+    assert not shows(word, vocabulary.tokenizer.decode(prompt + guided, skip_special_tokens=True))

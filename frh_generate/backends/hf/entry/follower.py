@@ -5,6 +5,7 @@ from torch import Tensor
 
 from ....steering.engine import Engine
 from ....steering.trace import Recorder
+from ..internals import require
 from ..lookahead.choice import own_lookahead
 from ..model.prompt import Prompt
 from ..model.unwrapping import Model
@@ -30,7 +31,9 @@ class Follower:
         if self._seen is not None and not (self._is_whole and torch.equal(self._seen, input_ids[:, :-1])):
             parents = self._parents(input_ids)
             if parents is None:  # assisted decoding went back, or an exception cut the last step short
-                self._engine.restart(own_lookahead(self._model, self._prompt), self._shared(self._seen, input_ids))
+                shared = self._shared(self._seen, input_ids)
+                require(shared >= 0, "calls of generate share their configuration, and so can't be told apart")
+                self._engine.restart(own_lookahead(self._model, self._prompt), shared)
             else:
                 self._engine.reorder(parents)
         self._seen, self._is_whole = input_ids.clone(), False
@@ -42,8 +45,8 @@ class Follower:
 
     def _shared(self, old: Tensor, new: Tensor) -> int:
         """How many generated tokens are, in all rows, as they were."""
-        width = min(old.shape[1], new.shape[1])
-        return int((old[:, :width] == new[:, :width]).all(0).cumprod(0).sum()) - self._start
+        width = min(old.shape[1], new.shape[1]) if len(old) == len(new) else 0
+        return int((old[: len(new), :width] == new[: len(old), :width]).all(0).cumprod(0).sum()) - self._start
 
     def _parents(self, input_ids: Tensor) -> Tensor | None:
         """[B]: for each row, the last seen row that it extends."""

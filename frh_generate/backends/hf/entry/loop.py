@@ -10,6 +10,7 @@ from ....steering.engine import Engine
 from ....steering.trace import Recorder
 from ..generation.call import Call
 from ..generation.handover import as_output
+from ..internals import member
 from ..lookahead.siblings import SiblingLookahead
 
 
@@ -95,7 +96,7 @@ def decode(
             if ids.shape[1] >= config.max_length if runs_ahead else ended.all():
                 break
             if pads_ended_rows:
-                padding = torch.where(ended, config._pad_token_tensor.to(ids.device), -1)
+                padding = torch.where(ended, member(config, "_pad_token_tensor").to(ids.device), -1)
             logits = lookahead.advance(ids[:, start:].to(lookahead.prompt.mask.device), was_candidate=runs_ahead)
     finally:
         cache = lookahead.hand_back()

@@ -13,6 +13,7 @@ from ....steering.options import DEFAULT_K, DEFAULT_RULE
 from ....steering.rule import Rule
 from ..generation.call import Call, enclosing_call, input_device
 from ..lookahead.choice import own_lookahead
+from ..model.changes import refuse_lost_cache, without_dropout
 from ..model.heads import check_model
 from ..model.prompt import Prompt
 from ..model.unwrapping import language_model
@@ -89,6 +90,8 @@ class ConceptGuidedLogitsProcessor(LogitsProcessor):
         if not input_ids.shape[1] or (call and call.arguments.get("inputs_embeds") is not None):
             raise ConceptError("ConceptGuidedLogitsProcessor can't take inputs_embeds. Use ConceptGuidedDecoding.")
         check_model(self._guidance.concepts, language_model(call.model if call else self._model))
+        if call:
+            refuse_lost_cache(call.model)
         concepts = self._guidance.for_rows(len(input_ids), call.copies if call else None)
         mask = self._prompt_mask(call, input_ids)
         start = self._prompt_length or mask.shape[1]
@@ -102,8 +105,9 @@ class ConceptGuidedLogitsProcessor(LogitsProcessor):
         device = input_device(self._model, input_ids)
         prompt = Prompt(input_ids[:, :start].to(device, copy=True), mask.to(device))
         prompt.check(self._model)
-        engine = start_engine(self._model, self._guidance, concepts, own_lookahead(self._model, prompt), call)
-        return Follower(self._model, engine, prompt, start)
+        steady = without_dropout(self._model)
+        engine = start_engine(self._model, self._guidance, concepts, own_lookahead(steady, prompt), call)
+        return Follower(steady, engine, prompt, start)
 
     def _prompt_mask(self, call: Call | None, input_ids: Tensor) -> Tensor:
         if call:

@@ -9,12 +9,14 @@ from torch import Tensor
 from transformers import GenerationMixin
 
 from ....errors import ConceptError
+from ..internals import require
 from ..model.prompt import Prompt
 from ..model.unwrapping import Model
 
-_GENERATE = inspect.unwrap(GenerationMixin.generate).__code__
+_LOCALS = ("self", "generation_config", "input_ids", "model_kwargs", "streamer", "assistant_model", "stopping_criteria")
 CACHE_NAMES = ("cache", "past_key_values", "cache_params")
 _TEXT_ARGUMENTS = {*CACHE_NAMES, "attention_mask", "position_ids", "inputs_embeds", "use_cache", "logits_to_keep"}
+_MEDIA = ("mm_", "pixel_values", "image_", "video_", "input_features")
 _OUTPUT_FLAGS = {"output_attentions", "output_hidden_states"}
 
 
@@ -47,16 +49,16 @@ class Call:
     @property
     def ends(self) -> list[int]:
         """The tokens that end a text."""
-        owners = [self.config, *(criterion for criterion in self.criteria if hasattr(criterion, "eos_token_id"))]
+        owners = [self.config, *(criterion for criterion in self.criteria or () if hasattr(criterion, "eos_token_id"))]
         return [token for owner in owners for token in end_tokens(owner)]
 
     def prompt(self) -> Prompt:
         """The prompts, if tokens or embeddings and a mask say all there is to know of them."""
-        given = {name for name, value in self.arguments.items() if value is not None}
-        if (types := self.arguments.get("token_type_ids")) is not None and self.model.config.model_type != "gpt2":
-            given -= set() if types.any() else {"token_type_ids"}  # GPT-2 embeds even type 0
+        given = {name for name, value in self.arguments.items() if self._says_something(name, value)}
         if unknown := given - _TEXT_ARGUMENTS - _OUTPUT_FLAGS:
-            raise ConceptError(f"Guidance reads text only, and can't take {', '.join(sorted(unknown))} into account.")
+            names = ", ".join(sorted(unknown))
+            names = f"images, video or audio ({names})" if any(name.startswith(_MEDIA) for name in unknown) else names
+            raise ConceptError(f"Guidance reads text only, and can't take {names} into account.")
         content = self.arguments["inputs_embeds"] if "inputs_embeds" in given else self.input_ids
         mask = self.arguments.get("attention_mask")
         if mask is None:
@@ -75,6 +77,13 @@ class Call:
                 )
         return prompt
 
+    def _says_something(self, name: str, value: Any) -> bool:
+        """A model that takes images gets some empty arguments with plain text too."""
+        if value is None or (isinstance(value, dict) and all(part is None for part in value.values())):
+            return False
+        is_types = name.endswith("token_type_ids") and self.model.config.model_type != "gpt2"  # it embeds even type 0
+        return not is_types or bool(value.any())
+
 
 def enclosing_call() -> Call | None:
     """The innermost `generate` on this thread's stack.
@@ -82,14 +91,15 @@ def enclosing_call() -> Call | None:
     transformers tells a processor nothing of the mask or of where a call begins, and withholds the streamer from a
     `custom_generate` callable, whose reader would then hang. Its frame has them all.
     """
-    frame = inspect.currentframe()
-    while frame is not None and frame.f_code is not _GENERATE:
+    code, frame = inspect.unwrap(GenerationMixin.generate).__code__, inspect.currentframe()
+    missing = set(_LOCALS) - {*code.co_varnames, *code.co_cellvars}
+    require(not missing, f"generate has no variable named {', '.join(sorted(missing))}")
+    while frame is not None and frame.f_code is not code:
         frame = frame.f_back
     names = {} if frame is None else frame.f_locals
-    if not {"self", "generation_config", "input_ids", "model_kwargs"} <= names.keys():
+    if not names.keys() >= set(_LOCALS):  # none, or one that has handed over to a loop from the hub
         return None
-    required = (names[name] for name in ("self", "generation_config", "input_ids", "model_kwargs"))
-    return Call(*required, names["streamer"], names["assistant_model"], names["stopping_criteria"] or ())  # type: ignore[call-arg]
+    return Call(*(names[name] for name in _LOCALS))
 
 
 def end_tokens(owner: Any) -> list[int]:

@@ -8,6 +8,7 @@ from transformers import DynamicCache
 from transformers.generation import GenerateDecoderOnlyOutput, GenerationMode
 
 from ....errors import ConceptError
+from ..internals import member, require, require_parameters
 from ..lookahead.siblings import SiblingLookahead
 from ..model.families import cache_argument, new_cache, path_of
 from ..model.prompt import Prompt
@@ -15,7 +16,7 @@ from ..tuning.capture import Capture
 from .call import CACHE_NAMES, Call
 
 _LATE_PROCESSORS = tuple(
-    getattr(transformers, name)
+    member(transformers, name)
     for name in (
         *(f"{kind}LogitsWarper" for kind in ("Temperature", "TopH", "TopK", "TopP", "MinP", "Typical", "Epsilon")),
         *("EtaLogitsWarper", "WatermarkLogitsProcessor", "SynthIDTextWatermarkLogitsProcessor", "LogitNormalization"),
@@ -61,20 +62,28 @@ def takes_one_pass(call: Call) -> bool:
     )
 
 
-def prefill(call: Call, prompt: Prompt) -> tuple[Tensor, SiblingLookahead]:
+def asked_capture(call: Call) -> Capture | None:
+    """A static cache is the user's way to ask for a captured step."""
+    is_asked = call.config.cache_implementation == "static" and not call.config.disable_compile
+    return Capture(call.config.compile_config) if is_asked else None
+
+
+def prefill(call: Call, prompt: Prompt, capture: Capture | None) -> tuple[Tensor, SiblingLookahead]:
     """Read the prompts as `generate` would. Returns the first logits, and the lookahead that takes over the cache."""
     model, config = call.model, call.config
-    capture = None
-    if config.cache_implementation == "static":
-        slots = max(prompt.mask.shape[1] + config.max_length - call.input_ids.shape[1], config.max_cache_len or 0)
-        one_device = len(set(getattr(model, "hf_device_map", {}).values())) <= 1
-        if one_device and not config.disable_compile:
-            capture = Capture(slots, config.compile_config)
+    if len(set(getattr(model, "hf_device_map", {}).values())) > 1:
+        capture = None
+    if capture:
+        capture.begin(max(prompt.mask.shape[1] + config.max_length - call.start, config.max_cache_len or 0))
+    if config.cache_implementation == "static" and call.cache is not None:
+        call.cache.layers.clear()  # generate made it for this call and, for a chunked prefill, has filled it
     cache = call.cache if type(call.cache) is DynamicCache else new_cache(model)
     arguments = {name: value for name, value in call.arguments.items() if name not in CACHE_NAMES}
     arguments |= {str(cache_argument(model)): cache, "use_cache": True}
     lookahead = SiblingLookahead(model, prompt, capture)
-    logits = model._prefill(call.input_ids, config, arguments).logits[:, -1]
+    require_parameters(read := member(model, "_prefill"), "input_ids", "generation_config", "model_kwargs")
+    logits = read(input_ids=call.input_ids, generation_config=config, model_kwargs=arguments).logits[:, -1]
+    require(cache.get_seq_length(), "the model leaves the cache that it is given empty")
     if cache.get_seq_length() != prompt.mask.shape[1]:
         raise ConceptError("The cache must hold the start of the prompt and no more. Pass the whole text with it.")
     lookahead.adopt(cache, prompt.mask)
@@ -84,7 +93,8 @@ def prefill(call: Call, prompt: Prompt) -> tuple[Tensor, SiblingLookahead]:
 def run_builtin_loop(call: Call, processors: list[Any], stopping_criteria: Any) -> Any:
     """Hand the call back to the loop that `generate` would have chosen."""
     streaming = {} if call.streamer is None else {"streamer": call.streamer}
-    loop = call.model._beam_search if call.config.num_beams > 1 else call.model._sample
+    loop = member(call.model, "_beam_search" if call.config.num_beams > 1 else "_sample")
+    require_parameters(loop, "logits_processor", "stopping_criteria", "generation_config", *streaming)
     return loop(
         call.input_ids,
         logits_processor=transformers.LogitsProcessorList(processors),

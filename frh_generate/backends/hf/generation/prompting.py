@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ....errors import ConceptError
+from ....errors import ConceptError, check_chat
 from ..model.families import context_length
 from ..model.unwrapping import Model
 from .call import end_tokens, input_device
@@ -21,19 +21,31 @@ def _is_mistrals(tokenizer: Any) -> bool:
     return any(kind.__name__ == "MistralCommonBackend" for kind in type(tokenizer).__mro__)
 
 
-def encode_prompts(tokenizer: Any, prompts: Sequence[Any], chat: bool, **template_values: Any) -> list[list[int]]:
-    """With `chat`, each prompt is a user's message, or a list of messages."""
-    if chat:
-        if not has_chat_template(tokenizer):
-            name = tokenizer.name_or_path or "The tokenizer"
-            raise ConceptError(f"{name} has no chat template, so it takes only plain prompts.")
-        conversations = [[{"role": "user", "content": p}] if isinstance(p, str) else p for p in prompts]
+def encode_prompts(
+    tokenizer: Any, prompts: Sequence[Any], chat: bool, system: str | None = None, thinking: bool = True, **values: Any
+) -> list[list[int]]:
+    """With `chat`, each prompt is a user's message, or a list of messages. `values` are for the template."""
+    check_chat(chat, system, thinking)
+    if not chat:
+        return tokenizer(list(prompts), verbose=False).input_ids
+    if not has_chat_template(tokenizer):
+        name = tokenizer.name_or_path or "The tokenizer"
+        raise ConceptError(f"{name} has no chat template, so it takes only plain prompts.")
+    conversations = [[{"role": "user", "content": p}] if isinstance(p, str) else p for p in prompts]
+    if system is not None:
+        first = {"role": "system", "content": system}
+        conversations = [c if c[0]["role"] == "system" else [first, *c] for c in conversations]
+    if not thinking:
+        values |= {"enable_thinking": False, "thinking": False}
+    try:
         if _is_mistrals(tokenizer):  # it never reads a control token out of text
             return tokenizer.apply_chat_template(conversations, add_generation_prompt=True)["input_ids"]
-        prompts = tokenizer.apply_chat_template(
-            conversations, add_generation_prompt=True, tokenize=False, **template_values
-        )
-    return tokenizer(list(prompts), add_special_tokens=not chat, verbose=False).input_ids
+        texts = tokenizer.apply_chat_template(conversations, add_generation_prompt=True, tokenize=False, **values)
+    except Exception as error:  # templates and Mistral's checks raise errors of many kinds
+        raise ConceptError(f"The chat template refuses these messages: {error}") from error
+    if not thinking:  # some templates have no switch, and always open the block
+        texts = [f"{text}\n</think>\n\n" if text.rstrip().endswith("<think>") else text for text in texts]
+    return tokenizer(texts, add_special_tokens=False, verbose=False).input_ids
 
 
 def check_room(model: Model, prompts: Sequence[Sequence[int]], new_tokens: int) -> None:

@@ -1,22 +1,37 @@
 """A preallocated key-value cache with spare slots, in which candidates sit side by side after the text."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 from transformers import Cache
+
+from ..internals import require
+from ..tuning.capture import Capture
 
 _Part = tuple[int, int]  # a layer's index, then 0 for its keys or 1 for its values
 _ALIGNMENT = 64  # attention reads a multiple of this many slots, so GPU kernels see few shapes
 _SPARE = 128
+_STACKED = 16  # tensors in a slab: more means fewer copies a step, and more memory held twice while the cache grows
+_WINDOW_STEP = 256  # a captured window starts at a multiple of this, so that prompts of similar lengths share a graph
 
 
 def _aligned(count: int) -> int:
     return -(-count // _ALIGNMENT) * _ALIGNMENT
+
+
+def _zeros(shape: Sequence[int], like: Tensor, capture: Capture | None) -> Tensor:
+    return _fixed(capture.zeros(shape, like), capture) if capture else like.new_zeros(shape)
+
+
+def _fixed(tensor: Tensor, capture: Capture | None) -> Tensor:
+    """A compiler's CUDA graphs would copy any other input at each step, and are skipped if the step writes to one."""
+    if capture and capture.compile_config:
+        torch._dynamo.mark_static_address(tensor, guard=False)
+    return tensor
 
 
 class _Track:
@@ -25,8 +40,12 @@ class _Track:
     Layers are stacked in slabs [layers, B, heads, slots, width], so that one copy moves a winner in many layers.
     """
 
-    def __init__(self, parts: dict[_Part, Tensor], length: int, window: int | None, trims: bool, stack: int) -> None:
-        self.window, self.trims = window, trims
+    def __init__(
+        self, parts: dict[_Part, Tensor], length: int, window: int | None, trims: bool, capture: Capture | None
+    ) -> None:
+        self.window, self.trims, self.capture = window, trims, capture
+        # A compiler takes a write to one layer of a slab as a write to all of it.
+        stack = 1 if capture and capture.compile_config else _STACKED
         self.start = length - next(iter(parts.values())).shape[-2]
         self.capacity = self.visible = 0
         groups = defaultdict(list)
@@ -38,14 +57,15 @@ class _Track:
 
     def allocate(self, length: int, total: int) -> None:
         """Make room for the tokens up to index `total`. A slab at a time, so the old and new never both exist whole."""
-        start = max(0, length - self.window + 1) if self.window and self.trims else 0
-        held = slice(start - self.start, length - self.start)
+        first = max(0, length - self.window + 1) if self.window and self.trims else 0
+        start = first - first % _WINDOW_STEP if self.capture else first
+        held = slice(first - self.start, length - self.start)
         self.capacity, self.visible, self.slabs = _aligned(total - start), 0, []
         for members in self.members:
             batch, heads, _, width = self.views[members[0]].shape
-            slab = self.views[members[0]].new_zeros(len(members), batch, heads, self.capacity, width)
+            slab = _zeros((len(members), batch, heads, self.capacity, width), self.views[members[0]], self.capture)
             for part, target in zip(members, slab, strict=True):
-                target[:, :, : length - start] = self.views[part][:, :, held]
+                target[:, :, first - start : length - start] = self.views[part][:, :, held]
                 self.views[part] = target
             self.slabs.append(slab)
         self.start = start
@@ -53,12 +73,12 @@ class _Track:
     def reserve(self, length: int, total: int) -> None:
         """Let attention see the slots up to index `total`."""
         if total - self.start > self.capacity:
-            self.allocate(length, total + max(_SPARE, (length - self.start) // 8))
+            self.allocate(length, total if self.capture else total + max(_SPARE, (length - self.start) // 8))
         if total - self.start > self.visible:
             self.visible = _aligned(total - self.start)
             for members, slab in zip(self.members, self.slabs, strict=True):
                 for part, target in zip(members, slab, strict=True):
-                    self.views[part] = target[:, :, : self.visible]
+                    self.views[part] = _fixed(target[:, :, : self.visible], self.capture)
 
     def mask(self, real: Tensor, slots: Tensor, places: Tensor, dtype: torch.dtype) -> Tensor:
         """[B, 1, n, visible], additive: a query sees the real tokens before its place in the text, and itself."""
@@ -73,18 +93,21 @@ class _Track:
 class SiblingCache(Cache):
     """Takes over the tensors of a prefilled `DynamicCache`, and can hand them back."""
 
-    def __init__(self, source: Any, windows: list[int | None], mask: Tensor, stack: int) -> None:
+    def __init__(self, source: Any, windows: list[int | None], mask: Tensor, capture: Capture | None) -> None:
         super().__init__(layers=[])
-        self.source, self.length = source, mask.shape[1]
+        self.source, self.length, self.capture = source, mask.shape[1], capture
         self.real = mask.bool()
-        self.cursor = torch.tensor(self.length, device=mask.device)  # `length`, for captured steps
+        padding = (~self.real).sum(1, keepdim=True)
+        self.padding = _zeros(padding.shape, padding, capture).copy_(padding)
+        self.cursor = _zeros((), padding, capture).fill_(self.length)  # `length`, for captured steps
         by_window: dict[int | None, dict[_Part, Tensor]] = defaultdict(dict)
         trims = any(getattr(layer, "is_sliding", False) for layer in source.layers)
         for index, layer in enumerate(source.layers):
             if getattr(layer, "keys", None) is not None:
                 by_window[windows[index]] |= {(index, 0): layer.keys, (index, 1): layer.values}
                 layer.keys = layer.values = None
-        self.tracks = {w: _Track(parts, self.length, w, trims, stack) for w, parts in by_window.items()}
+        self.tracks = {w: _Track(parts, self.length, w, trims, capture) for w, parts in by_window.items()}
+        require(self.tracks, "the cache's layers have no keys and values")
         self.windows = windows
         self.targets: dict[int | None, Tensor] = {}
 
@@ -92,9 +115,17 @@ class SiblingCache(Cache):
         """Make `count` more slots visible. If they already are, no shape or address changes."""
         for track in self.tracks.values():
             track.reserve(self.length, self.length + count)
-        missing = max(track.start + track.visible for track in self.tracks.values()) - self.real.shape[1]
-        if missing > 0:
-            self.real = F.pad(self.real, (0, missing), value=True)
+        rows, width = self.real.shape
+        if (needed := max(track.start + track.visible for track in self.tracks.values())) > width:
+            real = _zeros((rows, needed), self.real, self.capture).fill_(True)
+            real[:, :width] = self.real
+            self.real = real
+
+    def recording(self) -> tuple[list[Tensor], tuple[int, ...]]:
+        """What a captured step depends on: tensors, and the numbers that place the text in them."""
+        slabs = [slab for track in self.tracks.values() for slab in track.slabs]
+        layout = tuple(number for track in self.tracks.values() for number in (track.start, track.visible))
+        return [self.real, self.padding, self.cursor, *slabs], layout
 
     def masks(self, offsets: Tensor, dtype: torch.dtype) -> Tensor | dict[str, Tensor]:
         """Ready the next pass, whose tokens stand `offsets` past the end of the text, and give its attention mask."""
@@ -146,6 +177,7 @@ class SiblingCache(Cache):
 
     def reorder_cache(self, beam_idx: Tensor) -> None:
         self.real.copy_(self.real[beam_idx])
+        self.padding.copy_(self.padding[beam_idx])
         for track in self.tracks.values():
             for slab in track.slabs:
                 slab.copy_(slab.index_select(1, beam_idx.to(slab.device)))

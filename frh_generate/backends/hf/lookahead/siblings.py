@@ -1,6 +1,6 @@
 """The one-pass lookahead: k candidates as k queries at the same position, over one shared cache."""
 
-from functools import cached_property
+from functools import partial
 from typing import Any
 
 import torch
@@ -8,15 +8,13 @@ from torch import Tensor
 
 from ....errors import ConceptError
 from ....steering.base import LONGEST_CHAIN
-from ..model.families import cache_argument, new_cache
+from ..model.families import attention_windows, cache_argument, new_cache
 from ..model.prompt import Prompt
 from ..model.unwrapping import Model
 from ..tuning.capture import Capture
 from .rows import Lookahead
 from .sibling_cache import SiblingCache
-from .trunk import SplitModel, trunk_path
-
-_STACKED_TENSORS = 16  # more means fewer copies a step, and more memory held twice while the cache grows
+from .trunk import SplitModel, check_trunk, trunk_path
 
 
 class SiblingLookahead(Lookahead):
@@ -28,16 +26,10 @@ class SiblingLookahead(Lookahead):
     def __init__(self, model: Model, prompt: Prompt, capture: Capture | None = None) -> None:
         super().__init__(model, prompt)
         self._capture = capture
-        self._traced = capture is not None and capture.compile_config is not None
         self._dtype = model.dtype
-        self._padding = (prompt.mask.shape[1] - prompt.lengths)[:, None]
         self._cache: Any = None
+        check_trunk(model)
         self._last: tuple[Tensor, Tensor] | None = None  # the candidates in the spare slots, and their states
-
-    @cached_property
-    def _split(self) -> SplitModel:
-        """Built after the prefill: a quantised layer repacks itself on its first pass, and a twin would do so again."""
-        return SplitModel(self.model, self._capture)
 
     @property
     def is_captured(self) -> bool:
@@ -49,16 +41,18 @@ class SiblingLookahead(Lookahead):
 
     def adopt(self, prefilled: Any, mask: Tensor) -> None:
         """Continue from a `DynamicCache` that holds the tokens under `mask`."""
-        windows = [getattr(layer, "sliding_window", None) for layer in new_cache(self.model).layers]
-        # A compiler takes a write to one layer of a slab as a write to all of it.
-        self._cache = SiblingCache(prefilled, windows, mask, stack=1 if self._traced else _STACKED_TENSORS)
+        self._cache = SiblingCache(prefilled, attention_windows(self.model), mask, self._capture)
+        build = partial(SplitModel, self.model, self._capture)
+        # Not before the prefill: a quantised layer repacks itself on its first pass, and a twin would do so again.
+        self._split = self._capture.keep(self.model, build) if self._capture else build()
 
     def hand_back(self) -> Any:
+        if self._capture:
+            self._capture.end()
         return self._cache.hand_back()
 
     def reorder(self, parents: Tensor) -> None:
         super().reorder(parents)
-        self._padding = self._padding[parents]
         if self._cache is not None:
             self._cache.reorder_cache(parents)
 
@@ -113,7 +107,7 @@ class SiblingLookahead(Lookahead):
             self._reserve(candidates.shape[1])
             return self._pass(candidates)
         self._reserve(self._capture.slots - self._cache.length + candidates.shape[1])
-        return self._capture.run(self._pass, candidates)
+        return self._capture.run(self._pass, candidates, *self._cache.recording())
 
     def _reserve(self, count: int) -> None:
         """Growing the cache drops the candidates in it, so there is always room for a chain as well."""
@@ -122,7 +116,7 @@ class SiblingLookahead(Lookahead):
     def _pass(self, tokens: Tensor, unread: int = 0) -> Tensor:
         """One forward pass over `unread` tokens of text and then candidates. It never waits for the device."""
         offsets = torch.arange(tokens.shape[1], device=tokens.device).clamp(max=unread)
-        positions = self._cache.cursor + offsets - self._padding
+        positions = self._cache.cursor + offsets - self._cache.padding
         masks = self._cache.masks(offsets, self._dtype)
         return self._split.states(self._cache, input_ids=tokens, attention_mask=masks, position_ids=positions)
 

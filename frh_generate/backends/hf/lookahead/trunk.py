@@ -4,36 +4,18 @@ import copy
 from typing import Any
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
-from transformers import AttentionInterface
 
+from ..internals import require, require_parameters
 from ..model.families import cache_argument
 from ..model.twin import shallow_copy, twin
 from ..model.unwrapping import Model
+from ..tuning.attention import GROUPED_ATTENTION
 from ..tuning.capture import Capture
 from ..tuning.fusion import fuse_for_capture, fuse_for_eager
 from ..tuning.linear import tune_for_few_rows
 
-_ATTENTION = "frh_grouped_sdpa"
 _FEW_TOKENS = 64
-
-
-def _grouped_attention(
-    module: nn.Module, query: Tensor, key: Tensor, value: Tensor, attention_mask: Tensor, **options: Any
-) -> tuple[Tensor, None]:
-    """Heads that share keys become more query rows. Given a mask, transformers would copy the keys for each head."""
-    batch, heads, length, width = query.shape
-    groups = heads // key.shape[1]
-    rows = query.reshape(batch, -1, groups * length, width)
-    mask = attention_mask
-    if mask.shape[2] != groups * length:
-        mask = mask[:, :, :length].repeat(1, 1, groups, 1)
-    output = F.scaled_dot_product_attention(rows, key, value, attn_mask=mask, scale=options.get("scaling"))
-    return output.unflatten(2, (groups, length)).permute(0, 3, 1, 2, 4).reshape(batch, length, heads, -1), None
-
-
-AttentionInterface.register(_ATTENTION, _grouped_attention)
 
 
 class _GivenStates(nn.Module):
@@ -49,20 +31,29 @@ def trunk_path(model: Model) -> str:
     return "model.decoder" if model.config.model_type == "opt" else model.base_model_prefix
 
 
+def check_trunk(model: Model) -> None:
+    name = cache_argument(model)
+    require(name, f"{type(model).__name__} takes its cache under another name")
+    forward = type(model.get_submodule(trunk_path(model))).forward
+    require_parameters(forward, "input_ids", "attention_mask", "position_ids", str(name))
+
+
 class SplitModel:
     """`states` runs the trunk on tokens under a mask of our own; `logits` runs the rest on chosen states."""
 
     def __init__(self, model: Model, capture: Capture | None) -> None:
-        self._cache_argument = cache_argument(model) or "cache"
+        self._cache_argument = str(cache_argument(model))
         whole = twin(model)
-        config = copy.copy(model.config)
-        config._attn_implementation_internal = _masked_attention(model)
+        own = model.config.get_text_config(decoder=True)
+        config = copy.copy(own)
+        config._attn_implementation_internal = attention = _masked_attention(own)
+        require(config._attn_implementation == attention, "a model's attention is chosen in another way")
         kv_heads = vars(config).get("num_key_value_heads") or config.num_attention_heads
-        grouped = config._attn_implementation == _ATTENTION
+        grouped = config._attn_implementation == GROUPED_ATTENTION
         self._groups = config.num_attention_heads // kv_heads if grouped else 1
         on_gpu = model.device.type == "cuda"
         for module in whole.modules():
-            if vars(module).get("config") is model.config:
+            if vars(module).get("config") is own:
                 module.config = config
             if not (capture and capture.compile_config):  # a compiler does its own tuning
                 _tune(module, on_gpu, capture)
@@ -84,14 +75,14 @@ class SplitModel:
         return self._shell(inputs_embeds=states[:, None], return_dict=True).logits[:, -1]
 
 
-def _masked_attention(model: Model) -> str:
+def _masked_attention(config: Any) -> str:
     """An attention that takes any mask, which flash attention doesn't, and computes what the model's own does."""
-    current = model.config._attn_implementation
-    if model.config.model_type == "falcon":  # it predates the attention interface
+    current = config._attn_implementation
+    if config.model_type == "falcon":  # it predates the attention interface
         return current
-    softcaps = current != "sdpa" and getattr(model.config, "attn_logit_softcapping", None)
-    has_sinks = model.config.model_type == "gpt_oss"
-    return "eager" if current == "eager" or softcaps or has_sinks else _ATTENTION
+    softcaps = current != "sdpa" and getattr(config, "attn_logit_softcapping", None)
+    has_sinks = config.model_type == "gpt_oss"
+    return "eager" if current == "eager" or softcaps or has_sinks else GROUPED_ATTENTION
 
 
 def _tune(module: nn.Module, on_gpu: bool, capture: Capture | None) -> None:

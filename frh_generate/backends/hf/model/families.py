@@ -6,7 +6,8 @@ from typing import Any, Literal
 
 from transformers import DynamicCache
 
-from .twin import has_opaque_forward
+from ..internals import member, require
+from .changes import foreign_code
 from .unwrapping import Model, language_model
 
 # Each is tested against cache-free passes, past its window. A self-test at load time would miss the window cases.
@@ -17,6 +18,8 @@ _SIBLING_FAMILIES = frozenset(
         *("qwen2", "qwen2_moe", "qwen3", "qwen3_moe"),
     }
 )
+# These also take images. Given text alone, they pass it on to a language model, whose own family decides.
+_WRAPPING_FAMILIES = frozenset({"gemma3", "gemma4", "llava", "mistral3"})
 # Cache layers whose whole state `reorder_cache` is known to copy.
 _FORKABLE_LAYERS = frozenset(
     {
@@ -55,13 +58,15 @@ def path_of(model: Model) -> LookaheadPath:
 
 
 def _sibling_obstacle(model: Model) -> str | None:
-    config = model.config
+    config = (
+        model.config.get_text_config(decoder=True) if model.config.model_type in _WRAPPING_FAMILIES else model.config
+    )
     if config.model_type not in _SIBLING_FAMILIES:
         return f"{config.model_type} isn't known to be exact with candidates in one pass"
     if not type(model).__module__.startswith("transformers.models."):
         return f"{type(model).__name__} is custom code"
-    if has_opaque_forward(model):
-        return "the model's forward method has been replaced"
+    if change := foreign_code(model):
+        return change
     if getattr(config, "alibi", False):
         return "ALiBi takes positions from the order of the tokens"
     if config.model_type == "falcon" and config._attn_implementation not in ("eager", "sdpa"):
@@ -72,7 +77,7 @@ def _sibling_obstacle(model: Model) -> str | None:
 def _cache_forks(model: Model) -> bool:
     if cache_argument(model) is None or model.config.model_type in _STATEFUL_FAMILIES:
         return False
-    return model._supports_default_dynamic_cache() and all(
+    return member(model, "_supports_default_dynamic_cache")() and all(
         type(layer).__name__ in _FORKABLE_LAYERS for layer in new_cache(model).layers
     )
 
@@ -88,6 +93,16 @@ def cache_argument(model: Model) -> str | None:
 
 def new_cache(model: Model) -> Any:
     return DynamicCache(config=model.config.get_text_config(decoder=True))
+
+
+def attention_windows(model: Model) -> list[int | None]:
+    """For each layer that has a cache, the tokens that it sees, if it doesn't see all."""
+    config = model.config.get_text_config(decoder=True)
+    windows = [getattr(layer, "sliding_window", None) for layer in member(new_cache(model), "layers")]
+    kinds = getattr(config, "layer_types", None)
+    slides = "sliding_attention" in kinds if kinds else bool(getattr(config, "sliding_window", None))
+    require(any(windows) == slides, "the cache's layers don't give their sliding windows")
+    return windows
 
 
 def context_length(model: Model) -> int | None:

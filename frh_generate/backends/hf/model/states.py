@@ -10,8 +10,8 @@ from torch.nn.utils.rnn import pad_sequence
 
 from ....errors import ConceptError
 from ....probing.reader import Window
+from .changes import without_dropout
 from .families import context_length, rope_threshold
-from .twin import twin
 from .unwrapping import Model
 
 MAX_WINDOW = 4096
@@ -53,10 +53,6 @@ def padded(model: Model, rows: Sequence[Sequence[int]]) -> Tensor:
     """[B, T]. Padding goes on the right, where a causal model never sees it, so it needs no mask."""
     ids = pad_sequence([torch.tensor(row) for row in rows], batch_first=True)
     return ids if model.device.type == "meta" else ids.to(model.device)
-
-
-def without_dropout(model: Model) -> Model:
-    return twin(model).eval() if model.training else model
 
 
 def windows(model: Model, texts: Sequence[Sequence[int]]) -> Iterator[Window]:

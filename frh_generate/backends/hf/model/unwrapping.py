@@ -33,7 +33,18 @@ def language_model(wrapped: object) -> Model:
             "AutoAWQ's fused layers ignore masks and caches, so guidance would be wrong. "
             "Load the model with fuse_layers=False."
         )
+    if any(map(_is_activated_lora, model.modules())):
+        raise ConceptError(
+            "An activated LoRA (alora_invocation_tokens) acts only after its own tokens, which the lookahead can't "
+            "follow. Use a plain LoRA, or disable the adapter."
+        )
     return model
+
+
+def _is_activated_lora(layer: Any) -> bool:
+    variants = vars(layer).get("lora_variant")
+    active = layer.active_adapters if variants and not layer.disable_adapters else ()
+    return any(type(layer.lora_variant.get(name)).__name__.startswith("ALora") for name in active)
 
 
 def refuse_prompt_learning(model: object) -> None:

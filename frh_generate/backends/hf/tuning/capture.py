@@ -1,45 +1,96 @@
 """Running a fixed-shape step without Python in between its kernels."""
 
+import math
 import threading
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
 
 Step = Callable[[Tensor], Tensor]
+T = TypeVar("T")
+
+_RECORDINGS = 64  # kept at most
 
 _recording = threading.Lock()  # CUDA records one graph at a time
 _thread = threading.local()
 
 
+def can_record(device: torch.device) -> bool:
+    return device.type == "cuda"
+
+
 class Capture:
     """Replays a step as a CUDA graph or, given a `CompileConfig`, runs it through `torch.compile`.
 
-    A graph is the default because recording one costs a single eager pass, and takes any quantised kernel.
+    A graph is the default because recording one costs a single eager pass, and takes any quantised kernel. It reads
+    fixed addresses. So the step's tensors come from `zeros`, which gives each call the memory of the one before, and a
+    later call of the same shape replays an earlier one's graph.
     """
 
-    def __init__(self, slots: int, compile_config: Any = None) -> None:
-        self.slots = slots  # the length that the cache is allocated for
+    def __init__(self, compile_config: Any = None) -> None:
         self.compile_config = compile_config
-        self._replay: Step | None = None
+        self.slots = 0  # the length that this call's cache is allocated for
+        self._replays: dict[Hashable, Step] = {}
+        self._buffers: dict[Hashable, Tensor] = {}
+        self._lent = 0
+        self._kept: tuple[object, Any] = None, None
         self._failed = False
 
-    def forget(self) -> None:
-        """Drop the recording: the tensors that it reads have moved."""
-        self._replay = None
+    def begin(self, length: int) -> None:
+        """Start a call whose texts reach `length`. Rounding that up by at most a quarter leaves few shapes."""
+        unit = max(64, 2 ** (length.bit_length() - 3))
+        self.slots, self._lent = unit * math.ceil(length / unit), 0
 
-    def run(self, step: Step, tokens: Tensor) -> Tensor:
-        """`step(tokens)`. Running the step twice must be the same as running it once."""
-        if self._failed or not (self.compile_config or tokens.is_cuda):
+    def end(self) -> None:
+        """A compiled step holds its call's lookahead, and so its cache."""
+        if self.compile_config:
+            self.forget()
+
+    def forget(self) -> None:
+        self._replays.clear()
+
+    def release(self) -> None:
+        """Free all memory."""
+        self.forget()
+        self._buffers.clear()
+
+    def zeros(self, shape: Sequence[int], like: Tensor) -> Tensor:
+        if self.compile_config:  # a compiler would have to follow each view back to its buffer
+            return like.new_zeros(shape)
+        key, size = (self._lent, like.dtype, like.device), math.prod(shape)
+        self._lent += 1
+        if key not in self._buffers or len(self._buffers[key]) < size:
+            self.forget()
+            self._buffers.pop(key, None)  # first, so that the old and the new never both exist
+            self._buffers[key] = like.new_empty(size)
+        return self._buffers[key][:size].view(tuple(shape)).zero_()
+
+    def keep(self, owner: object, build: Callable[[], T]) -> T:
+        """What `build` gave for this owner in an earlier call. The graphs read its tensors."""
+        if self._kept[0] is not owner:
+            self.forget()
+            self._kept = owner, build()
+        return self._kept[1]
+
+    def run(self, step: Step, tokens: Tensor, reads: Sequence[Tensor], layout: Hashable) -> Tensor:
+        """`step(tokens)`. Running it twice must be the same as running it once.
+
+        `reads` has the other tensors that it reads, and `layout` the Python values that it depends on.
+        """
+        if self._failed or not (self.compile_config or can_record(tokens.device)):
             return step(tokens)
-        if self._replay is not None:
-            return self._replay(tokens)
+        key = tokens.shape, layout, *((tensor.data_ptr(), tensor.shape) for tensor in reads)
+        if key in self._replays:
+            return self._replays[key](tokens)
+        if len(self._replays) == _RECORDINGS:
+            self.forget()
         result = step(tokens)  # kernels set themselves up on their first call, which can't be recorded
         try:
-            self._replay = self._compile(step, tokens) if self.compile_config else _record(step, tokens)
+            self._replays[key] = self._compile(step, tokens) if self.compile_config else _record(step, tokens)
         except Exception as error:
             self._failed = True
             reason = str(error).partition("\n")[0]
@@ -59,7 +110,8 @@ class Capture:
 def _record(step: Step, tokens: Tensor) -> Step:
     graph, source = torch.cuda.CUDAGraph(), tokens.clone(memory_format=torch.contiguous_format)
     # Each new stream costs a BLAS workspace, and each new pool stays reserved. So a thread keeps its stream, and its
-    # last graph, which is never replayed but keeps the pool of scratch memory open.
+    # last graph, which keeps the pool of scratch memory open. Graphs can share it, since each one's output is read
+    # before another is replayed.
     kept = vars(_thread)
     stream, last = kept.pop(str(tokens.device), None) or (torch.cuda.Stream(tokens.device), None)
     pool = last.pool() if last else torch.cuda.graph_pool_handle()
