@@ -65,6 +65,7 @@ class TwoDevices(TorchFunctionMode):
         if name in ("copy_", "expand_as", "view_as"):
             return far[0]
         checked = [(tensor, is_far) for tensor, is_far in zip(tensors, far, strict=True) if is_far or tensor.ndim]
+        checked = [pair for pair in checked if pair[0].shape != (0,)]  # `cat` skips these
         if name in ("__getitem__", "__setitem__") and far[0]:  # indices may come from the host
             indices = tree_leaves(arguments[1])
             checked = [pair for pair in checked if not any(pair[0] is index for index in indices)]

@@ -155,6 +155,8 @@ class Reference:
             chance = 1 / np.exp(logits - logits.max()).sum()
             if whole and (chance < avoiding.GOES_ON or not self.texts[ids[-1]][0].isalpha()):
                 return whole[0]
+            if chance < avoiding.GOES_ON:
+                return None
         return None
 
     def is_misspelling(self, token, phrase, wish):

@@ -69,7 +69,8 @@ def leading_to_words(
 ) -> dict[tuple[int, int], str]:
     """The rows and tokens of the candidates from which the model would write a banned word, each with that word.
 
-    The token after a candidate costs no pass, and mostly settles it. A word of more tokens is followed to its end.
+    The token after a candidate costs no pass, and mostly settles it. A word of more tokens is followed for as long as the
+    model is fairly sure of it. Where it is unsure, it has other words to turn to.
     """
     chains, found = [], {}
     for row, options in candidates.items():
@@ -88,7 +89,7 @@ def leading_to_words(
             seen = chain.avoided.matcher.feed(chain.spot, token, begin=bool(chain.spot.pending))
             if words := seen.closed or (chain.spot.whole if chance < GOES_ON else ()):
                 found[chain.row, chain.tokens[0]] = words[0]
-            elif _goes_on(chain, seen.spot) and len(chain.tokens) < LONGEST_CHAIN:
+            elif chance >= GOES_ON and _goes_on(chain, seen.spot) and len(chain.tokens) < LONGEST_CHAIN:
                 waiting.append(_Chain(chain.row, chain.place, chain.avoided, seen.spot, [*chain.tokens, token]))
         current = list({chain.row: chain for chain in waiting}.values())  # a pass follows one chain in each row
         waiting = [chain for chain in waiting if chain not in current]
