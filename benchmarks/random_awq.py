@@ -9,6 +9,8 @@ import torch
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 from transformers import LlamaConfig, LlamaForCausalLM, PreTrainedTokenizerFast
 
+from frh_generate.backends.hf.model.loading import choose_awq_kernel
+
 LLAMA_70B: dict[str, Any] = {
     "hidden_size": 8192,
     "intermediate_size": 28672,
@@ -36,9 +38,15 @@ SMALL: dict[str, Any] = {
 }
 
 GROUP_SIZE = 128
+AWQ = {"quant_method": "awq", "bits": 4, "group_size": GROUP_SIZE, "zero_point": True, "version": "gemm"}
 NIBBLE_STD = 4.64  # of a uniform 4-bit value less a zero point of 7 or 8
 RESIDUAL_GAIN = 0.25  # 80 layers then leave the residual stream at about twice the embedding's size
 LOGIT_STD = 3.0
+
+
+def kernel(device: str, backend: str | None, dtype: torch.dtype) -> str:
+    """The kernel that `build` will use, and why. This compiles Marlin, if it can."""
+    return choose_awq_kernel(LlamaConfig(quantization_config=dict(AWQ)), device.startswith("cuda"), dtype, backend)
 
 
 def build(
@@ -49,10 +57,7 @@ def build(
     seed: int = 0,
     **shape: Any,
 ) -> tuple[LlamaForCausalLM, PreTrainedTokenizerFast]:
-    """Load the model through plain `from_pretrained`. `shape` overrides entries of `LLAMA_70B`.
-
-    The default backend on CUDA is Marlin, since gptqmodel's own first choice on an H100 needs a download.
-    """
+    """Load the model through plain `from_pretrained`. `shape` overrides entries of `LLAMA_70B`."""
     shape = LLAMA_70B | shape
     tokenizer = build_tokenizer(shape["vocab_size"])
     config = LlamaConfig(
@@ -63,14 +68,8 @@ def build(
         eos_token_id=tokenizer.eos_token_id,
         pad_token_id=tokenizer.pad_token_id,
     )
-    config.quantization_config = {
-        "quant_method": "awq",
-        "bits": 4,
-        "group_size": GROUP_SIZE,
-        "zero_point": True,
-        "version": "gemm",
-        "backend": backend or ("marlin" if torch.device(device).type == "cuda" else "auto"),
-    }
+    config.quantization_config = dict(AWQ)
+    choose_awq_kernel(config, device.startswith("cuda"), dtype, backend)
     weights = _plain_weights(config, device, dtype, seed) | _packed_weights(config, device, seed)
     model = LlamaForCausalLM.from_pretrained(None, config=config, state_dict=weights, dtype=dtype, device_map=device)
     return model, tokenizer

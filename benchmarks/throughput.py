@@ -25,6 +25,7 @@ import torch
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, GenerationConfig
 
 from frh_generate import Concept, ConceptSpace
+from frh_generate.backends.hf.model.loading import awq_settings, choose_awq_kernel, kernel_names
 
 from . import random_awq
 from .measure import Sample, hardware, measure, reset_peak
@@ -59,8 +60,8 @@ def load(args: argparse.Namespace) -> tuple[Any, Any]:
         model, tokenizer = random_awq.build(args.layers, args.device, args.backend, dtype)
     else:
         config = AutoConfig.from_pretrained(args.model)
-        if args.backend and hasattr(config, "quantization_config"):
-            config.quantization_config["backend"] = args.backend
+        if awq_settings(config):
+            choose_awq_kernel(config, args.device.startswith("cuda"), dtype, args.backend)
         model = AutoModelForCausalLM.from_pretrained(args.model, config=config, dtype=dtype, device_map=args.device)
         tokenizer = AutoTokenizer.from_pretrained(args.model)
 
@@ -75,7 +76,7 @@ def load(args: argparse.Namespace) -> tuple[Any, Any]:
 
 
 def describe(args: argparse.Namespace, model: Any) -> dict[str, str]:
-    kernels = sorted({type(module).__name__ for module in model.modules() if hasattr(module, "qweight")})
+    kernels = kernel_names(model)
     libraries = {"Python": platform.python_version(), "torch": torch.__version__}
     libraries |= {name: version(name) for name in ["transformers", *(["gptqmodel"] if kernels else [])]}
     layers = f"{model.config.get_text_config().num_hidden_layers} layers"

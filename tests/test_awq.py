@@ -5,9 +5,10 @@ import json
 import pytest
 import torch
 from safetensors.torch import load_file
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoModelForCausalLM, AutoTokenizer, LlamaConfig
 
 from frh_generate import ConceptError, ConceptSpace, guided, lookahead_path
+from frh_generate.backends.hf.model.loading import choose_awq_kernel
 from frh_generate.cli.main import main
 
 from .awq_checkpoint import quantize
@@ -44,12 +45,46 @@ def test_a_checkpoint_loaded_by_transformers_is_guided(checkpoint, tokenizer, sm
     assert rig.lookahead_error(["I like", "The man said so"]) < 0.05
 
 
-def test_the_command_runs_on_it(checkpoint, capsys):
+def test_the_command_chats_with_it(checkpoint, capsys):
     needs("gptqmodel")
-    options = ["--concept", "music", "--model", str(checkpoint), "--device", "cpu", "--max-new-tokens", "8", "--json"]
-    assert main(["generate", "I like", *options]) == 0
-    result = json.loads(capsys.readouterr().out)
-    assert "music" in result["guided"] and "music" not in result["plain"]
+    options = ["--concept", "music", "--model", str(checkpoint), "--device", "cpu", "--max-new-tokens", "16", "--json"]
+    assert main(["generate", "How do I relax?", "--chat", "--system", "Answer in one sentence.", *options]) == 0
+    output = capsys.readouterr()
+    result = json.loads(output.out)
+    assert "music" in result["guided"].lower() and "music" not in result["plain"].lower()
+    assert "AWQ kernel: auto" in output.err and "Quantised layers: " in output.err
+
+
+@pytest.mark.parametrize(
+    ("compiles", "capability", "asked", "chosen"),
+    [
+        (True, (9, 0), None, "marlin"),
+        (False, (9, 0), None, "gemm_triton"),
+        (True, (7, 5), None, "gemm_triton"),
+        (True, (9, 0), "gemm_triton", "gemm_triton"),
+        (False, (9, 0), "marlin", None),
+    ],
+)
+def test_the_kernel_is_chosen_from_the_configuration_alone(monkeypatch, compiles, capability, asked, chosen):
+    marlin = needs("gptqmodel.utils.marlin")
+    monkeypatch.setattr(marlin, "marlin_runtime_available", lambda dtype: compiles)
+    monkeypatch.setattr(marlin, "marlin_runtime_error", lambda dtype: "nvcc not found.\nMore.")
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: capability)
+    config = LlamaConfig(quantization_config={"quant_method": "awq", "version": "GEMM"})
+    if chosen is None:
+        with pytest.raises(ConceptError, match="Marlin can't run here: nvcc not found"):
+            choose_awq_kernel(config, True, torch.float16, asked)
+    else:
+        said = choose_awq_kernel(config, True, torch.float16, asked)
+        assert config.quantization_config["backend"] == chosen
+        assert said.startswith(chosen) and ("nvcc" in said) != compiles
+
+
+def test_its_concepts_can_be_built_without_loading_it(checkpoint, smol):
+    music = ConceptSpace.from_pretrained(checkpoint).concept("music")
+    assert music.correlation(smol.space.concept("music")) > 0.999
+    assert steers(smol, "strategy", music)
 
 
 def test_the_command_names_the_missing_extra(checkpoint, capsys, monkeypatch):

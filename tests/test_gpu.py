@@ -16,6 +16,8 @@ pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(),
 
 @pytest.fixture(scope="module", params=["marlin", "gemm_triton"])
 def awq(request):
+    if request.param == "marlin" and (chosen := random_awq.kernel("cuda", None, torch.float16)) != "marlin":
+        pytest.skip(chosen)
     return Rig(*random_awq.build(2, "cuda", backend=request.param, **random_awq.SMALL))
 
 
