@@ -7,6 +7,7 @@ to a file of its own in `OUT.parts/`; a torn line is ignored. Once every row is 
 import json
 import os
 import uuid
+import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -36,17 +37,24 @@ class Journal:
     def is_merged(self) -> bool:
         return self.output.exists() and (not self.output.is_file() or self.output.stat().st_size > 0)
 
-    def begin(self, settings: dict[str, Any]) -> None:
+    def begin(self, settings: dict[str, Any], rule_revision: int) -> None:
         """Record the settings or, if there are rows already, check that they were made with the same."""
         settings = json.loads(json.dumps(settings))
         if self._earlier is not None and (self.is_merged or any(self._parts.glob(_PART))):
             was = self._earlier.get
-            now = dict.fromkeys(self._earlier.keys() - {"format", "version"}) | settings
+            now = dict.fromkeys(self._earlier.keys() - {"format", "version", "rule_revision"}) | settings
             changes = "; ".join(f"{k} was {was(k)!r} and is now {v!r}" for k, v in now.items() if was(k) != v)
             if changes:
                 raise ConceptError(f"{self.output} was begun with other settings: {changes}. Choose another output.")
+            if not self.is_merged and was("rule_revision", 1) != rule_revision:
+                warnings.warn(
+                    f"{self.output} was begun by a release whose rule wrote other tokens. Its finished rows are kept. "
+                    f"To have all rows from one rule, stop, delete {self._parts} and run again.",
+                    stacklevel=3,
+                )
         else:
-            write_text(self._record, json.dumps({"format": _FORMAT, "version": _VERSION} | settings, indent=1) + "\n")
+            record = {"format": _FORMAT, "version": _VERSION, **settings, "rule_revision": rule_revision}
+            write_text(self._record, json.dumps(record, indent=1) + "\n")
 
     def places(self, count: int) -> tuple[list[Path], np.ndarray]:
         """The part files, and for each row [its file, its offset], or -1 if it isn't done."""

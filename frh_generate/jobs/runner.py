@@ -17,7 +17,7 @@ from ..head.head import Identity
 from ..io import storage
 from ..space import open_model
 from ..steering.guidance import Guidance, refuse_own_rule
-from ..steering.options import DEFAULT_K, DEFAULT_RULE
+from ..steering.options import DEFAULT_K, DEFAULT_RULE, RULE_REVISIONS
 from .journal import Journal
 from .rows import Writer
 from .sampling import Sampling
@@ -86,7 +86,7 @@ def run(
     rank, workers = (state.process_index, state.num_processes) if state else (0, 1)
     wait = state.wait_for_everyone if state else lambda: None
 
-    journal.begin(settings)
+    journal.begin(settings, RULE_REVISIONS[rule])
     was_merged = journal.is_merged
     wait()  # no row is written until every worker has agreed to the record
     if not was_merged:

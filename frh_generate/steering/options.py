@@ -10,7 +10,9 @@ AUDIT_K, AUDIT_RULE = (2, 4), "paper"
 MAX_AUDIT_PROMPTS, MAX_AUDIT_GROUPS = 20_000, 50
 MAX_K = 256
 MAX_STRENGTH = 100
-RULE_NAMES = ("balanced", "paper", "authors")
+# A rule's revision goes up with each release that changes its tokens.
+RULE_REVISIONS = {"balanced": 2, "paper": 1, "authors": 1}
+RULE_NAMES = tuple(RULE_REVISIONS)
 
 
 def check_strength(strength: object, rule: object) -> float:

@@ -55,7 +55,8 @@ def test_an_interrupted_run_resumes(smol, tmp_path):
     batches = []
     with smol.model.get_input_embeddings().register_forward_pre_hook(lambda _, args: batches.append(args[0].tolist())):
         prompts = [{"id": "007", "prompt": "I like"}, {"id": "008", "prompt": "We saw"}]
-        run(smol.model, smol.tokenizer, prompts, tmp_path / "texts.jsonl", "music", max_new_tokens=4)
+        with pytest.warns(UserWarning, match="a release whose rule wrote other tokens"):
+            run(smol.model, smol.tokenizer, prompts, tmp_path / "texts.jsonl", "music", max_new_tokens=4)
     kept, resumed = map(json.loads, (tmp_path / "texts.jsonl").read_text("utf-8").splitlines())
     assert (kept["id"], kept["generated_text"], kept["concept_score"]) == ("007", " music, and I", 0.15241)
     assert (resumed["id"], resumed["finish_reason"]) == ("008", "length")

@@ -55,6 +55,12 @@ def test_a_wanted_word_of_partial_bytes_is_written_whole_and_once(smol):
     assert re.fullmatch("咖啡[^咖啡]+", text(smol, "我喜欢", smol.space.from_words(["咖啡"]), 14))
 
 
+def test_a_word_is_avoided_whichever_apostrophe_the_list_has(smol):
+    prompt = "Go to the chemist's. She went to the chemist's. He went to the"
+    assert "chemist's" in text(smol, prompt, None, 3)
+    assert "chemist's" not in text(smol, prompt, -smol.space.from_words(["chemist’s"]), 3).replace("’", "'")
+
+
 def test_the_users_end_token_is_respected(smol, entry):
     prompt, music = "Name: Ann\nCity: Rome\nName: Bob\nCity:", smol.space.concept("music")
     assert text(smol, prompt, music, entry=entry, eos_token_id=smol.tokenizer.encode("\n")) == " New York\n"
