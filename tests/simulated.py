@@ -56,6 +56,11 @@ class TwoDevices(TorchFunctionMode):
                 self.far[leaf] = True
         return result
 
+    def watching(self, device):
+        """A subclass's own `device` property, which no mode would see being read."""
+        is_outside = torch._C._is_torch_function_mode_enabled
+        return property(lambda tensor: CUDA if is_outside() and tensor in self.far else device.fget(tensor))
+
     def _goes_far(self, name, arguments, options, tensors, far):
         named = [leaf for leaf in tree_leaves((arguments, options)) if isinstance(leaf, torch.device)]
         if name == "cpu" or named or "cpu" in [leaf for leaf in (*arguments, *options.values()) if type(leaf) is str]:

@@ -8,7 +8,7 @@ from contextlib import ExitStack
 import pytest
 import torch
 import torch.nn.functional as F
-from torch._subclasses.fake_tensor import FakeTensorMode
+from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode
 from transformers import CompileConfig, DynamicCache
 
 from frh_generate import audit, run
@@ -39,13 +39,14 @@ def graphs(monkeypatch):
 @pytest.mark.parametrize("family", ["llama", "gpt2", "gemma3", "mistral", "qwen3"])
 @pytest.mark.parametrize("length", [5, 2000])
 @torch.no_grad()
-def test_the_step_runs_on_fake_cuda_tensors(family, length):
+def test_the_step_runs_on_fake_cuda_tensors(family, length, monkeypatch):
     """They have no values, so a wait for one raises, as does a tensor from the CPU."""
     model = tiny.build(family, max_position_embeddings=4096)
     with FakeTensorMode() as fake, torch.compiler.set_stance("force_eager"), ExitStack() as stack:
         for table in (table for module in model.modules() for table in (module._parameters, module._buffers)):
             table.update({name: fake.from_tensor(tensor) for name, tensor in table.items() if tensor is not None})
-        stack.enter_context(TwoDevices(model))  # a CPU build of torch can't index its own fake CUDA tensors
+        devices = stack.enter_context(TwoDevices(model))  # a CPU build of torch can't index its own fake CUDA tensors
+        monkeypatch.setattr(FakeTensor, "device", devices.watching(FakeTensor.device))
         mask, tokens = (torch.ones(2, width, dtype=torch.long, device=CUDA) for width in (length, 4))
         prompt, cache = Prompt(mask, mask), DynamicCache(config=model.config)
         vars(prompt)["longest"] = length

@@ -50,7 +50,7 @@ def test_a_shift_is_a_paired_interval_within_its_group(result):
 
 def test_controls_are_seeded_and_built_like_the_concept(rig):
     concept = rig.space.concept("woman - 0.5 * run.v.01")
-    first, again, other = (controls.random_concepts(rig.space, concept, seed) for seed in (0, 0, 1))
+    first, again, other = (controls.random_concepts(rig.space._builder, concept, seed) for seed in (0, 0, 1))
     assert [c.name for c in first] == [c.name for c in again] != [c.name for c in other]
     assert {tuple((w, t.part_of_speech) for w, t in c.terms) for c in first} == {((1, "n"), (-0.5, "v"))}
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from frh_generate import ConceptError
 from frh_generate.backends.hf.model import states
-from frh_generate.probing import scores
+from frh_generate.probing import reader
 
 from .. import tiny
 from ..oracle import token_scores
@@ -24,7 +24,7 @@ def plain(rig, ids, words=WORDS):
 def test_a_batch_gives_each_texts_own_scores(family):
     rig, texts = Rig(tiny.build(family)), [*tiny.PROMPTS, LONG]
     result = rig.space.probe(texts, [rig.concept, rig.space.from_words(["dog"])])
-    assert len(result.tokens[-1]) > scores._STRETCH
+    assert len(result.tokens[-1]) > reader._STRETCH
     for row, text in enumerate(texts):
         ids = rig.tokenizer.encode(text)
         expected = torch.stack([plain(rig, ids), plain(rig, ids, ["dog"])], 1)
@@ -58,7 +58,7 @@ def test_a_model_in_training_mode_is_read_without_dropout_and_left_so():
 
 
 def test_calibration_follows_the_trunk_as_well_as_the_head():
-    neutral = (scores.files("frh_generate.probing") / "neutral.txt").read_text().splitlines()
+    neutral = (reader.files("frh_generate.probing") / "neutral.txt").read_text().splitlines()
     for scale in (1.0, -2.0):
         model = tiny.build()
         model.model.layers[0].mlp.down_proj.weight.data *= scale

@@ -69,8 +69,8 @@ def leading_to_words(
 ) -> dict[tuple[int, int], str]:
     """The rows and tokens of the candidates from which the model would write a banned word, each with that word.
 
-    The token after a candidate costs no pass, and mostly settles it. A word of more tokens is followed for as long as the
-    model is fairly sure of it. Where it is unsure, it has other words to turn to.
+    The token after a candidate costs no pass, and mostly settles it. A word of more tokens is followed for as long as
+    the model is fairly sure of it. Where it is unsure, it has other words to turn to.
     """
     chains, found = [], {}
     for row, options in candidates.items():
