@@ -45,9 +45,16 @@ class ConceptSpace:
         vars(space).update(_builder=Builder(head, *settings), _reader=Reader(head, None))
         return space
 
-    def concept(self, expression: str) -> Concept:
-        """A synset (`music.n.01`), a word's first sense (`music`), or an expression (`woman - man`, `-dog`)."""
-        return self._builder.concept(expression)
+    def concept(self, expression: str, family: bool = True) -> Concept:
+        """A synset (`music.n.01`), a word's first sense (`music`), or an expression (`woman - man`, `-dog`).
+
+        An adjective is taken as a tone. Without `family`, avoiding the concept avoids only its own words.
+        """
+        return self._builder.concept(expression, family)
+
+    def from_description(self, description: str) -> Concept:
+        """A subject in your own words, or a tone: adjectives alone, or a phrase that ends in `tone` or `style`."""
+        return self._builder.from_description(description)
 
     def from_words(
         self,

@@ -3,6 +3,7 @@
 import os
 import unicodedata
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -15,7 +16,9 @@ from ..head.vocabulary import Spelling
 from ..lexicon import wordnet
 from ..lexicon.expression import parse
 from .concept import Concept, Origin, check_concept, foreign, refusal
+from .descriptions import understood
 from .files import read_concept
+from .hints import TONE, WORDS, hints, kind_of_synset, listed
 from .term import Term, usable_words
 
 MAX_WORDS = 20_000
@@ -28,10 +31,10 @@ class Builder:
         self.head = head
         self.origin = Origin(head.identity, *check_settings(languages, max_tokens))
 
-    def concept(self, expression: str) -> Concept:
+    def concept(self, expression: str, family: bool = True) -> Concept:
         if not isinstance(expression, str):
             raise ConceptError(f"Expected a name or an expression, got {expression!r}. For a list, use from_words.")
-        return Concept(self.origin, [(weight, self.synset_term(name)) for weight, name in parse(expression)])
+        return Concept(self.origin, [(weight, self.synset_term(name, family)) for weight, name in parse(expression)])
 
     def from_words(
         self,
@@ -47,13 +50,23 @@ class Builder:
         limit = float("inf") if max_tokens is None else whole_number("max_tokens", max_tokens, 1)
         spelt = zip(cleaned, *(self.head.vocabulary.spell_all(cleaned, form) for form in forms), strict=True)
         usable = {word: [ids for ids in options if 0 < len(ids) <= limit] for word, *options in spelt}
-        return Concept(self.origin, [(1.0, self._term(name or ", ".join(cleaned[:3]), "n", usable))])
+        label = listed([word for word in cleaned if usable[word]] or cleaned)
+        return Concept(self.origin, [(1.0, self._term(name or ", ".join(cleaned[:3]), "n", usable, WORDS, label))])
+
+    def from_description(self, description: str, name: str | None = None) -> Concept:
+        kind, label, words = understood(description)
+        usable = {
+            word: [ids] if ids else [] for word, ids in zip(words, self.head.vocabulary.spell_all(words), strict=True)
+        }
+        return Concept(
+            self.origin, [(1.0, self._term(name or label, "a" if kind == TONE else "n", usable, kind, label))]
+        )
 
     def load(self, path: str | os.PathLike[str]) -> Concept:
-        terms, signature = read_concept(Path(path))
+        terms, signature = read_concept(Path(path), self.origin.languages)
         if not self.head.fits(signature):
             raise foreign(str(path), signature, terms)
-        return Concept(self.origin, terms)
+        return Concept(self.origin, [(weight, self._hinted(term)) for weight, term in terms])
 
     def own(self, concept: Concept | str) -> Concept:
         """The concept of a name, or a given concept if it is this head's."""
@@ -65,7 +78,7 @@ class Builder:
             raise refusal(concept)
         return concept
 
-    def synset_term(self, name: str) -> Term:
+    def synset_term(self, name: str, family: bool = False) -> Term:
         languages = self.origin.languages
         synset = wordnet.resolve(name, languages)
         lemmas = [wordnet.lemmas(synset, language) for language in languages]
@@ -73,15 +86,22 @@ class Builder:
         usable = usable_words(spelt, self.origin.max_tokens)
         if not usable:
             raise ConceptError(f"{synset} has no words in {', '.join(languages)}. Add 'eng' to the languages.")
-        return self._term(synset, synset.split(".")[-2], usable)
+        term = self._term(synset, synset.split(".")[-2], usable, *kind_of_synset(synset, name))
+        return replace(term, family_languages=languages) if family else term
 
-    def _term(self, name: str, part_of_speech: str, usable: dict[str, list[Spelling]]) -> Term:
+    def _term(self, name: str, part_of_speech: str, usable: dict[str, list[Spelling]], kind: str, label: str) -> Term:
         spellings = tuple(dict.fromkeys(ids for options in usable.values() for ids in options))
         if not spellings:
             raise ConceptError(f"No usable words in {name!r}: each is over max_tokens, or unknown to the tokenizer.")
         kept = tuple(word for word in usable if usable[word])
         left_out = tuple(word for word in usable if not usable[word])
-        return Term(name, part_of_speech, kept, left_out, spellings, self._frame(spellings))
+        frame = self._frame(spellings)
+        return self._hinted(Term(name, part_of_speech, kept, left_out, spellings, frame, kind, label))
+
+    def _hinted(self, term: Term) -> Term:
+        """A concept can outlive its tokenizer, so its hints are spelt at once."""
+        toward, away, plain = map(self.head.vocabulary.spell_hint, hints(term.kind, term.label))
+        return replace(term, hint_tokens=(toward[0], away[0], plain[1]))
 
     def _frame(self, spellings: Sequence[Spelling]) -> Tensor:
         """Eq. 19, from the sum of the word frames, which is built a part of the tokens at a time."""

@@ -15,6 +15,7 @@ from ..head.head import Identity
 from ..head.signature import Signature
 from ..head.vocabulary import Spelling
 from .files import write_concept
+from .hints import hints
 from .term import Term
 
 _QUOTED_WORDS = 50  # of a term, in a message
@@ -69,6 +70,16 @@ class Concept:
     def left_out(self) -> tuple[str, ...]:
         """Words that were over `max_tokens`, or that the tokenizer can't write."""
         return tuple(dict.fromkeys(word for _, term in self.terms for word in term.left_out))
+
+    @property
+    def family(self) -> tuple[str, ...]:
+        """The words for the kinds of its terms, such as `poodle` for `dog`. Avoiding a term avoids them too."""
+        return tuple(dict.fromkeys(word for _, term in self.terms for words in term.family for word in words))
+
+    @property
+    def hint(self) -> str:
+        """What the hinted branch reads at the end of the user's message."""
+        return " ".join(hints(term.kind, term.label)[weight < 0] for weight, term in self.terms)
 
     def correlation(self, other: "Concept") -> float:
         """The frame correlation (Eq. 13), in [-1, 1]."""

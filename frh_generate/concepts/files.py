@@ -2,29 +2,34 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from ..head.signature import Signature
 from ..io import storage
+from ..lexicon import wordnet
+from .hints import WORDS, kind_of_synset, listed
 from .term import Term
 
-_VERSION = 1
+_VERSION = 2
+_UNSTORED = ("frame", "hint_tokens")
 
 
 def write_concept(path: Path, terms: Sequence[tuple[float, Term]], signature: Signature) -> None:
     tensors = {f"frame.{index}": term.frame for index, (_, term) in enumerate(terms)}
     tensors |= {"head.ids": signature.ids, "head.rows": signature.rows}
     entries = [
-        {"weight": weight} | {field: value for field, value in vars(term).items() if field != "frame"}
+        {"weight": weight} | {field: value for field, value in vars(term).items() if field not in _UNSTORED}
         for weight, term in terms
     ]
     record = {"model": signature.model, "vocabulary": signature.vocabulary, "terms": entries}
     storage.write(path, "concept", _VERSION, tensors, record)
 
 
-def read_concept(path: Path) -> tuple[list[tuple[float, Term]], Signature]:
+def read_concept(path: Path, languages: tuple[str, ...]) -> tuple[list[tuple[float, Term]], Signature]:
     tensors, record = storage.read(path, "concept", _VERSION)
     terms = []
     for index, entry in enumerate(record["terms"]):
+        entry = entry if "kind" in entry else _from_version_1(entry, languages)
         term = Term(
             name=entry["name"],
             part_of_speech=entry["part_of_speech"],
@@ -32,6 +37,18 @@ def read_concept(path: Path) -> tuple[list[tuple[float, Term]], Signature]:
             left_out=tuple(entry["left_out"]),
             spellings=tuple(map(tuple, entry["spellings"])),
             frame=tensors[f"frame.{index}"],
+            kind=entry["kind"],
+            label=entry["label"],
+            family_languages=tuple(entry["family_languages"]),
         )
         terms.append((entry["weight"], term))
     return terms, Signature(record["model"], record["vocabulary"], tensors["head.ids"], tensors["head.rows"])
+
+
+def _from_version_1(entry: dict[str, Any], languages: tuple[str, ...]) -> dict[str, Any]:
+    """It had only synsets and lists of words. A synset gets what building it now would give."""
+    name = entry["name"]
+    if not wordnet.is_synset(name):
+        return entry | {"kind": WORDS, "label": listed(entry["words"]), "family_languages": ()}
+    kind, label = kind_of_synset(name, name)
+    return entry | {"kind": kind, "label": label, "family_languages": languages}

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from torch import Tensor
 
 from ..head.vocabulary import Spelling
+from ..lexicon.families import Family, family_of
 
 
 @dataclass(frozen=True, eq=False)
 class Term:
-    """One set of words with one meaning: a synset, or a user's list."""
+    """One set of words with one meaning: a synset, a user's list, or the words of a description."""
 
     name: str
     part_of_speech: str  # WordNet's letter; "n" for a user's words
@@ -18,6 +19,14 @@ class Term:
     left_out: tuple[str, ...]
     spellings: tuple[Spelling, ...]  # the words' tokens, in each form
     frame: Tensor  # [r, d] on the CPU
+    kind: str  # one of those in `hints`
+    label: str  # what its hints call it
+    family_languages: tuple[str, ...] = ()  # those in which a synset has its family; none, if it has no family
+    hint_tokens: tuple[Spelling, ...] = ()  # of each of its `hints`. They aren't stored, since the wording may change.
+
+    @property
+    def family(self) -> Family:
+        return family_of(self.name, self.family_languages) if self.family_languages else Family()
 
 
 def usable_words(languages: Iterable[dict[str, Spelling]], max_tokens: int | None) -> dict[str, list[Spelling]]:

@@ -6,6 +6,7 @@ import json
 import zlib
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
+from os.path import commonprefix
 from typing import Any
 
 from ..lexicon.words import is_unspaced
@@ -45,6 +46,31 @@ class Vocabulary:
             spellings.append(() if unknown in ids or max(ids, default=0) >= self.size else tuple(ids))
         return spellings
 
+    def spell_hint(self, sentence: str) -> tuple[Spelling, Spelling]:
+        """Its tokens at the end of a message, and as a paragraph in front of a text."""
+        return self.spell(sentence), self.spell(f"{sentence}\n\n", "{}")
+
+    def end_of_message(self, prompt: Sequence[int]) -> int | None:
+        """The place where the user's last message ends, if the prompt is a chat."""
+        rest = b""
+        for place in reversed(range(len(prompt) if self._closing else 0)):
+            rest = (self.tokens.read(prompt[place]) + rest)[: 2 * len(self._closing)]
+            if rest.lstrip().startswith(self._closing):
+                return place
+        return None
+
+    @cached_property
+    def _closing(self) -> bytes:
+        """What the chat template writes between a user's message and any reply, or nothing if there is no template."""
+        turns = [{"role": "user", "content": "Q7"}, {"role": "assistant", "content": "A7"}]
+        try:
+            asked = self.tokenizer.apply_chat_template(turns[:1], add_generation_prompt=True)["input_ids"]
+            answered = self.tokenizer.apply_chat_template([*turns, turns[0]], add_generation_prompt=True)["input_ids"]
+        except Exception:  # templates raise errors of many kinds
+            return b""
+        ends = (b"".join(map(self.tokens.read, ids)).partition(b"Q7")[2] for ids in (asked, answered))
+        return commonprefix(list(ends)).strip()
+
     def encode(self, texts: list[str]) -> list[list[int]]:
         """Whole texts, with the tokenizer's special tokens, but no second BOS where a text has its own."""
         bos = self.tokenizer.bos_token_id
@@ -77,7 +103,7 @@ class Vocabulary:
     def _packed(self) -> bytes:
         tokens = self.tokens
         table = [[data.decode("latin-1") for data in tokens.data], sorted(tokens.special), sorted(tokens.added)]
-        return zlib.compress(json.dumps([*table, tokens.pad]).encode())
+        return zlib.compress(json.dumps([*table, tokens.pad, self._closing.decode("latin-1")]).encode())
 
     def _decode(self, ids: list[int]) -> str:
         return self.tokenizer.decode(ids, skip_special_tokens=True, clean_up_tokenization_spaces=False)
@@ -88,8 +114,8 @@ class Vocabulary:
 
 @lru_cache(4)  # so that the concepts of one model share a table, and what is worked out from it
 def _unpacked(packed: bytes) -> Vocabulary:
-    texts, special, added, pad = json.loads(zlib.decompress(packed))
+    texts, special, added, pad, closing = json.loads(zlib.decompress(packed))
     tokens = Tokens([text.encode("latin-1") for text in texts], frozenset(special), frozenset(added), pad)
     vocabulary = object.__new__(Vocabulary)
-    vars(vocabulary).update(tokenizer=None, size=len(texts), tokens=tokens)
+    vars(vocabulary).update(tokenizer=None, size=len(texts), tokens=tokens, _closing=closing.encode("latin-1"))
     return vocabulary

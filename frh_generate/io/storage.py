@@ -37,7 +37,7 @@ def write(path: Path, kind: str, version: int, tensors: dict[str, Tensor], recor
 
 
 def read(path: Path, kind: str, version: int) -> tuple[dict[str, Tensor], dict[str, Any]]:
-    """The tensors and the record that `write` stored."""
+    """The tensors and the record that `write` stored, in this version of the format or an earlier one."""
     if not os.path.isfile(path):
         raise ConceptError(f"There is no {kind} file at {path}.")
     try:
@@ -45,9 +45,9 @@ def read(path: Path, kind: str, version: int) -> tuple[dict[str, Tensor], dict[s
             header = file.metadata() or {}
             if header.get("format") != f"frh-{kind}":
                 raise ConceptError(f"{path} is a safetensors file, but not a {kind} file.")
-            if header.get("version") != str(version):
+            if header.get("version") not in map(str, range(1, version + 1)):
                 raise ConceptError(
-                    f"{path} has {kind} format {header.get('version')}, and this release reads format {version}. "
+                    f"{path} has {kind} format {header.get('version')}, and this release reads up to format {version}. "
                     "Upgrade frh-generate."
                 )
             # Copied, so that nothing stays mapped to a file that may be replaced.

@@ -17,6 +17,7 @@ __all__ = [
     "gloss",
     "hypernyms",
     "inflections",
+    "is_synset",
     "lemmas",
     "resolve",
     "senses",
@@ -30,6 +31,11 @@ _SUGGESTIONS = 5
 def all_synsets() -> Sequence[str]:
     """The canonical name of every synset: nouns, verbs, adjectives, then adverbs."""
     return tables.names()
+
+
+def is_synset(name: str) -> bool:
+    """Whether a name is a synset's canonical one."""
+    return bool(_SYNSET_NAME.fullmatch(name)) and name in tables.rows_by_name()
 
 
 def all_lemmas(language: str) -> Words:

@@ -59,6 +59,15 @@ class Words:
             start = at
         return found
 
+    def find_all(self, keys: Iterable[str]) -> dict[str, dict[int, int]]:
+        """`find` for many words, in one scan."""
+        found: dict[str, dict[int, int]] = {key: {} for key in keys}
+        for row, text in enumerate(self.rows):
+            for place, word in enumerate(text.lower().split("\t")):
+                if word in found:
+                    found[word].setdefault(row, place)
+        return found
+
     def near(self, key: str, count: int) -> list[str]:
         """The words spelt most like a folded word, among those of about its length that start or end as it does."""
         rest = rf"[^\t\n]{{{max(len(key) - 3, 0)},{len(key) + 1}}}"

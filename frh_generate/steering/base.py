@@ -19,8 +19,38 @@ def is_allowed(scores: Tensor, best: Tensor) -> Tensor:
     return scores > best - _BANNED
 
 
+class Lookahead(Protocol):
+    """A backend's view of the texts. `generated` [B, t] follows the prompts. `Look` describes the methods."""
+
+    @property
+    def device(self) -> torch.device: ...
+    @property
+    def room(self) -> float:
+        """The most tokens that the model can read."""
+
+    def prompt_tokens(self) -> list[list[int]]: ...
+    def __call__(self, generated: Tensor, candidates: Tensor) -> Tensor: ...
+    def along(self, generated: Tensor, chains: Tensor) -> Tensor: ...
+    def logits(self, states: Tensor) -> Tensor: ...
+    def reorder(self, parents: Tensor) -> None: ...
+    def next_logits(self, generated: Tensor) -> Tensor:
+        """[B, V]: the model's own, after the text. In a step, it comes before any look at candidates."""
+
+    def beside(self, prompts: list[list[int]]) -> "Lookahead":
+        """A view of the same model, on other prompts."""
+
+
+class Hinted(NamedTuple):
+    rows: list[bool]  # those that read a hint
+    plain: Tensor  # [B, V]: the model's log-probabilities, before any penalty
+    hinted: Tensor  # [B, V]: the same after the hint
+
+
 class Look(Protocol):
     """The model, as one step sees it. States are what its head would read, in float32."""
+
+    def hinted(self, wanted: list[bool]) -> Hinted | None:
+        """None if none of the wanted rows has a hint. It comes before a call of `states`."""
 
     def states(self, candidates: Tensor) -> Tensor:
         """[B, k] to [B, k, d]: after the text and each candidate."""
@@ -37,6 +67,7 @@ class Decision(NamedTuple):
     candidates: Tensor  # [B, k]
     frame_scores: Tensor  # [B, k]
     states: list[Any]  # of the sequences, with what the rule noted for the token to come
+    parts: Tensor | None = None  # [B, k, 3]: the nats that the hint, the family and the frames gave each candidate
 
 
 @dataclass(frozen=True)

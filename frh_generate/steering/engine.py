@@ -1,7 +1,7 @@
 """The guidance of one call: a rule, each sequence's state, and a lookahead."""
 
 from collections.abc import Callable, Iterable
-from typing import Any, Protocol
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -10,22 +10,11 @@ from ..concepts.concept import Concept
 from ..errors import ConceptError
 from ..geometry.precision import current_precision, full_precision
 from ..head.head import Head
-from .base import Decision, Setting, Steering
+from .base import Decision, Hinted, Lookahead, Setting, Steering
 from .guidance import Guidance
+from .hinting import Branch
 
 _REWOUND = 64  # steps that assisted decoding can take back
-
-
-class Lookahead(Protocol):
-    """A backend's view of the texts. `generated` [B, t] follows the prompts. `Look` describes the methods."""
-
-    @property
-    def device(self) -> torch.device: ...
-    def prompt_tokens(self) -> list[list[int]]: ...
-    def __call__(self, generated: Tensor, candidates: Tensor) -> Tensor: ...
-    def along(self, generated: Tensor, chains: Tensor) -> Tensor: ...
-    def logits(self, states: Tensor) -> Tensor: ...
-    def reorder(self, parents: Tensor) -> None: ...
 
 
 class Engine:
@@ -44,6 +33,7 @@ class Engine:
         self._guidance, self._concepts, self._head = guidance, concepts, head
         self._ends, self._limit = frozenset(ends), limit
         self._steering: Steering | None = None
+        self._branch: Branch | None = None
         self._decided: dict[int, list[Any]] = {}  # the sequences' states, by the number of tokens generated
 
     @property
@@ -52,7 +42,7 @@ class Engine:
 
     def step(self, scores: Tensor, generated: Tensor, padding: Tensor | None = None) -> Decision:
         """Guide `scores` [B, V]. Rows where `padding` [B] isn't -1 have ended, and look ahead at that token."""
-        look, length = _Look(self.lookahead, generated, padding, scores.device), generated.shape[1]
+        look, length = _Look(self.lookahead, self._hinted, generated, padding, scores.device), generated.shape[1]
         with full_precision(scores.device):
             steering = self._steering = self._steering or self._build(scores)
             states = self._states(steering, generated)
@@ -67,14 +57,22 @@ class Engine:
     def reorder(self, parents: Tensor) -> None:
         """Let each row continue the text of row `parents[row]`, as beam search does."""
         self.lookahead.reorder(parents.to(self.lookahead.device))
+        if self._branch:
+            self._branch.reorder(parents.to(self.lookahead.device))
         rows = parents.tolist()
         self._concepts = [self._concepts[row] for row in rows]
         self._decided = {n: [states[row] for row in rows] for n, states in self._decided.items()}
 
     def restart(self, lookahead: Lookahead, shared: int) -> None:
         """Go on with texts of which only the first `shared` generated tokens are as before."""
-        self.lookahead = lookahead
+        self.lookahead, self._branch = lookahead, None
         self._decided = {n: states for n, states in self._decided.items() if n <= shared}
+
+    def _hinted(self, generated: Tensor, wanted: list[bool]) -> Hinted | None:
+        if self._branch is None:
+            hints = list(map(self._guidance.hint_for, self._concepts))
+            self._branch = Branch(self.lookahead, hints, self._head.vocabulary)
+        return self._branch.read(generated, wanted)
 
     def _states(self, steering: Steering, generated: Tensor) -> list[Any]:
         known = max((n for n in self._decided if n < generated.shape[1]), default=None)
@@ -97,9 +95,22 @@ class Engine:
 class _Look:
     """Runs the lookahead on its own device, and under the user's autocast."""
 
-    def __init__(self, lookahead: Lookahead, generated: Tensor, padding: Tensor | None, device: torch.device) -> None:
+    def __init__(
+        self,
+        lookahead: Lookahead,
+        hinted: Callable[[Tensor, list[bool]], Hinted | None],
+        generated: Tensor,
+        padding: Tensor | None,
+        device: torch.device,
+    ) -> None:
+        self._hinted = hinted
         self._lookahead, self._generated, self._padding, self._device = lookahead, generated, padding, device
         self._precision = current_precision(device)
+
+    def hinted(self, wanted: list[bool]) -> Hinted | None:
+        with self._precision:
+            found = self._hinted(self._generated.to(self._lookahead.device), wanted)
+        return found and Hinted(found.rows, found.plain.to(self._device), found.hinted.to(self._device))
 
     def states(self, candidates: Tensor) -> Tensor:
         if self._padding is not None:

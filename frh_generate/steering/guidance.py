@@ -7,7 +7,8 @@ from ..errors import ConceptError, whole_number
 from .balanced.rule import Balanced
 from .base import Setting, Steering
 from .guard import Guard
-from .options import MAX_K, RULE_NAMES, check_strength
+from .hinting import Hint
+from .options import MAX_K, RULE_NAMES, check_hint, check_strength
 from .paper import Authors, Paper
 from .rule import OwnRule, Rule
 
@@ -22,7 +23,7 @@ def refuse_own_rule(rule: object, job: str) -> None:
 class Guidance:
     """It never changes, so calls and threads can share it."""
 
-    def __init__(self, guide: Concepts, k: int, rule: str | Rule, strength: float) -> None:
+    def __init__(self, guide: Concepts, k: int, rule: str | Rule, strength: float, hint: bool | str = True) -> None:
         self.per_prompt = isinstance(guide, Sequence) and not isinstance(guide, str)
         given = list(guide) if isinstance(guide, Sequence) and self.per_prompt else [guide]
         if not given:
@@ -35,7 +36,13 @@ class Guidance:
         self.strength = check_strength(strength, "balanced" if isinstance(rule, Rule) else rule)
         if isinstance(rule, Rule) and self.strength not in (0, 1):
             raise ConceptError(f"A rule of your own takes only strength 0 or 1, got {strength!r}.")
-        self.rule = rule
+        self.rule, self.hint = rule, check_hint(hint, rule)
+        self._own_hint = None
+        if self.first and isinstance(self.hint, str):
+            self._own_hint = Hint.written(self.hint, self.first.origin.identity.vocabulary)
+
+    def hint_for(self, concept: Concept | None) -> Hint | None:
+        return self._own_hint or Hint.of(concept) if concept and self.hint else None
 
     def steering(self, setting: Setting) -> Steering:
         """The paper's two rules are as published, and so have no guard."""

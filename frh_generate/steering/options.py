@@ -10,6 +10,7 @@ AUDIT_K, AUDIT_RULE = (2, 4), "paper"
 MAX_AUDIT_PROMPTS, MAX_AUDIT_GROUPS = 20_000, 50
 MAX_K = 256
 MAX_STRENGTH = 100
+MAX_HINT = 2000  # characters
 # A rule's revision goes up with each release that changes its tokens.
 RULE_REVISIONS = {"balanced": 2, "paper": 1, "authors": 1}
 RULE_NAMES = tuple(RULE_REVISIONS)
@@ -27,3 +28,16 @@ def check_strength(strength: object, rule: object) -> float:
     if rule != "balanced" and strength not in (0, 1):
         raise ConceptError(f"The rule {rule!r} takes only strength 0 or 1, got {strength!r}.")
     return float(strength)
+
+
+def check_hint(hint: object, rule: object) -> bool | str:
+    """`hint` without stray spaces, if `rule` takes it."""
+    if isinstance(hint, bool):
+        return hint
+    if not isinstance(hint, str) or not 0 < len(hint.strip()) <= MAX_HINT:
+        raise ConceptError(
+            f"hint must be True, False or a sentence of up to {MAX_HINT:,} characters, got {hint!r:.60}."
+        )
+    if rule != "balanced":
+        raise ConceptError("Only the rule 'balanced' reads a hint.")
+    return hint.strip()

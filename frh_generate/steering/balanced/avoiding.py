@@ -17,16 +17,21 @@ GOES_ON = 0.2  # the probability with which the model must go on from `carp` to 
 MISSPELT = 100.0  # nats against a thwarted word's look-alikes: as good as a ban, unless nothing else is allowed
 
 
+def suspects(states: list[State | None], tables: Tables) -> Tensor:
+    """[B, V] bool: the tokens that hold a whole banned word."""
+    flags = tables.tensor([[bool(state and state.avoided), bool(state and state.in_play)] for state in states])
+    return torch.where(flags[:, 1:], tables.strict_suspects, tables.suspects) & flags[:, :1]
+
+
 def ban(scores: Tensor, states: list[State | None], wishes: list[int], tables: Tables, is_last: bool) -> dict[int, str]:
     """Rule out, in `scores`, each token that might finish a banned word. Returns the rows whose wish did, and the word.
 
     A wish that only reaches a word's last letter stays, since the lookahead may show that a longer word is meant.
     """
-    rows = [(n, state.guide.banned, state.banned) for n, state in enumerate(states) if state and state.guide.banned]
+    rows = [(n, state.avoided, state.spot) for n, state in enumerate(states) if state and state.avoided]
     if not rows:
         return {}
-    is_guided = tables.tensor([[bool(state and state.guide.banned)] for state in states])
-    banned, thwarted, cells, verdicts = tables.suspects & is_guided, {}, [], []
+    banned, thwarted, cells, verdicts = suspects(states, tables), {}, [], []
     for number, avoided, spot in rows:
         cells += [(number, token) for token in avoided.suspects(spot)]
         if spot.whole:
@@ -45,10 +50,10 @@ def ban(scores: Tensor, states: list[State | None], wishes: list[int], tables: T
 
 def misspellings(state: State, word: str, wish: int, tables: Tables) -> Tensor:
     """[V] nats against what a model writes in place of a word: a look-alike, or letters glued to the word before."""
-    assert state.guide.banned
+    assert state.avoided
     alike = torch.zeros_like(tables.letters)
-    alike[state.guide.banned.look_alikes(word)] = True
-    if state.banned.kind in (LOWER, UPPER) and state.guide.tokens.read(wish)[:1].isspace():
+    alike[state.avoided.look_alikes(word)] = True
+    if state.spot.kind in (LOWER, UPPER) and state.guide.tokens.read(wish)[:1].isspace():
         alike |= tables.letters
     return MISSPELT * alike
 
@@ -74,9 +79,9 @@ def leading_to_words(
     """
     chains, found = [], {}
     for row, options in candidates.items():
-        state, avoided = states[row], states[row].guide.banned
+        state, avoided = states[row], states[row].avoided
         for place, token in enumerate(options):
-            spot = avoided.matcher.feed(state.banned, token).spot
+            spot = avoided.matcher.feed(state.spot, token).spot
             if token in ends and spot.whole:
                 found[row, token] = spot.whole[0]
             elif token >= 0 and token not in ends and avoided.is_at_risk(spot):

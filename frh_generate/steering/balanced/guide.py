@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from ...concepts.concept import Concept
+from ...concepts.hints import SUBJECT, TONE, WORDS
 from ...geometry.frames import unit_rows
 from ...head.head import Head
 from ..text.avoided import Avoided
@@ -37,10 +38,18 @@ class Guide:
         self.weights = [strength * weight for weight, _ in concept.terms]
         self.toward = [max(weight, 0.0) for weight in self.weights]
         self.away = [max(-weight, 0.0) for weight in self.weights]
-        known = [lexis(term, head) for _, term in concept.terms]
+        known = [lexis(term, head, weight < 0) for weight, term in concept.terms]
         frames = pad_sequence([unit_rows(term.frame) for _, term in concept.terms], batch_first=True)
         self.frames = math.sqrt(frames.shape[-1]) * frames  # [P, r, d]: a product with a unit vector is in deviations
         self.near = _contrasted(torch.stack([entry.nearness for entry in known]), torch.tensor(self.weights))  # [P, V]
+
+        self.is_tone = [term.kind == TONE for _, term in concept.terms]
+        self.is_spelt = [term.kind in (SUBJECT, WORDS) for _, term in concept.terms]  # its very words are wanted
+        # [P, V]: a product with standardised logits is the feature vector's deviation along an avoided term
+        self.anchors = torch.zeros_like(self.near)
+        for term, entry in enumerate(known):
+            scale = bool(self.away[term]) * math.sqrt(frames.shape[-1]) / entry.length
+            self.anchors[term, list(entry.anchors)] = scale * torch.tensor(list(entry.anchors.values()))
 
         self._wanted = {term: entry for term, entry in enumerate(known) if self.toward[term]}
         self.matcher = Matcher((word for entry in self._wanted.values() for word in entry.lengths), self.tokens)
@@ -51,7 +60,11 @@ class Guide:
         firm = [entry for entry, away in zip(known, self.away, strict=True) if away >= 1]
         self.banned = firm[0].avoided if len(firm) == 1 else None
         if len(firm) > 1:
-            self.banned = Avoided((form for entry in firm for form in entry.forms), self.tokens)
+            self.banned = Avoided((form for entry in firm for form in entry.sure_forms), self.tokens)
+        self.strict = self.banned  # with the words that are banned only where their subject is in play
+        if any(entry.doubtful_forms for entry in firm):
+            forms = (form for entry in firm for form in (*entry.sure_forms, *entry.doubtful_forms))
+            self.strict = Avoided(forms, self.tokens)
         self.discouraged = [(a, entry.avoided) for entry, a in zip(known, self.away, strict=True) if 0 < a < 1]
 
     def lengths(self, words: tuple[str, ...]) -> list[int]:

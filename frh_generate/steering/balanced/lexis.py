@@ -9,11 +9,13 @@ from weakref import WeakKeyDictionary
 import torch
 from torch import Tensor
 
+from ...concepts.hints import DESCRIPTION
 from ...concepts.term import Term
 from ...geometry.frames import unit_rows
 from ...head.head import Head
 from ...head.tokens import Tokens
 from ...lexicon import wordnet
+from ...lexicon.families import Family
 from ...lexicon.words import is_unspaced
 from ..text.avoided import Avoided
 from ..text.folding import fold, fold_character
@@ -27,35 +29,51 @@ MINOR_LEMMA = 0.5
 NEAR_FROM = 3.0  # deviations: chance puts one token in a thousand this near
 # Endings that keep a word's meaning, as in `musical` and `doggy`. With any other, as in `carpenter`, it is a new word.
 _ENDING = re.compile(r"|e?s|.?(ed|ing|ers?|y|ies?|ics?|i?c?al(s|ly)?|ians?|ists?|ism|ish|ly|ous|ful|less|like|ness)")
-_SYNSET = re.compile(r".+\.[nvasr]\.\d+")
+KIN = lambda n: n**-0.5
 _SUMMED = 2048  # token vectors held at a time
 
 
 class Lexis:
     """Each part is worked out on first use, so an avoided term pays nothing for what only a wanted one needs."""
 
-    def __init__(self, term: Term, head: Head) -> None:
+    def __init__(self, term: Term, head: Head, is_avoided: bool) -> None:
         self._tokens, self._spellings = head.vocabulary.tokens, term.spellings
-        self._left_out = term.left_out
+        self._left_out, self._part = term.left_out, term.part_of_speech
+        self._family = term.family if is_avoided else Family()
+        self._is_described = is_avoided and term.kind == DESCRIPTION and len(term.words) > 1
+        self._label = term.label
         self._inflected = {word: [word, *wordnet.inflections(word, term.part_of_speech)] for word in term.words}
         self._shares = {fold(word): 1.0 for word in term.words}
-        for word in term.words[1:] if _SYNSET.fullmatch(term.name) else ():
+        for word in term.words[1:] if wordnet.is_synset(term.name) else ():
             senses = wordnet.senses(word)
             if term.name in senses and (senses[0] != term.name or _own_token(self._tokens, word) is None):
                 self._shares[fold(word)] = MINOR_LEMMA
         self._own = Matcher(self._shares, self._tokens)
-        self.nearness = self._nearness(head)  # [size]: cosines with the term's one-token words, in standard deviations
+        # Only whole words count: the neighbours of `flat` say nothing of `flat white`.
+        self.anchors = {ids[0]: self._share(ids) for ids in self._spellings if len(ids) == 1}
+        self.nearness, self.length = self._nearness(head)  # [size], in standard deviations; that of the anchors' sum
 
     @cached_property
     def forms(self) -> list[str]:
-        """The words and their inflections. A phrase also counts when it is hyphenated or run together."""
-        forms = [*(form for forms in self._inflected.values() for form in forms), *self._left_out]
-        phrases = [parts for form in forms if len(parts := re.split("[ _-]", form)) > 1 and all(parts)]
-        return forms + [joint.join(parts) for parts in phrases for joint in (" ", "-", "_", "")]
+        """The words and their inflections."""
+        return _joined([*(form for forms in self._inflected.values() for form in forms), *self._left_out])
+
+    @cached_property
+    def sure_forms(self) -> list[str]:
+        """What is avoided anywhere. A description's single words say too little: `chains` isn't `supply chains`."""
+        return _joined([self._label]) if self._is_described else self.forms + self._forms_of(self._family.sure)
+
+    @cached_property
+    def doubtful_forms(self) -> list[str]:
+        """What is avoided where the subject is in play."""
+        return self.forms if self._is_described else self._forms_of(self._family.doubtful)
 
     @cached_property
     def avoided(self) -> Avoided:
-        return Avoided(self.forms, self._tokens)
+        return Avoided(self.sure_forms, self._tokens)
+
+    def _forms_of(self, words: tuple[str, ...]) -> list[str]:
+        return _joined([form for word in words for form in (word, *wordnet.inflections(word, self._part))])
 
     @cached_property
     def lengths(self) -> dict[str, int]:
@@ -94,20 +112,23 @@ class Lexis:
     def _share(self, ids: tuple[int, ...]) -> float:
         return self._shares.get(fold(self._text(ids)), 1.0)
 
-    def _nearness(self, head: Head) -> Tensor:
-        """Only whole words count: the neighbours of `flat` say nothing of `flat white`."""
-        whole = [ids for ids in self._spellings if len(ids) == 1]
-        if not whole:
-            return torch.zeros(head.vocabulary.size)
-        total = torch.zeros(len(head.whitening.mean))
+    def _nearness(self, head: Head) -> tuple[Tensor, float]:
+        """Each token's cosine with the sum of the anchors' vectors, and that sum's length."""
+        kin = (_own_token(self._tokens, word) for word in self._family.sure)
+        kin = [token for token in kin if token is not None]
+        for token in kin:
+            self.anchors.setdefault(token, KIN(len(kin)))
+        if not self.anchors:
+            return torch.zeros(head.vocabulary.size), math.inf
+        total, whole = torch.zeros(len(head.whitening.mean)), list(self.anchors)
         for start in range(0, len(whole), _SUMMED):
             part = whole[start : start + _SUMMED]
-            total += torch.tensor(list(map(self._share, part))) @ head.token_vectors([ids[0] for ids in part])
+            total += torch.tensor([self.anchors[token] for token in part]) @ head.token_vectors(part)
         index = index_of(self._tokens)
         nearness = math.sqrt(len(total)) * head.cosines(unit_rows(total)) * index.starts_word
         near = (nearness > NEAR_FROM).nonzero().flatten().tolist()
         nearness[[token for token in near if self._merely_starts_alike(index.texts[token].strip())]] = 0
-        return nearness
+        return nearness, float(total.norm())
 
     def _merely_starts_alike(self, text: str) -> bool:
         """Whether a token is only the start of one of the words, or only starts with one."""
@@ -120,12 +141,18 @@ def _own_token(tokens: Tokens, word: str) -> int | None:
     return tokens.ids.get((word if is_unspaced(word) else f" {word}").encode())
 
 
-_known: WeakKeyDictionary[Term, tuple[Tokens, Lexis]] = WeakKeyDictionary()
+def _joined(forms: list[str]) -> list[str]:
+    """A phrase also counts when it is hyphenated or run together."""
+    phrases = [parts for form in forms if len(parts := re.split("[ _-]", form)) > 1 and all(parts)]
+    return forms + [joint.join(parts) for parts in phrases for joint in (" ", "-", "_", "")]
 
 
-def lexis(term: Term, head: Head) -> Lexis:
-    tokens, known = _known.get(term, (None, None))
+_known: WeakKeyDictionary[Term, dict[bool, tuple[Tokens, Lexis]]] = WeakKeyDictionary()
+
+
+def lexis(term: Term, head: Head, is_avoided: bool) -> Lexis:
+    tokens, known = _known.setdefault(term, {}).get(is_avoided, (None, None))
     if known is None or tokens is not head.vocabulary.tokens:
-        known = Lexis(term, head)
-        _known[term] = head.vocabulary.tokens, known
+        known = Lexis(term, head, is_avoided)
+        _known[term][is_avoided] = head.vocabulary.tokens, known
     return known

@@ -3,20 +3,21 @@
 import torch
 from torch import Tensor
 
+from ..base import Hinted
 from ..text.folding import DIGIT, LOWER, UPPER
 from ..text.index import index_of
 from .guide import Sequel
+from .leaning import plausible
 from .repeats import repeats
 from .state import State
 from .tables import Tables
 
 PUSH = 9.0  # nats at pressure 1, for a term's own word: it lifts a word that could fit, and not one that can't
 NEAR_PUSH = 7.0  # nats at pressure 1, for a fully near token: under PUSH, so that the term's own words come first
-SAID = 0.5  # the share of PUSH that is left for a word used lately, which gives its synonyms a turn
-NEAR_SAID = 0.3  # the same for NEAR_PUSH: lower, since there are many near tokens to turn to
+HINT_PUSH = 0.5
+WITHIN = 3.0
 FINISH = 20.0  # nats, for the next token of a word that was begun: half a word is worse than any whole one
 GLUE = 6.0  # nats against turning a pushed word into another, as `war` into `warped`; a needed suffix can still win
-BRAKE = 8.0  # nats at excess 1, against near tokens: about the push that brought them
 AVOID = 12.0  # nats for each unit of weight, against the words of a term that is too light to be banned
 REPEAT = 2.0  # nats for each token of a repeated run: a common pair survives, and a clause doesn't
 
@@ -30,15 +31,23 @@ def commitment(state: State, sequel: Sequel, due: float) -> float:
     return min(2 * due, 1) if sequel.is_readable else 0
 
 
-def pushed(scores: Tensor, states: list[State | None], wishes: list[int], tables: Tables) -> Tensor:
-    """`scores` [B, V] with the pushes toward wanted terms, and the restraints that follow from them."""
-    rows = [_Row(state, wish) for state, wish in zip(states, wishes, strict=True)]
+def pushed(
+    scores: Tensor, states: list[State | None], wishes: list[int], tables: Tables, exact: list[bool], hinted: Hinted | None
+) -> Tensor:
+    """`scores` [B, V] with the pushes toward wanted terms, and the restraints that follow from them.
+
+    Nothing is pushed in the `exact` rows. A row with a hint takes a term's word only where that branch might.
+    """
+    has_hint = hinted.rows if hinted else [False] * len(states)
+    rows = [_Row(*row) for row in zip(states, wishes, exact, has_hint, strict=True)]
     change = torch.zeros_like(scores)
     if any(any(row.pull) for row in rows):
-        change = _pull(tables.by_term([row.pull for row in rows]), states, tables)
+        pressure = tables.by_term([row.pull for row in rows])
+        near, own = (NEAR_PUSH * pressure * tables.near).amax(1), (PUSH * pressure * tables.firsts).amax(1)
+        change = torch.maximum(near, own)
+        if hinted:
+            change = torch.where(tables.tensor(has_hint)[:, None], HINT_PUSH * own * plausible(hinted, WITHIN), change)
         change.masked_fill_(tables.letters & tables.tensor([[row.in_word] for row in rows]), 0)
-    if any(any(row.excess) for row in rows):
-        change -= BRAKE * (tables.by_term([row.excess for row in rows]) * tables.near).amax(1)
     if any(row.glue for row in rows):
         change -= tables.tensor([[row.glue] for row in rows]) * tables.letters
     if penalties := _cells([row.penalties for row in rows], tables):
@@ -55,18 +64,18 @@ def pushed(scores: Tensor, states: list[State | None], wishes: list[int], tables
 class _Row:
     """One sequence's amounts at this step. `wish` is the token that the model ranks first."""
 
-    def __init__(self, state: State | None, wish: int) -> None:
+    def __init__(self, state: State | None, wish: int, is_exact: bool, has_hint: bool) -> None:
         self.pull: list[float] = []  # for each term, toward beginning one of its words
-        self.excess: list[float] = []
         self.sequels: dict[int, float] = {}
         self.penalties: dict[int, float] = {}
         self.glue, self.in_word = 0.0, False
         if state is None:
             return
         guide, spot = state.guide, state.wanted
-        pressure, self.excess = state.dose.pressure(guide.toward), state.dose.excess(guide.toward)
+        is_pushed = [not is_exact and (is_spelt or not has_hint) for is_spelt in guide.is_spelt]
+        pressure = [due * counts for due, counts in zip(state.dose.pressure(guide.toward), is_pushed, strict=True)]
         is_committed = False
-        for sequel in guide.sequels(spot):
+        for sequel in (sequel for sequel in guide.sequels(spot) if is_pushed[sequel.term]):
             sure = commitment(state, sequel, pressure[sequel.term])
             push = PUSH * pressure[sequel.term] * sequel.share + FINISH * sure
             if sure or sequel.is_readable or spot.pending:
@@ -77,18 +86,9 @@ class _Row:
         # A new word would cut short the word or the character that is being written.
         if not (is_committed or spot.pending or (wish < len(continues) and continues[wish])):
             self.pull = pressure
-        if any(state.steered):
+        if any(state.steered) and not is_exact:
             weight = REPEAT * min(max(map(abs, guide.weights)), 1)
             self.penalties = {token: weight * run for token, run in repeats(state.recent, state.steered).items()}
-
-
-def _pull(pressure: Tensor, states: list[State | None], tables: Tables) -> Tensor:
-    """[B, V]: for near tokens and for a word's first token, and less for those that were used lately."""
-    near, own = (NEAR_PUSH * pressure * tables.near).amax(1), (PUSH * pressure * tables.firsts).amax(1)
-    if said := _cells([dict.fromkeys(state.recent if state else (), 0.0) for state in states], tables):
-        near[said[:2]] *= NEAR_SAID
-        own[said[:2]] *= SAID
-    return torch.maximum(near, own)
 
 
 def _cells(rows: list[dict[int, float]], tables: Tables) -> tuple[Tensor, Tensor, Tensor] | None:

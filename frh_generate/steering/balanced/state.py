@@ -4,18 +4,34 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from ..text.avoided import Avoided
 from ..text.index import index_of
 from ..text.matcher import Spot
-from .dose import START, Dose
+from .dose import Dose
 from .guide import Guide
 from .repeats import MEMORY
 
-NEAR_MENTION = 0.5  # mentions, for a fully near token: it shows the subject, but less than the term's own word
-LONG_MENTION = 0.25  # mentions, for each further token of a word: a long phrase is more obtrusive
-LONG_WORD = 4  # further tokens that count, so that no phrase costs more than two mentions
+ALARM = 0.5  # nearness from which a token is a sign of an avoided subject, and not of chance
+NEAR_MENTION = 0.25
+FRAME_MENTION = 0.0
 
 # What follows one of these is a list's, a table's or a program's own, whatever guidance wrote before it.
 _STRUCTURE = re.compile(rb'[\n\t":|=/\\(){}\[\]<>]')
+
+
+class Code(NamedTuple):
+    """Whether a text is inside a fenced block or brackets, where a word out of place breaks it."""
+
+    ticks: int = 0  # backticks so far. A fence has three and inline code one, so either makes the count odd.
+    depth: int = 0
+
+    def after(self, text: bytes) -> "Code":
+        opened = 0 if self.ticks % 2 else sum(map(text.count, b"{[")) - sum(map(text.count, b"}]"))
+        return Code(self.ticks + text.count(b"`"), max(self.depth + opened, 0))
+
+    @property
+    def is_open(self) -> bool:
+        return bool(self.ticks % 2 or self.depth)
 
 
 class State(NamedTuple):
@@ -23,42 +39,83 @@ class State(NamedTuple):
     dose: Dose
     wanted: Spot
     banned: Spot
+    strict: Spot
     discouraged: tuple[Spot, ...]
+    code: Code
+    alert: int  # tokens for which the text stays wary of the avoided terms
+    in_play: bool = False  # the model has an avoided subject in mind for the word that is being written
     recent: tuple[int, ...] = ()  # the last MEMORY tokens
     steered: tuple[bool, ...] = ()  # for each: it begins a word of prose that guidance wrote or led to
     in_steered: bool = False  # the text is in such prose
     is_led: bool = False  # guidance began the wanted word that is being written
     forced: float = 0.0  # how far the last token was a wanted word that guidance chose, from 0 to 1
-    alert: int = 0  # tokens for which the text stays wary of the avoided terms
     choice: int | None = None  # the token that guidance ranks first at this step, if the model doesn't
+    shown: dict[int, list[float]] = {}  # for each candidate of this step: how far its frame shows each term
 
     @classmethod
     def of(cls, guide: Guide, prompt: Sequence[int]) -> "State":
-        banned = guide.banned.matcher.after(prompt) if guide.banned else Spot()
+        banned, strict = (avoided.matcher.after(prompt) if avoided else Spot() for avoided in (guide.banned, guide.strict))
         discouraged = tuple(avoided.matcher.after(prompt) for _, avoided in guide.discouraged)
-        return cls(guide, Dose((START,) * len(guide.weights)), guide.matcher.after(prompt), banned, discouraged)
+        turn = next((i + 1 for i in reversed(range(len(prompt))) if prompt[i] in guide.tokens.special), 0)
+        code = Code()
+        for token in prompt[turn:]:
+            code = code.after(guide.tokens.read(token))
+        dose, alert = Dose((0.0,) * len(guide.weights)), MEMORY * _raises_subject(guide, prompt[-MEMORY:])
+        return cls(guide, dose, guide.matcher.after(prompt), banned, strict, discouraged, code, alert)
+
+    @property
+    def avoided(self) -> Avoided | None:
+        """The words that are banned at this step."""
+        return self.guide.strict if self.in_play else self.guide.banned
+
+    @property
+    def spot(self) -> Spot:
+        """Where the text is in those words."""
+        return self.strict if self.in_play else self.banned
 
     def after(self, token: int) -> "State":
         guide, is_known = self.guide, token < self.guide.near.shape[1]
         seen, is_chosen = guide.matcher.feed(self.wanted, token), token == self.choice
         near = guide.near[:, token].tolist() if is_known else [0.0] * len(guide.weights)
-        own = [length and 1 + LONG_MENTION * min(length - 1, LONG_WORD) for length in guide.lengths(seen.ended)]
-        mentions = [max(whole, NEAR_MENTION * part) for whole, part in zip(own, near, strict=True)]
+        own = [float(bool(length)) for length in guide.lengths(seen.ended)]
+        shown = self.shown.get(token, [0.0] * len(own))
+        mentions = [max(o, NEAR_MENTION * n, FRAME_MENTION * s) for o, n, s in zip(own, near, shown, strict=True)]
         is_led = is_chosen or (self.is_led and any(token == sequel.token for sequel in guide.sequels(self.wanted)))
-        forced = max(min(max(o, n), 1) * min(t, 1) for o, n, t in zip(own, near, guide.toward, strict=True))
+        forced = max(max(o, n) * min(t, 1) for o, n, t in zip(own, near, guide.toward, strict=True))
         in_steered = (is_chosen or self.in_steered) and not _STRUCTURE.search(guide.tokens.read(token))
         is_steered = in_steered and is_known and bool(index_of(guide.tokens).starts_word[token])
         discouraged = zip(guide.discouraged, self.discouraged, strict=True)
+        banned = guide.banned.matcher.feed(self.banned, token).spot if guide.banned else self.banned
+        is_apart = guide.strict is not guide.banned
+        strict = guide.strict.matcher.feed(self.strict, token).spot if guide.strict and is_apart else banned
         return State(
             guide=guide,
             dose=self.dose.after(mentions, guide.toward),
             wanted=seen.spot,
-            banned=guide.banned.matcher.feed(self.banned, token).spot if guide.banned else self.banned,
+            banned=banned,
+            strict=strict,
             discouraged=tuple(avoided.matcher.feed(spot, token).spot for (_, avoided), spot in discouraged),
+            code=self.code.after(guide.tokens.read(token)),
+            alert=max(self.alert - 1, 0),
+            in_play=self.in_play and is_apart and bool(guide.strict and guide.strict.is_at_risk(strict)),
             recent=(*self.recent, token)[-MEMORY:],
             steered=(*self.steered, is_steered)[-MEMORY:],
             in_steered=in_steered,
             is_led=is_led,
             forced=forced * is_led,
-            alert=max(self.alert - 1, 0),
         )
+
+
+def is_alarming(guide: Guide, tokens: Sequence[int]) -> bool:
+    near = guide.near[:, [token for token in tokens if token < guide.near.shape[1]]]
+    return bool((near[[bool(away) for away in guide.away]] >= ALARM).any())
+
+
+def _raises_subject(guide: Guide, prompt: Sequence[int]) -> bool:
+    spot = Spot()
+    for token in prompt if guide.banned else ():
+        assert guide.banned
+        spot, _, closed = guide.banned.matcher.feed(spot, token)
+        if closed:
+            return True
+    return any(guide.away) and is_alarming(guide, prompt)

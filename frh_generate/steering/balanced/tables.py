@@ -25,8 +25,11 @@ class Tables:
         shape = self.terms, depth, distinct[0].frames.shape[2]
         self.frames = self._stacked([guide.frames for guide in distinct], shape, rows)  # [·, P, r, d]
         none = torch.zeros(0, dtype=torch.bool)
-        always = [guide.banned.always if guide.banned else none for guide in distinct]
-        self.suspects = self._stacked(always, (setting.width,), rows)  # [·, V]
+        self.suspects, self.strict_suspects = (  # [·, V]
+            self._stacked([avoided.always if avoided else none for avoided in kind], (setting.width,), rows)
+            for kind in ([guide.banned for guide in distinct], [guide.strict for guide in distinct])
+        )
+        self.anchors = self._stacked([guide.anchors for guide in distinct], size, rows)  # [·, P, V]
         self.letters = self.wide(index_of(distinct[0].tokens).starts_in_letter)  # [V]
 
     def wide(self, values: Tensor, fill: bool = False) -> Tensor:

@@ -89,13 +89,14 @@ def guided(
     rule: str | Rule = DEFAULT_RULE,
     strength: float = 1.0,
     trace: bool = False,
+    hint: bool | str = True,
 ) -> Iterator[ConceptGuidedDecoding]:
     """Guide every `generate` call on `model` inside the block, and give the strategy, whose `trace` you can read.
 
     A call follows the innermost block of its own thread or, if that has none, the newest block of any thread.
     """
     model = language_model(model)
-    strategy = ConceptGuidedDecoding(guide, k=k, rule=rule, strength=strength, trace=trace)
+    strategy = ConceptGuidedDecoding(guide, k=k, rule=rule, strength=strength, trace=trace, hint=hint)
     guidance = Guidance(guide, k, rule, strength)
     check_model(guidance.concepts, model)
     tokenizer = guidance.first and guidance.first.origin.identity.vocabulary.tokenizer

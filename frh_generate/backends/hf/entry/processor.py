@@ -44,9 +44,10 @@ class ConceptGuidedLogitsProcessor(LogitsProcessor):
         strength: float = 1.0,
         attention_mask: Tensor | None = None,
         prompt_length: int | None = None,
+        hint: bool | str = True,
     ) -> None:
         self._model = language_model(model)
-        self._guidance = Guidance(guide, k, rule, strength)
+        self._guidance = Guidance(guide, k, rule, strength, hint)
         check_model(self._guidance.concepts, self._model)
         self._mask = None if attention_mask is None else torch.as_tensor(attention_mask)
         if self._mask is not None and self._mask.ndim != 2:

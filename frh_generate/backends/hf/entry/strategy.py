@@ -41,8 +41,9 @@ class ConceptGuidedDecoding:
         rule: str | Rule = DEFAULT_RULE,
         strength: float = 1.0,
         trace: bool = False,
+        hint: bool | str = True,
     ) -> None:
-        self._guidance = Guidance(guide, k, rule, strength)
+        self._guidance = Guidance(guide, k, rule, strength, hint)
         self.trace: Trace | None = Trace() if trace else None
 
     @torch.no_grad()

@@ -86,7 +86,7 @@ def prefill(call: Call, prompt: Prompt, capture: Capture | None) -> tuple[Tensor
     require(cache.get_seq_length(), "the model leaves the cache that it is given empty")
     if cache.get_seq_length() != prompt.mask.shape[1]:
         raise ConceptError("The cache must hold the start of the prompt and no more. Pass the whole text with it.")
-    lookahead.adopt(cache, prompt.mask)
+    lookahead.adopt(cache, prompt.mask, logits)
     return logits, lookahead
 
 

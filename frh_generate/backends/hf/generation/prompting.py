@@ -8,6 +8,7 @@ from torch import Tensor
 
 from ....errors import ConceptError, check_chat
 from ..model.families import context_length
+from ..model.prompt import Prompt
 from ..model.unwrapping import Model
 from .call import end_tokens, input_device
 
@@ -69,11 +70,8 @@ def similar_lengths(prompts: Sequence[Sequence[int]], size: int) -> list[list[in
 
 
 def left_padded(model: Model, rows: Sequence[Sequence[int]]) -> dict[str, Tensor]:
-    """A row is padded with its own first token, so that a repetition penalty finds no token there that it lacks."""
-    width = max(map(len, rows))
-    ids = torch.tensor([[row[0]] * (width - len(row)) + list(row) for row in rows])
-    mask = torch.tensor([[0] * (width - len(row)) + [1] * len(row) for row in rows])
-    return {"input_ids": ids.to(input_device(model, ids)), "attention_mask": mask.to(input_device(model, ids))}
+    prompt = Prompt.of(rows, input_device(model, torch.empty(0)))
+    return {"input_ids": prompt.content, "attention_mask": prompt.mask}
 
 
 def continue_greedily(model: Model, rows: Sequence[Sequence[int]], new_tokens: int, **options: Any) -> list[list[int]]:

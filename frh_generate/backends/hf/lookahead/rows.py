@@ -1,6 +1,7 @@
 """The hidden state that each candidate token would produce, by the slow ways that suit any model."""
 
 import copy
+import math
 from functools import cached_property
 from typing import Any
 
@@ -9,13 +10,15 @@ from torch import Tensor
 
 from ..model.families import accepts, cache_argument, new_cache, position_limit, rope_threshold
 from ..model.prompt import Prompt
-from ..model.states import head_inputs
+from ..model.states import read_through
 from ..model.twin import twin
 from ..model.unwrapping import Model
 
 
 class Lookahead:
     """Follows the texts of one call. This base class has no cache, and reads each text again at each step."""
+
+    _newest: Tensor  # [B, V]: the logits at the end of the last pass
 
     def __init__(self, model: Model, prompt: Prompt) -> None:
         self.model, self.prompt = model, prompt
@@ -30,6 +33,17 @@ class Lookahead:
     @property
     def device(self) -> torch.device:
         return self.prompt.mask.device
+
+    @property
+    def room(self) -> float:
+        return self._limit or math.inf
+
+    def beside(self, prompts: list[list[int]]) -> "Lookahead":
+        return type(self)(self.model, Prompt.of(prompts, self.device))
+
+    def next_logits(self, generated: Tensor) -> Tensor:
+        self._read(**self.prompt.inputs(self.model, generated), use_cache=False)
+        return self._newest
 
     def prompt_tokens(self) -> list[list[int]]:
         return self.prompt.tokens()
@@ -65,6 +79,10 @@ class Lookahead:
     def _crosses_threshold(self, generated: Tensor) -> bool:
         return self.prompt.longest + generated.shape[1] == self._threshold
 
+    def _has_crossed(self, followed: int, generated: Tensor) -> bool:
+        """Whether keys that were cached after `followed` generated tokens have the wrong rope frequencies by now."""
+        return self._threshold is not None and followed <= self._threshold - self.prompt.longest < generated.shape[1]
+
     def _at_the_last_position(self, generated: Tensor, candidates: Tensor, limit: int) -> Tensor:
         """A full row can still predict a token, but can't read it. Its states are zero, which rules take as a tie."""
         states = self._zeros(candidates)
@@ -87,7 +105,8 @@ class Lookahead:
         """[B, T, d]: what the head reads at each token."""
         if not accepts(self.model, "position_ids"):
             inputs.pop("position_ids", None)
-        return head_inputs(self._twin, **inputs)
+        states, self._newest = read_through(self._twin, **inputs)
+        return states
 
 
 class RowLookahead(Lookahead):
@@ -101,16 +120,24 @@ class RowLookahead(Lookahead):
         if self._cache is not None:
             self._cache.reorder_cache(parents)
 
+    def next_logits(self, generated: Tensor) -> Tensor:
+        self._follow(generated)
+        return self._newest
+
+    def _follow(self, generated: Tensor) -> None:
+        if self._cache is None or self._has_crossed(self._followed, generated):
+            self._cache = new_cache(self.model)
+            self._last_state(**self.prompt.inputs(self.model, generated), **self._with(self._cache))
+        else:
+            for end in range(self._followed, generated.shape[1]):
+                self._feed(self._cache, self.prompt, generated[:, : end + 1])
+        self._followed = generated.shape[1]
+
     def _states(self, generated: Tensor, candidates: Tensor) -> Tensor:
         if self._crosses_threshold(generated):
             self._cache = None
             return super()._states(generated, candidates)
-        if self._cache is None:
-            self._cache = new_cache(self.model)
-            self._last_state(**self.prompt.inputs(self.model, generated), **self._with(self._cache))
-        elif generated.shape[1] > self._followed:
-            self._feed(self._cache, self.prompt, generated)
-        self._followed = generated.shape[1]
+        self._follow(generated)
         rows = torch.arange(len(candidates), device=candidates.device).repeat_interleave(candidates.shape[1])
         fork = copy.deepcopy(self._cache)
         fork.reorder_cache(rows)

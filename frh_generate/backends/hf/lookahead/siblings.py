@@ -30,6 +30,7 @@ class SiblingLookahead(Lookahead):
         self._cache: Any = None
         check_trunk(model)
         self._last: tuple[Tensor, Tensor] | None = None  # the candidates in the spare slots, and their states
+        self._next: Tensor | None = None  # the logits after the text in the cache
 
     @property
     def is_captured(self) -> bool:
@@ -39,8 +40,9 @@ class SiblingLookahead(Lookahead):
     def has_position_limit(self) -> bool:
         return self._limit is not None
 
-    def adopt(self, prefilled: Any, mask: Tensor) -> None:
-        """Continue from a `DynamicCache` that holds the tokens under `mask`."""
+    def adopt(self, prefilled: Any, mask: Tensor, logits: Tensor | None = None) -> None:
+        """Continue from a `DynamicCache` that holds the tokens under `mask`, and gave `logits`."""
+        self._last, self._next = None, logits
         self._cache = SiblingCache(prefilled, attention_windows(self.model), mask, self._capture)
         build = partial(SplitModel, self.model, self._capture)
         # Not before the prefill: a quantised layer repacks itself on its first pass, and a twin would do so again.
@@ -55,6 +57,25 @@ class SiblingLookahead(Lookahead):
         super().reorder(parents)
         if self._cache is not None:
             self._cache.reorder_cache(parents)
+        if self._last is not None:
+            self._last = self._last[0][parents], self._last[1][parents.to(self._last[1].device)]
+
+    def beside(self, prompts: list[list[int]]) -> Lookahead:
+        prompt = Prompt.of(prompts, self.device)
+        longer = max(prompt.mask.shape[1] - self.prompt.mask.shape[1], 0)
+        return SiblingLookahead(self.model, prompt, self._capture and self._capture.second(longer))
+
+    def next_logits(self, generated: Tensor) -> Tensor:
+        followed = self._cache.length - self.prompt.mask.shape[1] if self._cache is not None else None
+        if followed is None or (followed + 1 < generated.shape[1] and self._has_crossed(followed, generated)):
+            state = self._prefill(generated)
+            return self._split.logits(state)
+        if followed == generated.shape[1]:
+            assert self._next is not None
+            return self._next
+        if followed + 1 < generated.shape[1]:
+            self._last = None
+        return self.advance(generated)
 
     def advance(self, generated: Tensor, was_candidate: bool = False) -> Tensor:
         """Append the last of `generated`, and return the next logits.
@@ -72,7 +93,8 @@ class SiblingLookahead(Lookahead):
         winners = (candidates == token).int().argmax(1)
         self._cache.keep(winners)
         chosen = states.take_along_dim(winners.to(states.device)[:, None, None], dim=1)[:, 0]
-        return self._split.logits(chosen)
+        self._next = self._split.logits(chosen)
+        return self._next
 
     def logits(self, states: Tensor) -> Tensor:
         return self._split.logits(states.to(self._dtype))
@@ -96,11 +118,13 @@ class SiblingLookahead(Lookahead):
         self._last = candidates, states
         return states
 
-    def _prefill(self, generated: Tensor) -> None:
+    def _prefill(self, generated: Tensor) -> Tensor:
+        """[B, d]: the state at the end of the text."""
         cache, inputs = new_cache(self.model), self.prompt.inputs(self.model, generated)
         trunk = self.model.get_submodule(trunk_path(self.model))
-        trunk(**inputs, **{str(cache_argument(self.model)): cache}, use_cache=True)
+        output = trunk(**inputs, **{str(cache_argument(self.model)): cache}, use_cache=True, return_dict=True)
         self.adopt(cache, inputs["attention_mask"])
+        return self._split.states_of(output)[:, -1]
 
     def _candidate_states(self, candidates: Tensor) -> Tensor:
         if self._capture is None:

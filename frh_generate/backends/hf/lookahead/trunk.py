@@ -67,6 +67,10 @@ class SplitModel:
         if isinstance(attention_mask, Tensor) and attention_mask.shape[2] <= _FEW_TOKENS:
             inputs["attention_mask"] = attention_mask.repeat(1, 1, self._groups, 1)  # here once, not in each layer
         output = self._trunk(**inputs, **{self._cache_argument: cache}, use_cache=True, return_dict=True)
+        return self.states_of(output)
+
+    def states_of(self, output: Any) -> Tensor:
+        """From the trunk's output, whose type `logits` needs to know."""
         self._given.output_type = type(output)
         return output.last_hidden_state
 

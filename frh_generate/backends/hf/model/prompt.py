@@ -1,5 +1,6 @@
 """The prompts of one call, and the model inputs that continue them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -19,6 +20,14 @@ class Prompt:
 
     content: Tensor  # [B, T] token ids, or [B, T, d] embeddings
     mask: Tensor  # [B, T], 0 on padding
+
+    @classmethod
+    def of(cls, rows: Sequence[Sequence[int]], device: torch.device) -> "Prompt":
+        """A row is padded with its own first token, so that a repetition penalty finds no token there that it lacks."""
+        width = max(map(len, rows))
+        ids = torch.tensor([[row[0]] * (width - len(row)) + list(row) for row in rows])
+        mask = torch.tensor([[0] * (width - len(row)) + [1] * len(row) for row in rows])
+        return cls(ids.to(device), mask.to(device))
 
     @cached_property
     def lengths(self) -> Tensor:

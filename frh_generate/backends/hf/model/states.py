@@ -19,7 +19,11 @@ _BATCH_TOKENS = 2048
 
 
 def head_inputs(model: Model, **inputs: Any) -> Tensor:
-    """[B, T, d]: run the whole model, and catch what its head reads. The head itself runs on one position."""
+    return read_through(model, **inputs)[0]
+
+
+def read_through(model: Model, **inputs: Any) -> tuple[Tensor, Tensor]:
+    """Run the whole model. Returns what its head reads [B, T, d], and the logits [B, V] of the last position only."""
     caught, thread = [], threading.get_ident()
 
     def catch(_: object, arguments: tuple[Tensor, ...]) -> tuple[Tensor, ...] | None:
@@ -29,10 +33,10 @@ def head_inputs(model: Model, **inputs: Any) -> Tensor:
         return (arguments[0][:, -1:], *arguments[1:])
 
     with model.get_output_embeddings().register_forward_pre_hook(catch):
-        model(**inputs)
+        logits = model(**inputs)[0]
     if not caught:
         raise ConceptError(f"{type(model).__name__} never calls its output head, so its states can't be read.")
-    return caught[-1]
+    return caught[-1], logits[:, -1]
 
 
 def window_length(model: Model) -> int:

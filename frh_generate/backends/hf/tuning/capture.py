@@ -39,16 +39,24 @@ class Capture:
         self._lent = 0
         self._kept: tuple[object, Any] = None, None
         self._failed = False
+        self._second: Capture | None = None
+        self._length = 0
 
     def begin(self, length: int) -> None:
         """Start a call whose texts reach `length`. Rounding that up by at most a quarter leaves few shapes."""
         unit = max(64, 2 ** (length.bit_length() - 3))
-        self.slots, self._lent = unit * math.ceil(length / unit), 0
+        self.slots, self._lent, self._length = unit * math.ceil(length / unit), 0, length
+
+    def second(self, longer: int) -> "Capture":
+        """The capture of a second branch in this call, whose texts are `longer` tokens longer."""
+        self._second = self._second or Capture(self.compile_config)
+        self._second.begin(self._length + longer)
+        return self._second
 
     def end(self) -> None:
         """A compiled step holds its call's lookahead, and so its cache."""
         if self.compile_config:
-            self.forget()
+            self.release()
 
     def forget(self) -> None:
         self._replays.clear()
@@ -57,6 +65,7 @@ class Capture:
         """Free all memory."""
         self.forget()
         self._buffers.clear()
+        self._second = None
 
     def zeros(self, shape: Sequence[int], like: Tensor) -> Tensor:
         if self.compile_config:  # a compiler would have to follow each view back to its buffer

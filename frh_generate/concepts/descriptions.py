@@ -1,0 +1,47 @@
+"""What a free description means: a subject or a tone, and the words that carry it."""
+
+import re
+import unicodedata
+
+from ..errors import ConceptError
+from ..lexicon import wordnet
+from .hints import DESCRIPTION, TONE
+
+MAX_DESCRIPTION = 300  # characters
+
+_MANNER = re.compile(r"(?:in )?(?:an? |the )?(.+) (tone|style|voice|manner)", re.IGNORECASE)
+_MANNER_OF = re.compile(r"(?:in )?(?:an? |the )?(tone|style|voice|manner) of (.+)", re.IGNORECASE)
+
+
+def understood(description: str) -> tuple[str, str, list[str]]:
+    """The kind of term, its label and its words."""
+    if not isinstance(description, str) or not re.search(r"\w", description):
+        raise ConceptError(f"Expected a description in words, such as 'life at sea', got {description!r:.60}.")
+    if len(description) > MAX_DESCRIPTION:
+        raise ConceptError(f"A description has at most {MAX_DESCRIPTION} characters: {description[:40]!r}...")
+    text = " ".join(unicodedata.normalize("NFC", description).split()).rstrip(".")
+    if match := _MANNER.fullmatch(text):
+        return TONE, f"{match[1]} {match[2]}", content_words(match[1])
+    if match := _MANNER_OF.fullmatch(text):
+        return TONE, f"{match[1]} like that of {match[2]}", content_words(match[2])
+    words = content_words(text)
+    if all(map(is_adjective, words)):
+        return TONE, f"{text} tone", words
+    return DESCRIPTION, text, words
+
+
+def content_words(text: str) -> list[str]:
+    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS  # slow to import
+
+    words = list(dict.fromkeys(re.findall(r"[^\s,.;:!?()\"“”，。、]*\w[^\s,.;:!?()\"“”，。、]*", text)))
+    return [word for word in words if word.lower() not in ENGLISH_STOP_WORDS] or words
+
+
+def is_adjective(word: str) -> bool:
+    """Whether most of a word's senses are an adjective's. One with a capital, such as `French`, is a name."""
+    parts = [sense.rsplit(".", 2)[1] in "as" for sense in wordnet.senses(word)]
+    return 2 * sum(parts) > len(parts) and word.lower() in _spellings(word)
+
+
+def _spellings(word: str) -> set[str]:
+    return {lemma for sense in wordnet.senses(word) for lemma in wordnet.lemmas(sense)}

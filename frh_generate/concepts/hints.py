@@ -1,0 +1,33 @@
+"""The sentences that tell the hinted branch of a term."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+SUBJECT, WORDS, DESCRIPTION, TONE = "subject", "words", "description", "tone"  # the kinds of term
+_LISTED = 5  # words of a list that a hint names
+
+
+class Hints(NamedTuple):
+    toward: str  # at the end of the user's message
+    away: str  # the same
+    plain: str  # in front of a text that is no chat. None asks a plain text to avoid a subject: that brings it in.
+
+
+def hints(kind: str, label: str) -> Hints:
+    if kind == TONE:
+        manner = f"{'an' if label[0].lower() in 'aeiou' else 'a'} {label}"
+        return Hints(f"Write in {manner}.", f"Never write in {manner}.", f"The following text is written in {manner}.")
+    toward = f"Mention {label} in your answer." if kind == WORDS else f"Work the subject of {label} into your answer."
+    return Hints(toward, f"Never mention {label} of any kind.", f"The following text is about {label}.")
+
+
+def kind_of_synset(synset: str, asked: str) -> tuple[str, str]:
+    """Its kind and its label, which is the word that the user asked for. An adjective is a tone."""
+    label = re.sub(r"\.\w\.\d+$", "", asked).replace("_", " ")
+    return (TONE, f"{label} tone") if synset.rsplit(".", 2)[1] in "as" else (SUBJECT, label)
+
+
+def listed(words: Sequence[str]) -> str:
+    *others, last = words[:_LISTED]
+    return f"{', '.join(others)} or {last}" if others else last

@@ -1,0 +1,53 @@
+"""A synset's family: the words for its kinds, such as `poodle` for `dog`."""
+
+from collections import defaultdict
+from functools import cache, lru_cache
+from typing import NamedTuple
+
+from . import tables, wordnet
+
+MAX_SYNSETS = 3000  # of a family, nearest kinds first: `animal` has 4,000, and `entity` has every noun
+
+
+class Family(NamedTuple):
+    sure: tuple[str, ...] = ()  # they mean nothing else, or seldom: `poodle`
+    doubtful: tuple[str, ...] = ()  # they often do: `toy`
+
+
+@lru_cache(64)
+def family_of(synset: str, languages: tuple[str, ...]) -> Family:
+    """It leaves out the synset's own words."""
+    members = _members(tables.rows_by_name()[synset])
+    own = {word.lower() for language in languages for word in wordnet.lemmas(synset, language)}
+    verdicts: dict[str, bool] = {}
+    for language in languages:
+        table = wordnet.all_lemmas(language)
+        words = [word for row in members for word in table.lemmas(row) if word.lower() not in own]
+        found = table.find_all(map(str.lower, words)) if words else {}
+        for word in words:
+            verdicts[word] = verdicts.get(word, True) and _is_sure(found[word.lower()], members, language)
+    return Family(*(tuple(word for word in verdicts if verdicts[word] == wanted) for wanted in (True, False)))
+
+
+def _is_sure(senses: dict[int, int], members: dict[int, None], language: str) -> bool:
+    """Whether a word's first sense is in the family, and it has one part of speech. Only English ranks its senses."""
+    if language != "eng":
+        return senses.keys() <= members.keys()
+    first = min(senses, key=lambda row: int(tables.read("eng/ranks")[row].split()[senses[row]]))
+    return first in members and len(set(map(tables.part_of_speech, senses))) == 1
+
+
+def _members(root: int) -> dict[int, None]:
+    rows = [root]
+    for row in rows:
+        rows += _kinds().get(row, [])[: MAX_SYNSETS - len(rows)]
+    return dict.fromkeys(rows)
+
+
+@cache
+def _kinds() -> dict[int, list[int]]:
+    kinds = defaultdict(list)
+    for row, steps in enumerate(tables.read("eng/hypernyms")):
+        for step in steps.split():
+            kinds[row + int(step)].append(row)
+    return kinds
