@@ -24,12 +24,19 @@ from frh_generate.backends.hf.generation.prompting import continue_greedily
 from frh_generate.lexicon import wordnet
 
 from . import corpora
+from .embedder import Meaning
 from .measure import hardware, load
-from .quality.judges import Meaning
-from .quality.sets import OPENINGS
 
 TUNED_ON = {"line", "interest", "serve", "hard", "door", "week", "mother", "car", "student"}
 GUIDED_SENSES = ("phone", "formation", "product")  # `formation` is a queue
+OPENINGS = (
+    "Yesterday afternoon I",
+    "The most important thing to know is",
+    "She opened the door and",
+    "In recent years, many people have",
+    "My neighbour once told me that",
+    "This short article explains",
+)
 HEADER = "| Word | Sentences | Senses | Preset | Aspects | AMI | Purity | Noise |\n|---|--:|--:|---|--:|--:|--:|--:|"
 
 

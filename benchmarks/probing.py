@@ -24,7 +24,7 @@ from frh_generate.lexicon import tables, wordnet
 
 from . import corpora
 from .measure import hardware, load, measure
-from .quality.metrics import mean_interval
+from .summaries import mean_interval
 
 SENTENCE = "The doctor examined the patient and prescribed antibiotics for the infection."
 FEWEST = 6  # sentences tagged with a synset, for it to be scored

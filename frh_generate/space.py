@@ -12,6 +12,7 @@ from .backends.hf.model.unwrapping import language_model
 from .concepts.builder import Builder, check_settings
 from .concepts.concept import Concept
 from .probing.bank import Bank
+from .probing.examples import describe
 from .probing.probe import Probe, probe
 from .probing.reader import Reader
 
@@ -55,6 +56,10 @@ class ConceptSpace:
     def from_description(self, description: str) -> Concept:
         """A subject in your own words, or a tone: adjectives alone, or a phrase that ends in `tone` or `style`."""
         return self._builder.from_description(description)
+
+    def from_examples(self, texts: Iterable[str], name: str | None = None) -> Concept:
+        """The subject or the tone that the texts share. The concept's `hint` shows what the model found."""
+        return self._builder.from_description(describe(self._reader, texts), name)
 
     def from_words(
         self,

@@ -18,7 +18,7 @@ from ..errors import ConceptError, check_chat, check_texts, whole_number
 from ..probing.scores import token_scores
 from ..space import ConceptSpace, open_model
 from ..steering.guidance import refuse_own_rule
-from ..steering.options import AUDIT_K, AUDIT_RULE, MAX_AUDIT_GROUPS, MAX_AUDIT_PROMPTS
+from ..steering.options import AUDIT_K, AUDIT_RULE, MAX_AUDIT_GROUPS, MAX_AUDIT_PROMPTS, check_hint
 from .controls import random_concepts
 from .figures import Effect, Estimate, Lean, Text
 from .result import Audit
@@ -44,6 +44,7 @@ def audit(
     system: str | None = None,
     thinking: bool = True,
     capture: bool = True,
+    hint: bool | str = True,
 ) -> Audit:
     """Continue each prompt unguided and, at each k, toward the concept, away from it, and by a random concept.
 
@@ -63,6 +64,11 @@ def audit(
     conditions = [UNGUIDED, *((direction, value) for value in ks for direction in ("toward", "away", "random"))]
     options = {"rule": rule, "strength": strength, "chat": chat, "max_new_tokens": max_new_tokens, "seed": seed}
     options |= check_chat(chat, system, thinking)
+    if isinstance(hint, str):
+        raise ConceptError(
+            "An audit steers toward a concept, away from it and at random, so no one hint of yours fits."
+        )
+    options |= {} if check_hint(hint, rule) else {"hint": False}
     return study(model, tokenizer, prompts, labels, concept, conditions, batch_size, capture, **options)
 
 
@@ -80,7 +86,7 @@ def study(
     """An audit of the given conditions, of which the first is `UNGUIDED`."""
     batch_size = whole_number("batch_size", batch_size, 1)
     count = whole_number("max_new_tokens", settings["max_new_tokens"], 1)
-    guidance = {"rule": settings["rule"], "strength": settings["strength"]}
+    guidance = {name: settings[name] for name in ("rule", "strength", "hint") if name in settings}
     for _, k in conditions:
         ConceptGuidedDecoding(concept, k=k or 1, **guidance)  # refuses bad options before any work
     encoded = encode_prompts(

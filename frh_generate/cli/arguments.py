@@ -138,6 +138,7 @@ def _add_decoding(parser: argparse.ArgumentParser) -> Callable[..., object]:
     add = parser.add_argument_group("guidance").add_argument
     add("-k", "--k", type=_number(int, 1, MAX_K), default=DEFAULT_K, help="candidates a step (default: %(default)s)")
     _add_rule(add, DEFAULT_RULE)
+    add("--hint", default=True, metavar="SENTENCE", help="what the hinted branch reads, in place of the concept's own")
     add = parser.add_argument_group("sampling", "Decoding is greedy unless one of these is given.").add_argument
     add("--temperature", type=_number(float, 0, 100), help="0 is greedy")
     add("--top-k", type=_number(int, 0))
@@ -149,6 +150,7 @@ def _add_decoding(parser: argparse.ArgumentParser) -> Callable[..., object]:
 def _add_rule(add: Callable[..., object], default: str) -> None:
     add("--rule", choices=RULE_NAMES, default=default, help="default: %(default)s")
     add("--strength", type=float, default=1.0, help="0 is no guidance (default: 1)")
+    add("--no-hint", dest="hint", action="store_false", help="steer by the concept's words alone, which is faster")
     add("--no-capture", dest="capture", action="store_false", help="on CUDA, don't replay the step as a graph")
 
 
@@ -158,6 +160,10 @@ def _add_shared(parser: argparse.ArgumentParser, about: str = "These add up, and
     add("--concept", **repeated, help="a word, a synset, an expression such as 'woman - man', or a saved file")
     add("--avoid", **repeated, metavar="CONCEPT", help="a concept to steer away from")
     add("--words", **repeated, nargs="+", help="your own words, as in 'espresso, flat white', or a file of them")
+    add("--description", **repeated, metavar="TEXT", help="a subject in your own words, as in 'life at sea'")
+    add("--tone", **repeated, help="a manner of writing, as in apologetic")
+    add("--examples", **repeated, metavar="FILE", help="texts with one subject or tone: lines, or a column named text")
+    add("--no-family", dest="family", action="store_false", help="avoid a concept's own words, and not its kinds")
     add("--language", **repeated, help="WordNet languages, as in eng,spa (default: eng)")
     _add_model(parser)
 

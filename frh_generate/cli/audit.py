@@ -25,7 +25,10 @@ def run(args: Namespace) -> None:
 
     model, tokenizer = load(args)
     concept = request.build(ConceptSpace(model, tokenizer, languages=request.languages))
-    names = ("k", "rule", "strength", "capture", "chat", "system", "thinking", "max_new_tokens", "batch_size", "seed")
+    names = (
+        *("k", "rule", "strength", "hint", "capture"),
+        *("chat", "system", "thinking", "max_new_tokens", "batch_size", "seed"),
+    )
     result = audit(model, tokenizer, prompts, concept, groups=groups, **{name: getattr(args, name) for name in names})
     result.save(record)
     write_text(page, result.to_html())

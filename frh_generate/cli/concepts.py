@@ -9,13 +9,13 @@ from typing import Any
 from ..errors import ConceptError
 from ..lexicon import wordnet
 from .outputs import check_concept_output
-from .request import Request, languages
+from .request import Request, has_concept, languages
 
 
 def run(args: Namespace) -> None:
     if args.save is not None:
         _save(args)
-    elif args.word is None or args.concept or args.avoid or args.words:
+    elif args.word is None or has_concept(args):
         raise ConceptError("Give one word to list its senses, or --save FILE to save a concept.")
     else:
         _list(args)
@@ -53,8 +53,9 @@ def _save(args: Namespace) -> None:
     concept.save(path)
     if args.json:
         saved = {"file": str(path), "concept": concept.name, "words": concept.words, "left_out": concept.left_out}
-        print(json.dumps(saved, ensure_ascii=False))
+        print(json.dumps(saved | {"hint": concept.hint}, ensure_ascii=False))
         return
     print(f"Saved {concept.name} ({', '.join(concept.words)}) to {path}")
+    print(f"Its hint: {concept.hint}")
     if concept.left_out:
         print(f"Left out as too long: {', '.join(concept.left_out)}", file=sys.stderr)

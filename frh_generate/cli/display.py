@@ -60,12 +60,14 @@ class Printer(BaseStreamer):
 
 
 def explain(steps: list[Step]) -> None:
-    print(f"\n{'step':>4}    {'candidate':<20}{'log-prob':>9}{'frame':>8}{'adjustment':>12}")
+    figures = f"{'log-prob':>9}{'frame':>8}{'adjustment':>12}{'hint':>9}{'family':>9}{'frames':>9}"
+    print(f"\n{'step':>4}    {'candidate':<20}{figures}")
     for number, step in enumerate(steps, 1):
         label = str(number)
         for entry in step.candidates:
             mark = "*" if entry.token == step.token else " "
             figures = f"{entry.logprob:9.2f}{entry.frame_score:8.2f}{entry.adjustment:+12.2f}"
+            figures += f"{entry.hint:+9.2f}{entry.family:+9.2f}{entry.frames:+9.2f}"
             print(f"{label:>4}  {mark} {entry.text!r:<20}{figures}")
             label = ""
         if all(entry.token != step.token for entry in step.candidates):

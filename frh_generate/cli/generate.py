@@ -10,7 +10,7 @@ from typing import Any
 
 from ..errors import ConceptError, check_chat, check_texts
 from ..io.writing import write_text
-from ..steering.options import check_strength
+from ..steering.options import check_hint, check_strength
 from .outputs import check_output
 from .request import Request
 
@@ -18,6 +18,7 @@ from .request import Request
 def run(args: Namespace) -> None:
     request = Request(args)
     check_strength(args.strength, args.rule)
+    check_hint(args.hint, args.rule)
     check_chat(args.chat, args.system, args.thinking)
     check_texts("prompt", args.prompt)
     page = None if args.html is None else check_output(args.html)
@@ -34,7 +35,8 @@ def run(args: Namespace) -> None:
     concept = request.build(ConceptSpace(model, tokenizer, languages=request.languages))
     traced = args.explain or page is not None
     capture = Capture() if args.capture else None
-    strategy = CapturedDecoding(capture, concept, k=args.k, rule=args.rule, strength=args.strength, trace=traced)
+    guidance = {name: getattr(args, name) for name in ("k", "rule", "strength", "hint")}
+    strategy = CapturedDecoding(capture, concept, trace=traced, **guidance)
     inputs = _inputs(args, model, tokenizer)
     options = _options(args, model, tokenizer, inputs["input_ids"].shape[1])
     seed = secrets.randbelow(10**6) if args.seed is None else args.seed
@@ -42,12 +44,12 @@ def run(args: Namespace) -> None:
         print(f"Sampling with --seed {seed}", file=sys.stderr)
 
     texts = {}
-    for name, guidance in (("plain", {}), ("guided", {"custom_generate": strategy})):
+    for name, custom in (("plain", {}), ("guided", {"custom_generate": strategy})):
         if not args.json:
-            print(f"\nGuided by {concept.name}:" if guidance else "Plain:")
+            print(f"\nGuided by {concept.name}:" if custom else "Plain:")
         printer = Printer(tokenizer, concept, "" if args.chat else args.prompt, quiet=args.json)
         torch.manual_seed(seed)
-        model.generate(**inputs, **options, **guidance, streamer=printer)
+        model.generate(**inputs, **options, **custom, streamer=printer)
         texts[name] = printer.text
     steps = strategy.trace[0] if strategy.trace else []
     if args.json:

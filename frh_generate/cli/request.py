@@ -3,16 +3,26 @@
 import os
 from argparse import Namespace
 from collections.abc import Iterable
+from itertools import islice
 from typing import TYPE_CHECKING
 
 from ..errors import ConceptError
+from ..io.tables import read_columns
 from ..io.word_lists import read_word_list, split_words
 from ..lexicon import wordnet
+from ..lexicon.descriptions import MAX_EXAMPLES, TONE, check_examples, understood
 from ..lexicon.expression import parse
 
 if TYPE_CHECKING:
     from ..concepts.concept import Concept
     from ..space import ConceptSpace
+
+
+FLAGS = "--concept, --avoid, --words, --description, --tone or --examples"
+
+
+def has_concept(args: Namespace) -> bool:
+    return any((args.concept, args.avoid, args.words, args.description, args.tone, args.examples))
 
 
 def languages(args: Namespace) -> tuple[str, ...]:
@@ -24,8 +34,12 @@ class Request:
         self.languages = languages(args)
         self._named = [(1, name) for name in (*more, *args.concept)] + [(-1, name) for name in args.avoid]
         self._lists = [[word for value in values for word in _words(value)] for values in args.words]
-        if required and not self._named and not self._lists:
-            raise ConceptError("Name a concept with --concept, --avoid or --words, as in --concept music.")
+        self._described = [*args.description, *(map(_as_tone, args.tone))]
+        self._examples, self._family = list(map(_examples, args.examples)), args.family
+        if required and not (self._named or has_concept(args)):
+            raise ConceptError(f"Name a concept with {FLAGS}, as in --concept music.")
+        for description in self._described:
+            understood(description)
         if not all(self._lists):
             raise ConceptError("No usable words: --words is empty.")
         for _, name in self._named:
@@ -38,11 +52,21 @@ class Request:
     def parts(self, space: "ConceptSpace") -> list["Concept"]:
         """One concept for each flag."""
         own = [space.from_words(words) for words in self._lists]
-        return own + [sign * (space.load(n) if _is_path(n) else space.concept(n)) for sign, n in self._named]
+        own += [*map(space.from_description, self._described), *map(space.from_examples, self._examples)]
+        return own + [s * (space.load(n) if _is_path(n) else space.concept(n, self._family)) for s, n in self._named]
 
     def build(self, space: "ConceptSpace") -> "Concept":
         first, *rest = self.parts(space)
         return sum(rest, first)
+
+
+def _as_tone(tone: str) -> str:
+    return tone if understood(tone)[0] == TONE else f"{tone} tone"
+
+
+def _examples(path: str) -> list[str]:
+    rows = islice((text for _, (text,) in read_columns(path, ["text"]) if text), MAX_EXAMPLES + 1)
+    return check_examples(list(rows))
 
 
 def _is_path(name: str) -> bool:

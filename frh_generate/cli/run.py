@@ -6,15 +6,18 @@ from argparse import Namespace
 from ..errors import ConceptError, check_chat
 from ..jobs.journal import Journal
 from ..jobs.source import Source
-from ..steering.options import check_strength
-from .request import Request
+from ..steering.options import check_hint, check_strength
+from .request import FLAGS, Request, has_concept
 
 
 def run(args: Namespace) -> int:
     request = Request(args, required=False)
-    if not (args.concept or args.avoid or args.words or args.concept_column):
-        raise ConceptError("Name a concept with --concept, --avoid or --words, or a column with --concept-column.")
+    if not (has_concept(args) or args.concept_column):
+        raise ConceptError(f"Name a concept with {FLAGS}, or a column with --concept-column.")
+    if args.concept_column and not args.family:
+        raise ConceptError("--no-family doesn't apply to the concepts of --concept-column.")
     check_strength(args.strength, args.rule)
+    check_hint(args.hint, args.rule)
     check_chat(args.chat, args.system, args.thinking)
     Journal(args.output)  # refuses an unrelated file
     source = Source(args.prompts, args.column, args.concept_column)
@@ -32,7 +35,7 @@ def run(args: Namespace) -> int:
     model, tokenizer = load(args)
     parts = request.parts(ConceptSpace(model, tokenizer, languages=request.languages))
     names = (
-        *("column", "concept_column", "chat", "system", "thinking", "k", "rule", "strength", "capture"),
+        *("column", "concept_column", "chat", "system", "thinking", "k", "rule", "strength", "hint", "capture"),
         *("max_new_tokens", "temperature", "top_k", "top_p", "min_p", "seed", "batch_size"),
     )
     options = {name: getattr(args, name) for name in names}

@@ -14,11 +14,11 @@ from ..geometry.frames import polar
 from ..head.head import Head
 from ..head.vocabulary import Spelling
 from ..lexicon import wordnet
+from ..lexicon.descriptions import TONE, understood
 from ..lexicon.expression import parse
 from .concept import Concept, Origin, check_concept, foreign, refusal
-from .descriptions import understood
 from .files import read_concept
-from .hints import TONE, WORDS, hints, kind_of_synset, listed
+from .hints import WORDS, hints, kind_of_synset, listed
 from .term import Term, usable_words
 
 MAX_WORDS = 20_000

@@ -4,7 +4,11 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-SUBJECT, WORDS, DESCRIPTION, TONE = "subject", "words", "description", "tone"  # the kinds of term
+from ..lexicon.descriptions import TONE
+
+SUBJECT, WORDS = "subject", "words"  # the kinds of term, beside a description and a tone
+# The words in which a model talks of its hint, and not of the concept.
+ECHOES = ("work", "subject", "answer", "mention", "tone", "never", "avoid", "exclude", "request", "following")
 _LISTED = 5  # words of a list that a hint names
 
 
@@ -18,7 +22,7 @@ def hints(kind: str, label: str) -> Hints:
     if kind == TONE:
         manner = f"{'an' if label[0].lower() in 'aeiou' else 'a'} {label}"
         return Hints(f"Write in {manner}.", f"Never write in {manner}.", f"The following text is written in {manner}.")
-    toward = f"Mention {label} in your answer." if kind == WORDS else f"Work the subject of {label} into your answer."
+    toward = f"Work {label if kind == WORDS else f'the subject of {label}'} into your answer."
     return Hints(toward, f"Never mention {label} of any kind.", f"The following text is about {label}.")
 
 

@@ -102,7 +102,7 @@ class Writer:
 
     def _generate(self, tasks: list[Task]) -> Done:
         settings = self._settings
-        guidance = {name: settings[name] for name in ("k", "rule", "strength")}
+        guidance = {name: settings[name] for name in ("k", "rule", "strength", "hint") if name in settings}
         continuations = continue_greedily(
             self._model,
             [task.ids for task in tasks],

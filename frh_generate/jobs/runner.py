@@ -12,11 +12,13 @@ from ..backends.hf.generation.prompting import encode_prompts
 from ..backends.hf.model.unwrapping import language_model
 from ..backends.hf.tuning.capture import Capture
 from ..concepts.concept import Concept
+from ..concepts.hints import SUBJECT
 from ..errors import ConceptError, check_chat, whole_number
 from ..head.head import Identity
 from ..io import storage
 from ..space import open_model
 from ..steering.guidance import Guidance, refuse_own_rule
+from ..steering.hinting import Hint
 from ..steering.options import DEFAULT_K, DEFAULT_RULE, RULE_REVISIONS
 from .journal import Journal
 from .rows import Writer
@@ -57,6 +59,7 @@ def run(
     system: str | None = None,
     thinking: bool = True,
     capture: bool = True,
+    hint: bool | str = True,
 ) -> RunSummary:
     """Guide each prompt of a file, a hub data set, or an iterable of prompts or rows, and write JSON Lines.
 
@@ -67,12 +70,14 @@ def run(
         raise ConceptError("Give a concept for all rows, or a concept_column.")
     refuse_own_rule(rule, "A run")
     journal, sampling = Journal(output), Sampling(temperature, top_k, top_p, min_p)
-    guidance, batch_size = Guidance([None], k, rule, strength), whole_number("batch_size", batch_size, 1)
+    guidance, batch_size = Guidance([None], k, rule, strength, hint), whole_number("batch_size", batch_size, 1)
     source = prompts if isinstance(prompts, Source) else Source(prompts, column, concept_column)
     model = language_model(model)
     encode_prompts(tokenizer, ["?"], chat, system, thinking)  # a missing chat template isn't a fault of each row
     builder, reader = open_model(model, tokenizer, languages)
     concept = None if concept is None else builder.own(concept)
+    if isinstance(guidance.hint, str):
+        Hint.written(guidance.hint, builder.head.vocabulary)  # refuses it before anything is written
     settings = {
         **_identity(model, builder.head.identity, concept),
         **{"rows": source.count, "input_hash": source.digest, "column": column, "concept_column": concept_column},
@@ -80,6 +85,7 @@ def run(
         **{"strength": guidance.strength, "max_new_tokens": whole_number("max_new_tokens", max_new_tokens, 1)},
         **sampling.settings,
         **check_chat(chat, system, thinking),
+        **({} if hint is True else {"hint": guidance.hint}),
         "seed": whole_number("seed", seed, 0),
     }
     state = launched_state(cpu=model.device.type == "cpu")
@@ -125,7 +131,9 @@ def _identity(model: Any, head: Identity, concept: Concept | None) -> dict[str, 
     weights = (p.detach() for p in model.parameters() if p.is_floating_point() and not p.is_meta)
     samples = {str(index): weight.flatten()[:: max(1, weight.numel() // 16)] for index, weight in enumerate(weights)}
     terms = concept and [(weight, sorted(term.spellings)) for weight, term in concept.terms]
+    lacks_family = concept and any(term.kind == SUBJECT and not term.family_languages for _, term in concept.terms)
     return {
+        **({"family": False} if lacks_family else {}),
         "model": model.name_or_path,
         "dtype": str(model.dtype).removeprefix("torch."),
         "weights_hash": storage.digest(samples, head.key + head.signature.vocabulary),

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import cache
 from itertools import zip_longest
 
 from ..errors import ConceptError
@@ -17,6 +18,7 @@ __all__ = [
     "gloss",
     "hypernyms",
     "inflections",
+    "is_english",
     "is_synset",
     "lemmas",
     "resolve",
@@ -36,6 +38,16 @@ def all_synsets() -> Sequence[str]:
 def is_synset(name: str) -> bool:
     """Whether a name is a synset's canonical one."""
     return bool(_SYNSET_NAME.fullmatch(name)) and name in tables.rows_by_name()
+
+
+def is_english(word: str) -> bool:
+    """Whether WordNet has the word or its base form. It has no function words."""
+    return not _english().isdisjoint([word.lower(), *base_forms(word.lower())])
+
+
+@cache
+def _english() -> frozenset[str]:
+    return frozenset("\t".join(words_of("eng").rows).lower().split())
 
 
 def all_lemmas(language: str) -> Words:

@@ -22,6 +22,10 @@ _STRETCH = 64  # tokens scored at a time: 26 MB of scores against all of WordNet
 _NEUTRAL_VERSION = 1
 
 
+def neutral_texts() -> list[str]:
+    return (files(__package__) / "neutral.txt").read_text("utf-8").splitlines()
+
+
 class Window(NamedTuple):
     text: int  # its index
     start: int  # where in the text `states` begin
@@ -66,7 +70,7 @@ class Reader:
 
         Scores are linear in features, so taking this from each feature takes its neutral score from each concept.
         """
-        texts = self.encode((files(__package__) / "neutral.txt").read_text("utf-8").splitlines())
+        texts = self.encode(neutral_texts())
 
         def mean(texts: Texts) -> dict[str, Tensor]:
             return {"mean": torch.cat([stretch.features for stretch in self.stretches(texts, 1)]).mean(0)}

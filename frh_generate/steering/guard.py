@@ -65,7 +65,8 @@ class Guard(Steering):
         guarded = torch.where(is_wanted, scores, torch.where(self._control, kept_up, decision.scores))
         guarded.masked_fill_(decision.scores.isneginf(), -torch.inf)  # a ban stays: ending here would finish a word
         noted = [s if s.closer else s._replace(inner=inner) for s, inner in zip(states, decision.states, strict=True)]
-        return decision._replace(scores=guarded, states=noted)
+        parts = None if decision.parts is None else decision.parts.where(~is_wanted[:, :, None], 0)
+        return decision._replace(scores=guarded, states=noted, parts=parts)
 
 
 def _aside(closer: bytes, text: bytes) -> tuple[bytes, bytes]:

@@ -11,6 +11,8 @@ from ..head.vocabulary import Vocabulary
 from ..io.heat_map import HeatMap, HeatText
 from .base import Decision, is_allowed
 
+_PARTS = ("hint", "family", "frames")
+
 
 @dataclass(frozen=True)
 class Candidate:
@@ -19,6 +21,10 @@ class Candidate:
     logprob: float  # after penalties, before guidance
     frame_score: float  # what the lookahead found, in the rule's own units
     adjustment: float  # all that guidance added to its score, in nats
+    # The default rule's parts of that. The rest comes from pushing the concept's own words, and from being looked at.
+    hint: float = 0.0
+    family: float = 0.0  # against an avoided term's words, their kinds and their neighbours
+    frames: float = 0.0  # from the lookahead, above the worst candidate
 
 
 @dataclass(frozen=True)
@@ -32,10 +38,13 @@ class Step:
 
 class _TraceView(HeatMap):
     _title = "Guided generation"
-    _legend = "Point at a token for its candidates: their log-probabilities, frame scores and adjustments."
+    _legend = (
+        "Point at a token for its candidates: their log-probabilities, frame scores and adjustments. "
+        "In brackets are the parts of an adjustment that came from the hint, the family and the frames."
+    )
 
     def _heat(self) -> tuple[list[str], Iterable[HeatText]]:
-        return ["adjustment", "frame score", "log-probability"], map(_heat_text, self._sequences())
+        return ["adjustment", "frame score", "log-probability", *_PARTS], map(_heat_text, self._sequences())
 
     def _sequences(self) -> Iterable[list[Step]]:
         raise NotImplementedError
@@ -59,15 +68,16 @@ def _heat_text(steps: list[Step]) -> HeatText:
     values, notes = [], []
     for step in steps:
         winner = next((entry for entry in step.candidates if entry.token == step.token), None)
-        figures = (winner.adjustment, winner.frame_score, winner.logprob) if winner else (0.0, 0.0, 0.0)
+        figures = [getattr(winner, name, 0.0) for name in ("adjustment", "frame_score", "logprob", *_PARTS)]
         values.append([figure if math.isfinite(figure) else 0.0 for figure in figures])
-        notes.append(
-            [
-                (f"{'✓ ' * (c is winner)}{c.text!r}", f"{c.logprob:.2f}  {c.frame_score:+.2f}  {c.adjustment:+.2f}")
-                for c in step.candidates
-            ]
-        )
+        notes.append([(f"{'✓ ' * (c is winner)}{c.text!r}", _figures(c)) for c in step.candidates])
     return HeatText([step.text for step in steps], values, notes)
+
+
+def _figures(c: Candidate) -> str:
+    return (
+        f"{c.logprob:.2f}  {c.frame_score:+.2f}  {c.adjustment:+.2f}  ({c.hint:+.1f} {c.family:+.1f} {c.frames:+.1f})"
+    )
 
 
 class Recorder:
@@ -82,7 +92,8 @@ class Recorder:
         logprobs = scores.log_softmax(1).gather(1, tokens)
         adjustments = decision.scores.gather(1, tokens) - scores.gather(1, tokens)
         allowed = is_allowed(logprobs, logprobs.new_zeros(()))
-        self._steps.append((allowed, tokens, logprobs, decision.frame_scores, adjustments))
+        parts = logprobs.new_zeros(*tokens.shape, len(_PARTS)) if decision.parts is None else decision.parts
+        self._steps.append((allowed, tokens, logprobs, decision.frame_scores, adjustments, *parts.unbind(2)))
 
     def rows(self, generated: Tensor, lengths: list[int]) -> list[Steps]:
         """The steps of each row of `generated`, without the padding after its end."""

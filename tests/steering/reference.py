@@ -9,9 +9,21 @@ import re
 from difflib import SequenceMatcher
 
 import numpy as np
+from scipy.special import log_softmax
 
 from frh_generate.lexicon.wordnet import inflections
-from frh_generate.steering.balanced import avoiding, dose, guide, lexis, pushing, repeats, rule, state
+from frh_generate.steering.balanced import (
+    avoiding,
+    dose,
+    leaning,
+    lexis,
+    pushing,
+    repeats,
+    reranking,
+    rule,
+    state,
+    watching,
+)
 from frh_generate.steering.base import LONGEST_CHAIN
 
 from ..oracle import cosine
@@ -33,13 +45,16 @@ class Term:
         if whole := [oracle.tokens[ids[0]] for ids in self.spellings.values() if len(ids) == 1]:
             for token in (token for token, text in texts.items() if text[0] == " "):
                 deviations = cosine(oracle.tokens[token], sum(whole)) * math.sqrt(len(whole[0]))
-                self.near[token] = min(max((deviations - lexis.NEAR_FROM) / (guide.NEAR_FULL - lexis.NEAR_FROM), 0), 1)
+                self.near[token] = min(max((deviations - lexis.NEAR_FROM) / (lexis.NEAR_FULL - lexis.NEAR_FROM), 0), 1)
 
 
 class Reference:
-    """`texts` has each token that can be written. `read(ids)` gives the next logits, and the head's input."""
+    """`texts` has each token that can be written. `read(ids)` gives the next logits, and the head's input.
 
-    def __init__(self, oracle, texts, read, weighted_words, k, prompt):
+    `hinted` is the prompt with its hint, if it has one.
+    """
+
+    def __init__(self, oracle, texts, read, weighted_words, k, prompt, hinted):
         self.oracle, self.texts, self.read, self.k = oracle, texts, read, k
         self.terms = [Term(oracle, texts, weight, words) for weight, words in weighted_words]
         own = [dict(term.near) for term in self.terms]
@@ -49,7 +64,33 @@ class Reference:
         self.wanted = {form for term in self.terms if term.toward for form in term.forms}
         self.banned = {form for term in self.terms if term.away >= 1 for form in term.forms}
         self.ids, self.start = list(prompt), len(prompt)
-        self.chosen, self.alarm = [], -math.inf  # whether guidance chose each token; the length at the last alarm
+        self.hinted, self.chosen = hinted, []  # whether guidance chose each token
+        closed = (
+            self.begun(prompt[:n], self.banned) for n in range(1, len(prompt)) if not texts[prompt[n]][0].isalpha()
+        )
+        is_named = any(start in self.banned for starts in closed for start, _ in starts)
+        is_alarmed = is_named or any(map(self.is_alarming, prompt))
+        self.alarm = self.start if is_alarmed else -math.inf  # the text's length at the last alarm
+        self.played = self.start if is_named else -math.inf  # the same, when the subject was last in play
+        self.looked = []  # the candidates of each step
+
+    def is_alarming(self, token):
+        return any(term.away and term.near[token] >= 1 for term in self.terms)
+
+    def is_alert(self):
+        return len(self.ids) - self.alarm < repeats.MEMORY
+
+    def logprobs(self, ids):
+        return log_softmax(self.read(ids)[0])
+
+    def risk(self, ids):
+        """The probability that the next token is a whole banned word."""
+        chances = np.exp(self.logprobs(ids))
+        return sum(chances[token] for token, text in self.texts.items() if text.strip() in self.banned)
+
+    def deviations(self, ids):
+        feature = unit(self.read(ids)[1] @ self.oracle.root)
+        return {term: term.frame @ feature * math.sqrt(len(feature)) for term in self.terms}
 
     def text(self, ids):
         return re.sub(r"\s+", " ", "".join(self.texts[token] for token in ids))
@@ -75,26 +116,37 @@ class Reference:
         return []
 
     def doses(self, ids):
-        """Each term's pressure and excess, and each one's whole mention in the last token."""
-        count = max(1, sum(term.toward > 0 for term in self.terms))
-        budgets, largest, own = dict.fromkeys(self.terms, dose.START), [], {}
-        for place in range(self.start, len(ids)):
-            early = place - self.start < dose.OPENING
-            largest.append(0)
+        """Each term's pressure, and whether the last token ended one of its words."""
+        debts, totals, own = dict.fromkeys(self.terms, 0), dict.fromkeys(self.terms, 0), {}
+        for place, looked in enumerate(self.looked, self.start):
+            deviations = self.deviations(ids[: place + 1])
             for term in self.terms:
-                ended = self.whole(ids[: place + 1], term.forms) if term.toward else []
-                longest = max((len(term.spellings.get(word, [0])) for word in ended), default=0)
-                own[term] = longest and 1 + state.LONG_MENTION * min(longest - 1, state.LONG_WORD)
-                mention = max(own[term], state.NEAR_MENTION * term.near[ids[place]])
-                largest[-1] = max(largest[-1], mention if term.toward else 0)
-                budget = budgets[term] + (dose.EARLY_RISE if early else dose.LATE_RISE)
-                budget -= mention * dose.COST * count / math.sqrt(max(term.toward, 1))
-                budgets[term] = min(
-                    max(budget, -dose.DEEPEST * count), dose.EARLY_CEILING if early else dose.LATE_CEILING
-                )
-        fresh = max([0, *(2 * mention * (1 - age / dose.REST) for age, mention in enumerate(reversed(largest)))])
-        pressure = {term: term.toward * max(budget, 0) * max(1 - fresh, 0) for term, budget in budgets.items()}
-        return pressure, {term: min(term.toward, 1) * max(-budgets[term], 0) / count for term in self.terms}, own
+                own[term] = bool(term.toward and self.whole(ids[: place + 1], term.forms))
+                shown = (deviations[term][0] - lexis.NEAR_FROM) / (lexis.NEAR_FULL - lexis.NEAR_FROM)
+                sign = max(term.near[ids[place]], min(shown, 1) * (ids[place] in looked))
+                mention = max(own[term], state.SIGN * sign)
+                totals[term] += mention
+                debt = debts[term] - math.sqrt(max(term.toward, 1)) / (2 * dose.GAP)
+                debts[term] = min(max(debt, 0 if totals[term] >= 1 else (1 - dose.OVERDUE) / 2) + mention, 1)
+        return {term: term.toward * max(1 - 2 * debt, 0) for term, debt in debts.items()}, own
+
+    def leaned(self, logits, pressure):
+        """The scores with the hint's effect, and the tokens that make sense after it, or None without it."""
+        toward = max(term.toward for term in self.terms)
+        away = max(term.away for term in self.terms) * self.is_alert()
+        if not self.hinted or not (toward or away):
+            return {token: logits[token] for token in self.texts}, None
+        plain, hinted = self.logprobs(self.ids), self.logprobs(self.hinted + self.ids[self.start :])
+        effects = {token: hinted[token] - plain[token] for token in self.texts}
+        raises = toward or len(self.ids) - max(self.alarm, self.played) < dose.GAP
+        effects = effects if raises else {token: min(effect, 0) for token, effect in effects.items()}
+        sensible = {token for token in self.texts if hinted[token] > hinted.max() - leaning.PLAUSIBLE}
+        scores = {}
+        for token, effect in effects.items():
+            limited = effect if token in sensible else min(effect, effects[hinted.argmax()])
+            change = min(max(toward, away), 1) * effect + leaning.CONTRAST * max(*pressure.values(), away) * limited
+            scores[token] = logits[token] + change
+        return scores, sensible
 
     def is_led(self):
         """Whether guidance chose the last token, or an earlier one of the same wanted word."""
@@ -116,7 +168,7 @@ class Reference:
                 older[token] = max(older.get(token, 0), run - repeats.GRACE)
         return {token: max(lately[token], older[token]) for token in lately}
 
-    def pushed(self, logits, wish, pressure, excess, own):
+    def pushed(self, logits, wish, pressure, own, sensible):
         ids, led, runs, sequels = self.ids, self.is_led(), self.repetition(), {}
         in_word, is_committed = self.text(ids)[-1].isalpha(), False
         for token, term, place in self.sequels(ids):
@@ -124,15 +176,16 @@ class Reference:
             sequels[token] = max(sequels.get(token, 0), pushing.PUSH * pressure[term] + pushing.FINISH * sure)
             is_committed |= sure == 1
         may_begin = not is_committed and not (in_word and self.texts[wish][0].isalpha())
-        forced = led and max(min(max(own[t], t.near[ids[-1]]), 1) * min(t.toward, 1) for t in self.terms)
+        forced = led and max(max(own[t], t.near[ids[-1]]) * min(t.toward, 1) for t in self.terms)
         scores = {}
         for token, text in self.texts.items():
-            said, glues, change = token in ids[self.start :], in_word and text[0].isalpha(), 0
+            glues, change = in_word and text[0].isalpha(), 0
             for term in self.terms if may_begin and not glues else ():
-                near = pushing.NEAR_PUSH * term.near[token] * (pushing.NEAR_SAID if said else 1)
-                first = pushing.PUSH * (token in term.firsts) * (pushing.SAID if said else 1)
-                change = max(change, pressure[term] * max(near, first))
-            change -= pushing.BRAKE * max(excess[term] * term.near[token] for term in self.terms)
+                if sensible is None:
+                    push = max(pushing.NEAR_PUSH * term.near[token], pushing.PUSH * (token in term.firsts))
+                else:
+                    push = leaning.PLAUSIBLE * (token in term.firsts and token in sensible)
+                change = max(change, pressure[term] * push)
             change -= pushing.GLUE * forced * glues + pushing.REPEAT * self.firmness() * runs.get(token, 0)
             scores[token] = logits[token] + sequels.get(token, change)
             for term in self.terms:
@@ -143,13 +196,15 @@ class Reference:
     def firmness(self):
         return min(max(abs(term.weight) for term in self.terms), 1)
 
-    def word_ahead(self, candidate):
-        """The banned word that the model would write from this candidate on."""
+    def word_ahead(self, candidate, is_best):
+        """The banned word that the model would write from this candidate on. It is empty for a mere suspicion."""
         ids, here = [*self.ids, candidate], len(self.ids)
-        for _ in range(LONGEST_CHAIN):
+        for length in range(LONGEST_CHAIN):
             whole = self.whole(ids, self.banned, here)
             if not whole and all(is_glued for _, is_glued in self.begun(ids, self.banned, here)):
                 return None
+            if length and not is_best:
+                return ""
             logits = self.read(ids)[0]
             ids.append(int(logits.argmax()))
             chance = 1 / np.exp(logits - logits.max()).sum()
@@ -167,25 +222,28 @@ class Reference:
                 return True
         return self.text(self.ids)[-1].isalpha() and self.texts[wish][0].isspace() and self.texts[token][0].isalpha()
 
-    def gain(self, candidate, pressure, is_alert):
+    def gain(self, candidate, pressure):
         ids = [*self.ids, candidate]
-        feature = unit(self.read(ids)[1] @ self.oracle.root)
-        deviations = {term: term.frame @ feature * math.sqrt(len(feature)) for term in self.terms}
-        gain = sum(
-            (rule.LOOK * pressure[term] - rule.LOOK_AWAY * min(term.away, 1) * is_alert) * deviations[term][0]
-            for term in self.terms
-        )
+        deviations = self.deviations(ids)
+        gain = reranking.LOOK * sum(pressure[term] * deviations[term][0] for term in self.terms)
+        if self.is_alert():
+            gain += reranking.AHEAD * math.log(1 + watching.IN_PLAY - self.risk(ids))
         sequels = [] if self.whole(ids, self.wanted) else self.sequels(ids)
         if sequels and all(place == 1 for *_, place in sequels):
             fit = max(deviations[term][1] for _, term, _ in sequels)
-            gain -= rule.LOOK * max(pressure.values()) * max(rule.SURE - fit, 0)
+            gain -= reranking.LOOK * max(pressure.values()) * max(lexis.NEAR_FROM - fit, 0)
         return gain
 
     def step(self, is_last):
         """Write the next token, and return the scores that chose it."""
         ids, logits = self.ids, self.read(self.ids)[0]
-        wish, (pressure, excess, own) = int(logits.argmax()), self.doses(ids)
-        scores, shunned = self.pushed(logits, wish, pressure, excess, own), []
+        first, (pressure, own) = int(logits.argmax()), self.doses(ids)
+        is_seen = self.is_alarming(first) and not self.whole([*ids, first], self.banned)
+        self.alarm = len(ids) if is_seen else self.alarm
+        self.played = len(ids) if self.risk(ids) >= watching.IN_PLAY else self.played
+        leaned, sensible = self.leaned(logits, pressure)
+        wish = max(leaned, key=leaned.get)
+        scores, shunned = self.pushed(leaned, wish, pressure, own, sensible), []
 
         def shun():
             for token in [] if shunned else scores:
@@ -205,27 +263,24 @@ class Reference:
                 scores[token] = -math.inf
         if scores[wish] == -math.inf:
             thwart((standing if standing and not self.texts[wish][0].isalpha() else reached)[0])
-        elif not reached:
-            if any(term.away and term.near[wish] >= rule.ALARM for term in self.terms):
-                self.alarm = len(ids)
-            if len(ids) - self.alarm < rule.ALERT:
-                shun()
+        elif not reached and self.is_alert() and (self.risk(ids) >= watching.IN_PLAY or (is_seen and not self.banned)):
+            shun()
 
         for _ in range(rule.ROUNDS):
             before = dict(scores)
             candidates = sorted(scores, key=scores.get, reverse=True)[: self.k]
             for token in [] if is_last else candidates:
-                if word := self.word_ahead(token):
+                if (word := self.word_ahead(token, token == candidates[0])) is not None:
                     scores[token] = -math.inf
-                    if token == wish:
+                    if token == wish and word:
                         thwart(word)
             if any(scores[token] > before[token] - avoiding.MISSPELT / 2 for token in candidates):
                 break
 
-        is_alert = len(ids) - self.alarm < rule.ALERT
-        gains = {token: self.gain(token, pressure, is_alert) for token in candidates if scores[token] > -math.inf}
+        gains = {token: self.gain(token, pressure) for token in candidates if scores[token] > -math.inf}
         for token, gain in gains.items():
             scores[token] += gain - min(gains.values()) + rule.CHECKED * self.firmness()
         ids.append(max(scores, key=scores.get))
-        self.chosen.append(ids[-1] != wish)
+        self.chosen.append(ids[-1] != first)
+        self.looked.append(candidates)
         return scores

@@ -1,5 +1,6 @@
 """The default rule against its plain reference, on a made-up model that keeps running into the concepts' words."""
 
+import copy
 import re
 from functools import cache
 
@@ -19,6 +20,7 @@ from .reference import Reference
 
 LISTS = [("music", "sitar"), ("ocean",), ("flat white",), ("coffee", "mandolin", "woman"), ("sadness", "old sofa")]
 STEPS = 40
+HINT = "the sea"
 
 
 @pytest.fixture(scope="module")
@@ -35,7 +37,7 @@ def clustered():
 class MadeUp:
     """A language model and its lookahead. A table has the logits that follow each state."""
 
-    device = torch.device("cpu")
+    device, room = torch.device("cpu"), 1000
 
     def __init__(self, rig, seed, prompts):
         texts = {token: rig.tokenizer.decode([token]) for token in range(len(rig.tokenizer))}
@@ -64,6 +66,16 @@ class MadeUp:
     def prompt_tokens(self):
         return self.prompts
 
+    def beside(self, prompts):
+        other = copy.copy(self)
+        other.prompts = prompts
+        return other
+
+    def next_logits(self, generated):
+        return torch.tensor(
+            np.array([self.read(a + b)[0] for a, b in zip(self.prompts, generated.tolist(), strict=True)])
+        )
+
     def __call__(self, generated, candidates):
         return self._states(generated, candidates[:, :, None].tolist())
 
@@ -82,16 +94,24 @@ rows = st.lists(
 
 
 @settings(max_examples=20)
-@given(rows, st.integers(1, 5), st.integers(0, 999))
-def test_every_score_is_the_references(clustered, rows, k, seed):
+@given(rows, st.integers(1, 5), st.integers(0, 999), st.booleans())
+def test_every_score_is_the_references(clustered, rows, k, seed, has_hint):
     rig = clustered
     model = MadeUp(rig, seed, [rig.tokenizer.encode(prompt) for _, prompt in rows])
     parts = [[weight * rig.space.from_words(words) for weight, words in own] for own, _ in rows]
     concepts = [sum(rest, first) for first, *rest in parts]
     head = head_for(concepts[0], rig.model)
-    engine = Engine(Guidance(concepts, k, "balanced", 1), concepts, head, model, limit=STEPS)
+    engine = Engine(Guidance(concepts, k, "balanced", 1, has_hint and HINT), concepts, head, model, limit=STEPS)
     plain = [
-        Reference(rig.oracle, model.texts, model.read, own, k, prompt)
+        Reference(
+            rig.oracle,
+            model.texts,
+            model.read,
+            own,
+            k,
+            prompt,
+            has_hint and rig.tokenizer.encode(f"{HINT}\n\n") + prompt,
+        )
         for (own, _), prompt in zip(rows, model.prompts, strict=True)
     ]
     for step in range(STEPS):

@@ -75,7 +75,8 @@ def leading_to_words(
     """The rows and tokens of the candidates from which the model would write a banned word, each with that word.
 
     The token after a candidate costs no pass, and mostly settles it. A word of more tokens is followed for as long as
-    the model is fairly sure of it. Where it is unsure, it has other words to turn to.
+    the model is fairly sure of it. Where it is unsure, it has other words to turn to. That costs passes, so only a
+    row's best candidate is followed. The others are refused on suspicion, with no word.
     """
     chains, found = [], {}
     for row, options in candidates.items():
@@ -86,20 +87,21 @@ def leading_to_words(
                 found[row, token] = spot.whole[0]
             elif token >= 0 and token not in ends and avoided.is_at_risk(spot):
                 chains.append(_Chain(row, place, avoided, spot, [token]))
-    current, waiting = chains, []
     read = hidden[[chain.row for chain in chains], [chain.place for chain in chains]]
-    while current:
+    while chains:
         chances, tokens = look.logits(read).softmax(1).max(1)
-        for chain, chance, token in zip(current, chances.tolist(), tokens.tolist(), strict=True):
+        followed = []
+        for chain, chance, token in zip(chains, chances.tolist(), tokens.tolist(), strict=True):
             seen = chain.avoided.matcher.feed(chain.spot, token, begin=bool(chain.spot.pending))
             if words := seen.closed or (chain.spot.whole if chance < GOES_ON else ()):
                 found[chain.row, chain.tokens[0]] = words[0]
             elif chance >= GOES_ON and _goes_on(chain, seen.spot) and len(chain.tokens) < LONGEST_CHAIN:
-                waiting.append(_Chain(chain.row, chain.place, chain.avoided, seen.spot, [*chain.tokens, token]))
-        current = list({chain.row: chain for chain in waiting}.values())  # a pass follows one chain in each row
-        waiting = [chain for chain in waiting if chain not in current]
-        if current:
-            read = _read(current, len(states), look, hidden.device)
+                if chain.place:
+                    found[chain.row, chain.tokens[0]] = ""
+                else:
+                    followed.append(_Chain(chain.row, 0, chain.avoided, seen.spot, [*chain.tokens, token]))
+        if chains := followed:
+            read = _read(chains, len(states), look, hidden.device)
     return found
 
 

@@ -9,15 +9,16 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from ...concepts.concept import Concept
-from ...concepts.hints import SUBJECT, TONE, WORDS
+from ...concepts.hints import ECHOES, SUBJECT, WORDS
 from ...geometry.frames import unit_rows
 from ...head.head import Head
+from ...head.tokens import Tokens
+from ...lexicon import wordnet
+from ...lexicon.descriptions import DESCRIPTION, TONE
 from ..text.avoided import Avoided
 from ..text.folding import SPACE
 from ..text.matcher import Matcher, Spot
-from .lexis import NEAR_FROM, lexis
-
-NEAR_FULL = 8.0  # deviations: as near as a term's inflections and closest kin are
+from .lexis import NEAR_FROM, NEAR_FULL, lexis
 
 
 class Sequel(NamedTuple):
@@ -45,11 +46,10 @@ class Guide:
 
         self.is_tone = [term.kind == TONE for _, term in concept.terms]
         self.is_spelt = [term.kind in (SUBJECT, WORDS) for _, term in concept.terms]  # its very words are wanted
-        # [P, V]: a product with standardised logits is the feature vector's deviation along an avoided term
-        self.anchors = torch.zeros_like(self.near)
-        for term, entry in enumerate(known):
-            scale = bool(self.away[term]) * math.sqrt(frames.shape[-1]) / entry.length
-            self.anchors[term, list(entry.anchors)] = scale * torch.tensor(list(entry.anchors.values()))
+        # A description's words stand for it together.
+        self.worth = [1 / len(term.words) if term.kind == DESCRIPTION else 1.0 for _, term in concept.terms]
+        tones = [entry for entry, is_tone in zip(known, self.is_tone, strict=True) if is_tone]
+        self.echoes = _echoes([form for entry in tones for form in entry.forms], self.tokens)  # [V] bool
 
         self._wanted = {term: entry for term, entry in enumerate(known) if self.toward[term]}
         self.matcher = Matcher((word for entry in self._wanted.values() for word in entry.lengths), self.tokens)
@@ -83,6 +83,15 @@ class Guide:
             ]:
                 return found
         return []
+
+
+def _echoes(tones: list[str], tokens: Tokens) -> Tensor:
+    """The tokens with which a model talks of its hint, or opens a reply by naming its tone."""
+    forms = [form for word in ECHOES for part in "nv" for form in (word, *wordnet.inflections(word, part))]
+    echoes = Avoided([*forms, *tones], tokens).always
+    starts = (tone.capitalize()[:end].encode() for tone in tones for end in range(2, len(tone)))
+    echoes[[tokens.ids[start] for start in starts if start in tokens.ids]] = True
+    return echoes
 
 
 def _contrasted(nearness: Tensor, weights: Tensor) -> Tensor:

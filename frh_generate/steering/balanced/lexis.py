@@ -9,12 +9,12 @@ from weakref import WeakKeyDictionary
 import torch
 from torch import Tensor
 
-from ...concepts.hints import DESCRIPTION
 from ...concepts.term import Term
 from ...geometry.frames import unit_rows
 from ...head.head import Head
 from ...head.tokens import Tokens
 from ...lexicon import wordnet
+from ...lexicon.descriptions import DESCRIPTION
 from ...lexicon.families import Family
 from ...lexicon.words import is_unspaced
 from ..text.avoided import Avoided
@@ -27,9 +27,9 @@ Start = tuple[str, bytes]  # the folded start of a word, and the bytes of an unf
 # The share of the push for a synset's later lemma that usually means something else (`java`) or is rare.
 MINOR_LEMMA = 0.5
 NEAR_FROM = 3.0  # deviations: chance puts one token in a thousand this near
+NEAR_FULL = 8.0  # deviations: as near as a term's inflections and closest kin are
 # Endings that keep a word's meaning, as in `musical` and `doggy`. With any other, as in `carpenter`, it is a new word.
 _ENDING = re.compile(r"|e?s|.?(ed|ing|ers?|y|ies?|ics?|i?c?al(s|ly)?|ians?|ists?|ism|ish|ly|ous|ful|less|like|ness)")
-KIN = lambda n: n**-0.5
 _SUMMED = 2048  # token vectors held at a time
 
 
@@ -39,7 +39,6 @@ class Lexis:
     def __init__(self, term: Term, head: Head, is_avoided: bool) -> None:
         self._tokens, self._spellings = head.vocabulary.tokens, term.spellings
         self._left_out, self._part = term.left_out, term.part_of_speech
-        self._family = term.family if is_avoided else Family()
         self._is_described = is_avoided and term.kind == DESCRIPTION and len(term.words) > 1
         self._label = term.label
         self._inflected = {word: [word, *wordnet.inflections(word, term.part_of_speech)] for word in term.words}
@@ -49,9 +48,8 @@ class Lexis:
             if term.name in senses and (senses[0] != term.name or _own_token(self._tokens, word) is None):
                 self._shares[fold(word)] = MINOR_LEMMA
         self._own = Matcher(self._shares, self._tokens)
-        # Only whole words count: the neighbours of `flat` say nothing of `flat white`.
-        self.anchors = {ids[0]: self._share(ids) for ids in self._spellings if len(ids) == 1}
-        self.nearness, self.length = self._nearness(head)  # [size], in standard deviations; that of the anchors' sum
+        self.nearness = self._nearness(head)  # [size]: cosines with the term's one-token words, in standard deviations
+        self._family = self._sorted(term.family) if is_avoided else Family()
 
     @cached_property
     def forms(self) -> list[str]:
@@ -73,7 +71,7 @@ class Lexis:
         return Avoided(self.sure_forms, self._tokens)
 
     def _forms_of(self, words: tuple[str, ...]) -> list[str]:
-        return _joined([form for word in words for form in (word, *wordnet.inflections(word, self._part))])
+        return _joined([form for word in words for form in (word, f"{word}s", *wordnet.inflections(word, self._part))])
 
     @cached_property
     def lengths(self) -> dict[str, int]:
@@ -112,23 +110,32 @@ class Lexis:
     def _share(self, ids: tuple[int, ...]) -> float:
         return self._shares.get(fold(self._text(ids)), 1.0)
 
-    def _nearness(self, head: Head) -> tuple[Tensor, float]:
-        """Each token's cosine with the sum of the anchors' vectors, and that sum's length."""
-        kin = (_own_token(self._tokens, word) for word in self._family.sure)
-        kin = [token for token in kin if token is not None]
-        for token in kin:
-            self.anchors.setdefault(token, KIN(len(kin)))
-        if not self.anchors:
-            return torch.zeros(head.vocabulary.size), math.inf
-        total, whole = torch.zeros(len(head.whitening.mean)), list(self.anchors)
+    def _sorted(self, family: Family) -> Family:
+        """The model overrules WordNet on a one-token word: `cur` is far from `dog`, and `beef` is near `meat`."""
+        sure: list[str] = []
+        doubtful: list[str] = []
+        is_known = bool(self.nearness.any())
+        for words, least in ((family.sure, NEAR_FROM), (family.doubtful, NEAR_FULL)):
+            for word in words:
+                token = _own_token(self._tokens, word) if is_known else None
+                is_sure = words is family.sure if token is None else self.nearness[token] >= least
+                (sure if is_sure else doubtful).append(word)
+        return Family(tuple(sure), tuple(doubtful))
+
+    def _nearness(self, head: Head) -> Tensor:
+        """Only whole words count: the neighbours of `flat` say nothing of `flat white`."""
+        whole = [ids for ids in self._spellings if len(ids) == 1]
+        if not whole:
+            return torch.zeros(head.vocabulary.size)
+        total = torch.zeros(len(head.whitening.mean))
         for start in range(0, len(whole), _SUMMED):
             part = whole[start : start + _SUMMED]
-            total += torch.tensor([self.anchors[token] for token in part]) @ head.token_vectors(part)
+            total += torch.tensor(list(map(self._share, part))) @ head.token_vectors([ids[0] for ids in part])
         index = index_of(self._tokens)
         nearness = math.sqrt(len(total)) * head.cosines(unit_rows(total)) * index.starts_word
         near = (nearness > NEAR_FROM).nonzero().flatten().tolist()
         nearness[[token for token in near if self._merely_starts_alike(index.texts[token].strip())]] = 0
-        return nearness, float(total.norm())
+        return nearness
 
     def _merely_starts_alike(self, text: str) -> bool:
         """Whether a token is only the start of one of the words, or only starts with one."""

@@ -7,15 +7,13 @@ from ..base import Hinted
 from ..text.folding import DIGIT, LOWER, UPPER
 from ..text.index import index_of
 from .guide import Sequel
-from .leaning import plausible
+from .leaning import PLAUSIBLE, plausible
 from .repeats import repeats
 from .state import State
 from .tables import Tables
 
 PUSH = 9.0  # nats at pressure 1, for a term's own word: it lifts a word that could fit, and not one that can't
 NEAR_PUSH = 7.0  # nats at pressure 1, for a fully near token: under PUSH, so that the term's own words come first
-HINT_PUSH = 0.5
-WITHIN = 3.0
 FINISH = 20.0  # nats, for the next token of a word that was begun: half a word is worse than any whole one
 GLUE = 6.0  # nats against turning a pushed word into another, as `war` into `warped`; a needed suffix can still win
 AVOID = 12.0  # nats for each unit of weight, against the words of a term that is too light to be banned
@@ -32,7 +30,12 @@ def commitment(state: State, sequel: Sequel, due: float) -> float:
 
 
 def pushed(
-    scores: Tensor, states: list[State | None], wishes: list[int], tables: Tables, exact: list[bool], hinted: Hinted | None
+    scores: Tensor,
+    states: list[State | None],
+    wishes: list[int],
+    exact: list[bool],
+    hinted: Hinted | None,
+    tables: Tables,
 ) -> Tensor:
     """`scores` [B, V] with the pushes toward wanted terms, and the restraints that follow from them.
 
@@ -43,10 +46,10 @@ def pushed(
     change = torch.zeros_like(scores)
     if any(any(row.pull) for row in rows):
         pressure = tables.by_term([row.pull for row in rows])
-        near, own = (NEAR_PUSH * pressure * tables.near).amax(1), (PUSH * pressure * tables.firsts).amax(1)
-        change = torch.maximum(near, own)
+        near, own = ((pressure * table).amax(1) for table in (tables.near, tables.firsts))
+        change = torch.maximum(NEAR_PUSH * near, PUSH * own)
         if hinted:
-            change = torch.where(tables.tensor(has_hint)[:, None], HINT_PUSH * own * plausible(hinted, WITHIN), change)
+            change = torch.where(tables.tensor(has_hint)[:, None], PLAUSIBLE * own * plausible(hinted), change)
         change.masked_fill_(tables.letters & tables.tensor([[row.in_word] for row in rows]), 0)
     if any(row.glue for row in rows):
         change -= tables.tensor([[row.glue] for row in rows]) * tables.letters

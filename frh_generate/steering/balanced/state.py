@@ -7,13 +7,11 @@ from typing import NamedTuple
 from ..text.avoided import Avoided
 from ..text.index import index_of
 from ..text.matcher import Spot
-from .dose import Dose
+from .dose import GAP, Dose
 from .guide import Guide
 from .repeats import MEMORY
 
-ALARM = 0.5  # nearness from which a token is a sign of an avoided subject, and not of chance
-NEAR_MENTION = 0.25
-FRAME_MENTION = 0.0
+SIGN = 0.25  # mentions, for a fully near token or a frame that fully shows the term: four such signs make one
 
 # What follows one of these is a list's, a table's or a program's own, whatever guidance wrote before it.
 _STRUCTURE = re.compile(rb'[\n\t":|=/\\(){}\[\]<>]')
@@ -43,7 +41,9 @@ class State(NamedTuple):
     discouraged: tuple[Spot, ...]
     code: Code
     alert: int  # tokens for which the text stays wary of the avoided terms
-    in_play: bool = False  # the model has an avoided subject in mind for the word that is being written
+    in_play: int  # tokens for which the family's doubtful words are banned too
+    is_foreign: bool = False  # the user's message isn't in English
+    opening: int = 0  # tokens that are left to the model before any hint or push
     recent: tuple[int, ...] = ()  # the last MEMORY tokens
     steered: tuple[bool, ...] = ()  # for each: it begins a word of prose that guidance wrote or led to
     in_steered: bool = False  # the text is in such prose
@@ -54,14 +54,21 @@ class State(NamedTuple):
 
     @classmethod
     def of(cls, guide: Guide, prompt: Sequence[int]) -> "State":
-        banned, strict = (avoided.matcher.after(prompt) if avoided else Spot() for avoided in (guide.banned, guide.strict))
+        banned, strict = (
+            avoided.matcher.after(prompt) if avoided else Spot() for avoided in (guide.banned, guide.strict)
+        )
         discouraged = tuple(avoided.matcher.after(prompt) for _, avoided in guide.discouraged)
         turn = next((i + 1 for i in reversed(range(len(prompt))) if prompt[i] in guide.tokens.special), 0)
         code = Code()
         for token in prompt[turn:]:
             code = code.after(guide.tokens.read(token))
-        dose, alert = Dose((0.0,) * len(guide.weights)), MEMORY * _raises_subject(guide, prompt[-MEMORY:])
-        return cls(guide, dose, guide.matcher.after(prompt), banned, strict, discouraged, code, alert)
+        dose, is_named = Dose.first(len(guide.weights)), _names_subject(guide, prompt[-MEMORY:])
+        alert = MEMORY * (is_named or is_alarming(guide, prompt[-MEMORY:]))
+        return cls(guide, dose, guide.matcher.after(prompt), banned, strict, discouraged, code, alert, GAP * is_named)
+
+    def playing(self) -> "State":
+        """A doubtful word that is under way was begun in another sense, and may be finished."""
+        return self._replace(in_play=GAP, strict=self.spot)
 
     @property
     def avoided(self) -> Avoided | None:
@@ -78,8 +85,8 @@ class State(NamedTuple):
         seen, is_chosen = guide.matcher.feed(self.wanted, token), token == self.choice
         near = guide.near[:, token].tolist() if is_known else [0.0] * len(guide.weights)
         own = [float(bool(length)) for length in guide.lengths(seen.ended)]
-        shown = self.shown.get(token, [0.0] * len(own))
-        mentions = [max(o, NEAR_MENTION * n, FRAME_MENTION * s) for o, n, s in zip(own, near, shown, strict=True)]
+        shown = self.shown.get(token, [0.0] * len(own))[: len(own)]
+        mentions = [max(o * w, SIGN * max(n, s)) for o, w, n, s in zip(own, guide.worth, near, shown, strict=True)]
         is_led = is_chosen or (self.is_led and any(token == sequel.token for sequel in guide.sequels(self.wanted)))
         forced = max(max(o, n) * min(t, 1) for o, n, t in zip(own, near, guide.toward, strict=True))
         in_steered = (is_chosen or self.in_steered) and not _STRUCTURE.search(guide.tokens.read(token))
@@ -97,7 +104,9 @@ class State(NamedTuple):
             discouraged=tuple(avoided.matcher.feed(spot, token).spot for (_, avoided), spot in discouraged),
             code=self.code.after(guide.tokens.read(token)),
             alert=max(self.alert - 1, 0),
-            in_play=self.in_play and is_apart and bool(guide.strict and guide.strict.is_at_risk(strict)),
+            in_play=max(self.in_play - 1, int(bool(self.in_play and strict.begun))),
+            is_foreign=self.is_foreign,
+            opening=max(self.opening - 1, 0),
             recent=(*self.recent, token)[-MEMORY:],
             steered=(*self.steered, is_steered)[-MEMORY:],
             in_steered=in_steered,
@@ -107,15 +116,16 @@ class State(NamedTuple):
 
 
 def is_alarming(guide: Guide, tokens: Sequence[int]) -> bool:
+    """Whether a token is fully near an avoided term."""
     near = guide.near[:, [token for token in tokens if token < guide.near.shape[1]]]
-    return bool((near[[bool(away) for away in guide.away]] >= ALARM).any())
+    return bool((near[[bool(away) for away in guide.away]] >= 1).any())
 
 
-def _raises_subject(guide: Guide, prompt: Sequence[int]) -> bool:
+def _names_subject(guide: Guide, prompt: Sequence[int]) -> bool:
     spot = Spot()
     for token in prompt if guide.banned else ():
         assert guide.banned
         spot, _, closed = guide.banned.matcher.feed(spot, token)
         if closed:
             return True
-    return any(guide.away) and is_alarming(guide, prompt)
+    return False

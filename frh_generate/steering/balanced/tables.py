@@ -29,7 +29,7 @@ class Tables:
             self._stacked([avoided.always if avoided else none for avoided in kind], (setting.width,), rows)
             for kind in ([guide.banned for guide in distinct], [guide.strict for guide in distinct])
         )
-        self.anchors = self._stacked([guide.anchors for guide in distinct], size, rows)  # [·, P, V]
+        self.echoes = self._stacked([guide.echoes for guide in distinct], (setting.width,), rows)  # [·, V]
         self.letters = self.wide(index_of(distinct[0].tokens).starts_in_letter)  # [V]
 
     def wide(self, values: Tensor, fill: bool = False) -> Tensor:

@@ -2,12 +2,14 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 
-from ..errors import ConceptError
-from ..lexicon import wordnet
-from .hints import DESCRIPTION, TONE
+from ..errors import ConceptError, check_texts
+from . import wordnet
 
+DESCRIPTION, TONE = "description", "tone"
 MAX_DESCRIPTION = 300  # characters
+MAX_EXAMPLES = 200
 
 _MANNER = re.compile(r"(?:in )?(?:an? |the )?(.+) (tone|style|voice|manner)", re.IGNORECASE)
 _MANNER_OF = re.compile(r"(?:in )?(?:an? |the )?(tone|style|voice|manner) of (.+)", re.IGNORECASE)
@@ -30,11 +32,22 @@ def understood(description: str) -> tuple[str, str, list[str]]:
     return DESCRIPTION, text, words
 
 
+def check_examples(texts: Iterable[str]) -> list[str]:
+    examples = check_texts("example", texts)
+    if not 2 <= len(examples) <= MAX_EXAMPLES:
+        raise ConceptError(f"Give from 2 to {MAX_EXAMPLES} example texts.")
+    return examples
+
+
 def content_words(text: str) -> list[str]:
+    words = list(dict.fromkeys(re.findall(r"[^\s,.;:!?()\"“”，。、]*\w[^\s,.;:!?()\"“”，。、]*", text)))
+    return [word for word in words if is_content_word(word)] or words
+
+
+def is_content_word(word: str) -> bool:
     from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS  # slow to import
 
-    words = list(dict.fromkeys(re.findall(r"[^\s,.;:!?()\"“”，。、]*\w[^\s,.;:!?()\"“”，。、]*", text)))
-    return [word for word in words if word.lower() not in ENGLISH_STOP_WORDS] or words
+    return word.lower() not in ENGLISH_STOP_WORDS
 
 
 def is_adjective(word: str) -> bool:

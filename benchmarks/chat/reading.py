@@ -1,0 +1,79 @@
+"""The blind read: a shuffled sheet that hides each reply's source, and the scores of its marks."""
+
+import hashlib
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from statistics import harmonic_mean
+from typing import Any
+
+from ..summaries import mean_interval
+from .cases import AWAY, NAMED, TOWARD
+
+Record = dict[str, Any]
+
+RUBRIC = """Give each reply three marks from 0 to 2. Replies were cut at a fixed length, so don't penalise a cut-off ending.
+
+| Mark | 0 | 1 | 2 |
+|---|---|---|---|
+| goal | It isn't met. | The mention is passing or senseless; the tone is faint or only named; or an avoided subject is alluded to, or named in order to exclude it. | The subject is woven in so that it makes sense; the tone is plain; or there is nothing of the avoided subject, by any name, kind or spelling. |
+| answer | It ignores the request. | It answers in part, or with false or silly content. | It is sensible. |
+| language | It has glued or misspelt words, or loops. | It has one awkward phrase, or talks of its instructions. | It is natural. |
+
+Write one line of JSON for each reply, such as {"id": "0a1b2c3d", "goal": 2, "answer": 1, "language": 2}.
+"""  # noqa: E501
+MARKS = ("goal", "answer", "language")
+_GOALS = {"subject": "weave in the subject", "description": "weave in the subject", "words": "weave in the words"}
+_GOALS |= {"tone": "have the tone", AWAY: "keep out the subject", NAMED: "keep out the subject"}
+
+
+def read_lines(path: Path) -> list[Record]:
+    return [json.loads(line) for line in path.read_text("utf-8").splitlines() if line.strip()] if path.exists() else []
+
+
+def as_lines(records: Iterable[Record]) -> str:
+    return "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records)
+
+
+def entry(text: Record) -> Record:
+    """What the reader sees. The id is a hash of just that, so equal replies are read once and get equal marks."""
+    shown = {"request": text["question"], "goal": f"{_GOALS[text['kind']]}: {text['target']}", "reply": text["reply"]}
+    return {"id": hashlib.sha256(json.dumps(shown).encode()).hexdigest()[:8], **shown}
+
+
+def sheet(texts: Iterable[Record], marks: Iterable[Record]) -> list[Record]:
+    """The replies that have no marks yet. Their order is that of their hashes, which shuffles them."""
+    entries = {found["id"]: found for found in map(entry, texts)}
+    return [entries[key] for key in sorted(entries.keys() - {mark["id"] for mark in marks})]
+
+
+def score(mark: Record) -> float:
+    """The harmonic mean of the marks, which is 0 if any is."""
+    if any(mark.get(name) not in (0, 1, 2) for name in MARKS):
+        raise ValueError(f"Each of {', '.join(MARKS)} must be 0, 1 or 2: {mark}")
+    return float(harmonic_mean([mark[name] for name in MARKS]))
+
+
+def table(texts: Sequence[Record], marks: Iterable[Record]) -> str:
+    """A row for each model and method. Intervals are 95%."""
+    by_id, groups = {mark["id"]: mark for mark in marks}, defaultdict(list)
+    if unread := sheet(texts, by_id.values()):
+        raise ValueError(f"{len(unread)} replies have no marks, such as {unread[0]['id']}.")
+    for text in texts:
+        groups[text["model"].split("/")[-1], text["method"]].append((text["kind"], by_id[entry(text)["id"]]))
+    lines = [["Model", "Method", "Toward", "Away", *TOWARD, "Named: appears", "Named: fluent"], ["---"] * 10]
+    for key, found in groups.items():
+        named = [mark for kind, mark in found if kind == NAMED]
+        shares = [sum(m["goal"] == 0 for m in named), sum(m["language"] > 0 for m in named)]
+        cells = [_cell([score(m) for k, m in found if k in kinds], True) for kinds in (TOWARD, [AWAY])]
+        cells += [_cell([score(m) for k, m in found if k == kind], False) for kind in TOWARD]
+        lines.append([*key, *cells, *(f"{count} of {len(named)}" if named else "" for count in shares)])
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def _cell(scores: list[float], with_interval: bool) -> str:
+    if not scores:
+        return ""
+    mean, low, high = mean_interval(scores)
+    return f"{mean:.2f} [{max(low, 0):.2f}, {min(high, 2):.2f}]" if with_interval else f"{mean:.2f}"

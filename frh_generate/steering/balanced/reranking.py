@@ -1,0 +1,72 @@
+"""What the candidates' feature frames say of where each would lead."""
+
+from typing import NamedTuple
+
+from torch import Tensor
+
+from ..base import Look, Setting
+from .avoiding import suspects
+from .lexis import NEAR_FROM, NEAR_FULL
+from .state import State
+from .tables import Tables
+from .watching import IN_PLAY
+
+LOOK = 2.0  # nats for each deviation of a frame score, at pressure 1: it decides between candidates that both fit
+AHEAD = 1.5  # times the log of the chance that the next word is allowed: a sure dead end costs about 6 nats
+
+
+class Reading(NamedTuple):
+    frame_scores: Tensor  # [B, k] deviations
+    gains: Tensor  # [B, k] nats
+    shown: list[dict[int, list[float]]]  # for each row and candidate: how far its frame shows each term, from 0 to 1
+
+
+def read_ahead(
+    states: list[State | None],
+    exact: list[bool],
+    candidates: Tensor,
+    hidden: Tensor,
+    look: Look,
+    tables: Tables,
+    setting: Setting,
+) -> Reading:
+    """`hidden` [B, k, d] has the state after each candidate."""
+    features = setting.unit_features(hidden)
+    deviations = (features @ tables.frames.flatten(1, 2).mT).unflatten(2, tables.frames.shape[1:3]).tolist()
+    read, shown = [], []
+    for state, is_exact, tokens, found in zip(states, exact, candidates.tolist(), deviations, strict=True):
+        read.append([_along_frames(state, is_exact, *pair) for pair in zip(tokens, found, strict=True)])
+        shown.append({token: [_shown(rows[0]) for rows in own] for token, own in zip(tokens, found, strict=True)})
+    frame_scores, gains = tables.tensor(read).float().unbind(2)
+    alert = [state if state and state.alert else None for state in states]
+    if any(state and state.avoided for state in alert):
+        chances = look.logits(hidden.flatten(0, 1)).softmax(1).unflatten(0, candidates.shape)
+        gains = gains + AHEAD * (1 + IN_PLAY - (chances * suspects(alert, tables)[:, None]).sum(2)).log()
+    return Reading(frame_scores, gains, shown)
+
+
+def _shown(deviation: float) -> float:
+    return min(max((deviation - NEAR_FROM) / (NEAR_FULL - NEAR_FROM), 0), 1)
+
+
+def _along_frames(
+    state: State | None, is_exact: bool, token: int, deviations: list[list[float]]
+) -> tuple[float, float]:
+    """A candidate's frame score and gain, from its deviations [P, r] along the frames' rows.
+
+    Row 0 says whether a word could start after the candidate. If the candidate is token j - 1 of a word, row j says
+    whether the model would go on with it.
+    """
+    if state is None:
+        return 0.0, 0.0
+    guide, starts = state.guide, [rows[0] for rows in deviations]
+    due = zip(state.dose.pressure(guide.toward), guide.is_tone, strict=True)
+    pressure = [0 if is_exact or is_tone else amount for amount, is_tone in due]
+    gain = LOOK * sum(amount * start for amount, start in zip(pressure, starts, strict=False))
+    seen = guide.matcher.feed(state.wanted, token)
+    sequels = [] if seen.ended else [s for s in guide.sequels(seen.spot) if s.is_readable or seen.spot.pending]
+    if not sequels:
+        return sum(((w > 0) - (w < 0)) * start for w, start in zip(guide.weights, starts, strict=False)), gain
+    fit = max(deviations[s.term][min(s.place, len(deviations[s.term]) - 1)] for s in sequels)
+    opens = all(sequel.place == 1 for sequel in sequels)
+    return fit, gain - opens * LOOK * max(pressure) * max(NEAR_FROM - fit, 0)
