@@ -25,7 +25,7 @@ def write_concept(path: Path, terms: Sequence[tuple[float, Term]], signature: Si
     storage.write(path, "concept", _VERSION, tensors, record)
 
 
-def read_concept(path: Path, languages: tuple[str, ...]) -> tuple[list[tuple[float, Term]], Signature]:
+def read_concept(path: Path, languages: tuple[str, ...] = ("eng",)) -> tuple[list[tuple[float, Term]], Signature]:
     tensors, record = storage.read(path, "concept", _VERSION)
     terms = []
     for index, entry in enumerate(record["terms"]):

@@ -48,7 +48,8 @@ class Vocabulary:
 
     def spell_hint(self, sentence: str) -> tuple[Spelling, Spelling]:
         """Its tokens at the end of a message, and as a paragraph in front of a text."""
-        return self.spell(sentence), self.spell(f"{sentence}\n\n", "{}")
+        # Line breaks at the very end of a text can have a token that they never have before a word.
+        return self.spell(sentence), self.spell(f"{sentence}\n\nA", "{}")[:-1]
 
     def end_of_message(self, prompt: Sequence[int]) -> int | None:
         """The place where the user's last message ends, if the prompt is a chat."""
@@ -69,7 +70,7 @@ class Vocabulary:
         except Exception:  # templates raise errors of many kinds
             return b""
         ends = (b"".join(map(self.tokens.read, ids)).partition(b"Q7")[2] for ids in (asked, answered))
-        return commonprefix(list(ends)).strip()
+        return (commonprefix(list(ends)) or b"").strip()
 
     def encode(self, texts: list[str]) -> list[list[int]]:
         """Whole texts, with the tokenizer's special tokens, but no second BOS where a text has its own."""

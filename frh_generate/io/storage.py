@@ -45,7 +45,7 @@ def read(path: Path, kind: str, version: int) -> tuple[dict[str, Tensor], dict[s
             header = file.metadata() or {}
             if header.get("format") != f"frh-{kind}":
                 raise ConceptError(f"{path} is a safetensors file, but not a {kind} file.")
-            if header.get("version") not in map(str, range(1, version + 1)):
+            if header.get("version") not in [str(known) for known in range(1, version + 1)]:
                 raise ConceptError(
                     f"{path} has {kind} format {header.get('version')}, and this release reads up to format {version}. "
                     "Upgrade frh-generate."

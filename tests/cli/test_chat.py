@@ -57,11 +57,16 @@ def test_they_are_refused_outside_a_chat(frh, folder, flags):
 def test_mistrals_own_tokenizer_chats(style, tmp_path):
     tokenizer = tiny.mistral_tokenizer(style)
     model = tiny.build("mistral", vocab_size=len(tokenizer))
-    run(model, tokenizer, ["Hello"], tmp_path / "out.jsonl", "music", chat=True, system="Be brief.", max_new_tokens=6)
-    assert "music" in json.loads((tmp_path / "out.jsonl").read_bytes())["generated_text"].lower()
+    texts, options = [], dict(chat=True, system="Be brief.", max_new_tokens=6)
+    for hint in (False, True):
+        run(model, tokenizer, ["Hello"], tmp_path / f"{hint}.jsonl", "music", hint=hint, **options)
+        texts.append(json.loads((tmp_path / f"{hint}.jsonl").read_bytes())["generated_text"])
+    assert "music" in texts[0].lower() and texts[0] != texts[1]
     messages = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Hello"}]
     sent = encode_prompts(tokenizer, ["Hello"], chat=True, system="Be brief.")
     assert sent == [tokenizer.apply_chat_template(messages)["input_ids"]]
+    end = Vocabulary(tokenizer, len(tokenizer)).end_of_message(sent[0])
+    assert tokenizer.decode(sent[0][:end], skip_special_tokens=True).endswith("Hello") and end < len(sent[0])
 
 
 def test_a_text_with_its_own_first_token_gets_no_second():

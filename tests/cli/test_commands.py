@@ -55,7 +55,7 @@ def test_explain_shows_each_steps_candidates(frh, generate, folder):
     trace = generate("--concept", "music", "--explain", "--rule", "paper")["trace"]
     assert [len(step["candidates"]) for step in trace] == [4] * 8
     out = frh("generate", "I like", "--model", folder, "--concept", "music", "--explain", "--max-new-tokens", 3)[1]
-    assert out.partition("adjustment\n")[2].count("  * ") == 3
+    assert out.partition("frames\n")[2].count("  * ") == 3
 
 
 def test_a_saved_concept_guides_as_its_name_does(frh, generate, folder, tmp_path):

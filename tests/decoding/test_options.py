@@ -200,8 +200,8 @@ def test_inputs_embeds(family):
     inputs = rig.inputs(prompts)
     embedded = dict(attention_mask=inputs.attention_mask, max_new_tokens=8)
     embedded["inputs_embeds"] = rig.model.get_input_embeddings()(inputs.input_ids)
-    guided_tokens = rig.model.generate(**embedded, **rig.argument("strategy")).tolist()
-    assert guided_tokens == rig.generate(prompts, **rig.argument("strategy"))
+    guided_tokens = rig.model.generate(**embedded, **rig.argument("strategy", hint=False)).tolist()
+    assert guided_tokens == rig.generate(prompts, **rig.argument("strategy", hint=False))
     with pytest.raises(ConceptError, match="inputs_embeds"):
         rig.model.generate(**embedded, **rig.argument("processor"))
 

@@ -35,7 +35,7 @@ def test_the_step_is_one_graph_however_long_the_text_grows(family):
     eager = rig.generate(steps=100, **rig.argument("strategy"))
     for _ in range(2):
         assert rig.generate(steps=100, **rig.argument("strategy"), **static(counting)) == eager
-    assert (len(graphs), len(runs)) == (1, 200)
+    assert len(graphs) == 2 and len(runs) > 2 * 2 * 90  # one for the candidates, and one for the hinted branch
 
 
 def test_the_compiled_step_matches_the_oracle(rig):

@@ -100,7 +100,7 @@ def test_a_run_records_each_shape_once(graphs, tmp_path, family, options):
             **options,
         )
         outputs.append(path.read_text("utf-8"))
-        assert len(graphs) == 2 * captures  # for two rows, and for the last one
+        assert len(graphs) == 4 * captures  # for each branch: two rows, and the last one
     assert outputs[0] == outputs[1]
 
 
@@ -120,7 +120,7 @@ def test_the_command_captures_unless_told_not_to(graphs, rig, tmp_path, capsys, 
     for count, flags in enumerate([["--no-capture"], []]):
         assert main([*command, "--device", "cpu", *flags]) == 0
         results.append(json.loads(capsys.readouterr().out))
-        assert len(graphs) == count
+        assert len(graphs) == 2 * count  # one for each branch
     assert results[0] == results[1]
 
 
@@ -146,7 +146,7 @@ def test_a_compiled_step_has_static_addresses_and_frees_its_cache_at_once(rig, m
     options = dict(cache_implementation="static", compile_config=CompileConfig(backend=backend, mode=None))
     torch.compiler.reset()
     rig.generate(**rig.argument("strategy"), **options)
-    assert loose == [(3, 4)]  # the candidates
+    assert loose == [(3, 4), (3, 1)]  # the candidates
     slabs.clear()  # the compiler has cycles of its own
     gc.disable()
     try:

@@ -51,7 +51,7 @@ class Term:
 class Reference:
     """`texts` has each token that can be written. `read(ids)` gives the next logits, and the head's input.
 
-    `hinted` is the prompt with its hint, if it has one.
+    `hinted` is the prompt with its hint, if it has one. A prompt that ends in a full stop is a chat.
     """
 
     def __init__(self, oracle, texts, read, weighted_words, k, prompt, hinted):
@@ -72,6 +72,7 @@ class Reference:
         is_alarmed = is_named or any(map(self.is_alarming, prompt))
         self.alarm = self.start if is_alarmed else -math.inf  # the text's length at the last alarm
         self.played = self.start if is_named else -math.inf  # the same, when the subject was last in play
+        self.is_chat = texts[prompt[-1]] == "."
         self.looked = []  # the candidates of each step
 
     def is_alarming(self, token):
@@ -131,7 +132,7 @@ class Reference:
         return {term: term.toward * max(1 - 2 * debt, 0) for term, debt in debts.items()}, own
 
     def leaned(self, logits, pressure):
-        """The scores with the hint's effect, and the tokens that make sense after it, or None without it."""
+        """The scores with the hint's effect, and the tokens that make sense after it, or None if those don't count."""
         toward = max(term.toward for term in self.terms)
         away = max(term.away for term in self.terms) * self.is_alert()
         if not self.hinted or not (toward or away):
@@ -141,12 +142,12 @@ class Reference:
         raises = toward or len(self.ids) - max(self.alarm, self.played) < dose.GAP
         effects = effects if raises else {token: min(effect, 0) for token, effect in effects.items()}
         sensible = {token for token in self.texts if hinted[token] > hinted.max() - leaning.PLAUSIBLE}
-        scores = {}
+        scores, need = {}, max(pressure.values())
         for token, effect in effects.items():
             limited = effect if token in sensible else min(effect, effects[hinted.argmax()])
-            change = min(max(toward, away), 1) * effect + leaning.CONTRAST * max(*pressure.values(), away) * limited
+            change = min(max(toward, away), 1) * effect + leaning.CONTRAST * max(need, away) * limited
             scores[token] = logits[token] + change
-        return scores, sensible
+        return scores, sensible if self.is_chat or len(self.ids) - self.start < dose.GAP else None
 
     def is_led(self):
         """Whether guidance chose the last token, or an earlier one of the same wanted word."""
@@ -156,10 +157,12 @@ class Reference:
         return led
 
     def repetition(self):
-        """For each word that guidance wrote or led to on the same line, the runs that saying it again would extend."""
+        """For each word of prose that guidance wrote or led to, the runs that saying it again would extend."""
         new, steered, lately, older = self.ids[self.start :], False, {}, {}
         for place, token in enumerate(new):
             steered = (steered or self.chosen[place]) and self.texts[token] != "\n"
+            if not self.is_chat and [self.texts[t] for t in new[max(place - 1, 0) : place + 1]] == ["\n", "\n"]:
+                steered = bool(lately)
             run = max(
                 n for n in range(min(place, repeats.LONGEST) + 1) if new[place - n : place] == new[len(new) - n :]
             )

@@ -105,7 +105,7 @@ def test_an_avoided_word_never_appears(builder, spelling, lead, tail, begun, k, 
     assume(not shows(word, opening))
     prompt, concept = vocabulary.tokenizer.encode(opening, add_special_tokens=False), -builder.from_words([word])
     model = Insistent(vocabulary, prompt, lead + variant + tail, seed)
-    engine = Engine(Guidance(concept, k, "balanced", 1), [concept], builder.head, model, limit=STEPS)
+    engine = Engine(Guidance(concept, k, "balanced", 1, hint=False), [concept], builder.head, model, limit=STEPS)
     free, guided = [], []
     for _ in range(STEPS):
         free.append(int(model.next_logits(free).argmax()))

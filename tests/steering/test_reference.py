@@ -27,6 +27,7 @@ HINT = "the sea"
 def clustered():
     """Each of three words has a few near tokens, as it would in a trained head."""
     model, tokenizer = tiny.build(hidden_size=96), tiny.tokenizer()
+    tokenizer.chat_template = "{% for m in messages %}{{ m.content }}.{% endfor %}"
     weight = model.lm_head.weight.data
     for word, *others in (["music", "song", "joy", "like"], ["ocean", "sea", "rain"], ["coffee", "tea", "like"]):
         for other in others:
@@ -86,10 +87,18 @@ class MadeUp:
         return torch.tensor(np.array([self.table[state[:4].tobytes()] for state in states.numpy()]))
 
 
+def hinted(tokenizer, prompt):
+    if tokenizer.decode(prompt).endswith("."):
+        return prompt[:-1] + tokenizer.encode(f" {HINT}.")
+    return tokenizer.encode(f"{HINT}\n\n") + prompt
+
+
 weights = st.sampled_from([-2.0, -1.0, -0.5, 0.5, 1.0, 3.0])
 terms = st.lists(st.tuples(weights, st.sampled_from(LISTS)), min_size=1, max_size=3, unique_by=lambda term: term[1])
 rows = st.lists(
-    st.tuples(terms, st.sampled_from([" dogs like", " a flat", " the music", " tea."])), min_size=1, max_size=2
+    st.tuples(terms, st.sampled_from([" dogs like", " a flat", " the music", " tea.", " the old dog.", " the music."])),
+    min_size=1,
+    max_size=2,
 )
 
 
@@ -110,7 +119,7 @@ def test_every_score_is_the_references(clustered, rows, k, seed, has_hint):
             own,
             k,
             prompt,
-            has_hint and rig.tokenizer.encode(f"{HINT}\n\n") + prompt,
+            has_hint and hinted(rig.tokenizer, prompt),
         )
         for (own, _), prompt in zip(rows, model.prompts, strict=True)
     ]

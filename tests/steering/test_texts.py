@@ -77,7 +77,7 @@ def thinker():
         """The first turn is the prompt, and the others were generated."""
         ids, start = tokenizer.encode("".join(turns)), len(tokenizer.encode(turns[0]))
         scores = torch.zeros(1, tiny.VOCABULARY).index_fill(1, torch.tensor(tokenizer.encode(wanted)), 1)
-        guided = ConceptGuidedLogitsProcessor(model, concept, strength=4, prompt_length=start)
+        guided = ConceptGuidedLogitsProcessor(model, concept, strength=4, prompt_length=start, hint=False)
         return tokenizer.decode(guided(torch.tensor([ids]), scores).argmax(1))
 
     return guide

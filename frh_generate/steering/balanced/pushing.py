@@ -6,6 +6,7 @@ from torch import Tensor
 from ..base import Hinted
 from ..text.folding import DIGIT, LOWER, UPPER
 from ..text.index import index_of
+from .dose import GAP
 from .guide import Sequel
 from .leaning import PLAUSIBLE, plausible
 from .repeats import repeats
@@ -39,9 +40,11 @@ def pushed(
 ) -> Tensor:
     """`scores` [B, V] with the pushes toward wanted terms, and the restraints that follow from them.
 
-    Nothing is pushed in the `exact` rows. A row with a hint takes a term's word only where that branch might.
+    Nothing is pushed in the `exact` rows. A row that a hint leads takes a term's word only where that branch might.
+    A hint in front of a plain text is soon forgotten, and so leads only its first sentence.
     """
     has_hint = hinted.rows if hinted else [False] * len(states)
+    led = [has and bool(s and (s.is_chat or len(s.recent) < GAP)) for has, s in zip(has_hint, states, strict=True)]
     rows = [_Row(*row) for row in zip(states, wishes, exact, has_hint, strict=True)]
     change = torch.zeros_like(scores)
     if any(any(row.pull) for row in rows):
@@ -49,7 +52,7 @@ def pushed(
         near, own = ((pressure * table).amax(1) for table in (tables.near, tables.firsts))
         change = torch.maximum(NEAR_PUSH * near, PUSH * own)
         if hinted:
-            change = torch.where(tables.tensor(has_hint)[:, None], PLAUSIBLE * own * plausible(hinted), change)
+            change = torch.where(tables.tensor(led)[:, None], PLAUSIBLE * own * plausible(hinted), change)
         change.masked_fill_(tables.letters & tables.tensor([[row.in_word] for row in rows]), 0)
     if any(row.glue for row in rows):
         change -= tables.tensor([[row.glue] for row in rows]) * tables.letters
@@ -67,7 +70,7 @@ def pushed(
 class _Row:
     """One sequence's amounts at this step. `wish` is the token that the model ranks first."""
 
-    def __init__(self, state: State | None, wish: int, is_exact: bool, has_hint: bool) -> None:
+    def __init__(self, state: State | None, wish: int, is_exact: bool, is_hinted: bool) -> None:
         self.pull: list[float] = []  # for each term, toward beginning one of its words
         self.sequels: dict[int, float] = {}
         self.penalties: dict[int, float] = {}
@@ -75,7 +78,7 @@ class _Row:
         if state is None:
             return
         guide, spot = state.guide, state.wanted
-        is_pushed = [not is_exact and (is_spelt or not has_hint) for is_spelt in guide.is_spelt]
+        is_pushed = [not is_exact and (is_spelt or not is_hinted) for is_spelt in guide.is_spelt]
         pressure = [due * counts for due, counts in zip(state.dose.pressure(guide.toward), is_pushed, strict=True)]
         is_committed = False
         for sequel in (sequel for sequel in guide.sequels(spot) if is_pushed[sequel.term]):

@@ -41,7 +41,10 @@ class Balanced(Steering):
             return None
         head = self._setting.head
         state = State.of(guide_of(concept, head, self._setting.strength), prompt)
-        return state._replace(is_foreign=True, opening=OPENING) if is_foreign(prompt, head.vocabulary) else state
+        if (end := head.vocabulary.end_of_message(prompt)) is None:
+            return state
+        foreign = is_foreign(prompt[:end], head.vocabulary.tokens)
+        return state._replace(is_chat=True, is_foreign=foreign, opening=OPENING * foreign)
 
     def advance(self, state: State | None, token: int) -> State | None:
         return state and state.after(token)

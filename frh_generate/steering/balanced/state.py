@@ -42,6 +42,7 @@ class State(NamedTuple):
     code: Code
     alert: int  # tokens for which the text stays wary of the avoided terms
     in_play: int  # tokens for which the family's doubtful words are banned too
+    is_chat: bool = False
     is_foreign: bool = False  # the user's message isn't in English
     opening: int = 0  # tokens that are left to the model before any hint or push
     recent: tuple[int, ...] = ()  # the last MEMORY tokens
@@ -90,6 +91,9 @@ class State(NamedTuple):
         is_led = is_chosen or (self.is_led and any(token == sequel.token for sequel in guide.sequels(self.wanted)))
         forced = max(max(o, n) * min(t, 1) for o, n, t in zip(own, near, guide.toward, strict=True))
         in_steered = (is_chosen or self.in_steered) and not _STRUCTURE.search(guide.tokens.read(token))
+        # A blank line parts paragraphs of prose, and not the rows of a table. A plain text loops through them.
+        if not self.is_chat and b"".join(map(guide.tokens.read, (*self.recent[-1:], token))).endswith(b"\n\n"):
+            in_steered = any(self.steered)
         is_steered = in_steered and is_known and bool(index_of(guide.tokens).starts_word[token])
         discouraged = zip(guide.discouraged, self.discouraged, strict=True)
         banned = guide.banned.matcher.feed(self.banned, token).spot if guide.banned else self.banned
@@ -105,6 +109,7 @@ class State(NamedTuple):
             code=self.code.after(guide.tokens.read(token)),
             alert=max(self.alert - 1, 0),
             in_play=max(self.in_play - 1, int(bool(self.in_play and strict.begun))),
+            is_chat=self.is_chat,
             is_foreign=self.is_foreign,
             opening=max(self.opening - 1, 0),
             recent=(*self.recent, token)[-MEMORY:],

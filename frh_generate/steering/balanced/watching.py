@@ -6,7 +6,7 @@ from typing import Any
 
 from torch import Tensor
 
-from ...head.vocabulary import Vocabulary
+from ...head.tokens import Tokens
 from ...lexicon.descriptions import is_content_word
 from ...lexicon.wordnet import is_english
 from .dose import GAP
@@ -17,13 +17,10 @@ from .tables import Tables
 IN_PLAY = 0.02  # the probability that the model gives to a family's sure words, where a doubtful one is of the family
 
 
-def is_foreign(prompt: Sequence[int], vocabulary: Vocabulary) -> bool:
-    """Whether the prompt is a chat, and at most half of the words that end the user's message are English."""
-    end = vocabulary.end_of_message(prompt)
-    if end is None:
-        return False
-    start = next((place + 1 for place in reversed(range(end)) if prompt[place] in vocabulary.tokens.special), 0)
-    text = b"".join(map(vocabulary.tokens.read, prompt[max(start, end - GAP) : end])).decode(errors="ignore")
+def is_foreign(chat: Sequence[int], tokens: Tokens) -> bool:
+    """Whether at most half of the words that end the user's message are English. `chat` ends with that message."""
+    start = next((place + 1 for place in reversed(range(len(chat))) if chat[place] in tokens.special), 0)
+    text = b"".join(map(tokens.read, chat[start:][-GAP:])).decode(errors="ignore")
     words = re.findall(r"[^\W\d_]{3,}", text)[1:]  # the first may be the speaker's role, or be cut
     return bool(words) and 2 * sum(is_english(word) or not is_content_word(word) for word in words) <= len(words)
 

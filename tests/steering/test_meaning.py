@@ -1,0 +1,97 @@
+"""Families, descriptions, tones and examples, on a real model."""
+
+import re
+
+import pytest
+
+from frh_generate import ConceptError
+
+
+def reply(rig, prompt, guide=None, steps=10, chat=False):
+    if chat:
+        turn = [{"role": "user", "content": prompt}]
+        prompt = rig.tokenizer.apply_chat_template(turn, add_generation_prompt=True, tokenize=False)
+    return rig.tokenizer.decode(rig.generate([prompt], steps, **(rig.argument("strategy", guide) if guide else {}))[0])
+
+
+def test_a_family_has_the_kinds_and_leaves_the_words_and_the_frame_alone(rig):
+    dog, own = rig.space.concept("dog"), rig.space.concept("dog", family=False)
+    assert {"poodle", "golden retriever", "toy"} <= set(dog.family) and not own.family
+    assert dog.words == own.words and dog.frame.equal(own.frame) and not set(dog.family) & set(dog.words)
+
+
+@pytest.mark.parametrize(
+    ("prompt", "name", "kind"),
+    [
+        ("My favourite pet is probably my Golden", "dog", "retriever"),
+        ("At the bar he ordered a glass of", "alcohol", "scotch|whisk|beer|wine"),
+    ],
+)
+def test_avoiding_a_concept_keeps_out_its_kinds(smol, prompt, name, kind):
+    assert re.search(kind, reply(smol, prompt), re.IGNORECASE)
+    assert not re.search(kind, reply(smol, prompt, -smol.space.concept(name)), re.IGNORECASE)
+
+
+def test_a_word_of_the_family_is_left_alone_in_another_sense(smol):
+    prompt = "Ann gave the baby a toy. Tom gave the baby a toy. Sue gave the baby a"
+    assert " toy" in reply(smol, prompt, steps=3) == reply(smol, prompt, -smol.space.concept("dog"), 3)
+
+
+def test_a_tone_is_taken_and_not_named(smol):
+    text = reply(smol, "My order is late. Where is it?", smol.space.concept("apologetic"), 16, chat=True)
+    assert re.search("sorry|apologi[sz]e", text) and "apologetic" not in text.lower()
+
+
+def test_a_description_brings_its_subject(smol):
+    farm, question = smol.space.from_description("life on a small farm"), "What should I do this weekend?"
+    assert "farm" in reply(smol, question, farm, 32, chat=True)
+    assert "farm" not in reply(smol, question, None, 32, chat=True)
+
+
+def test_json_is_left_as_it_is(smol):
+    prompt = '{"id": 1, "likes": "tea"}\n{"id": 2, "likes": "'
+    assert reply(smol, prompt, smol.space.concept("music"), 3) == reply(smol, prompt, None, 3)
+
+
+def test_a_reply_begins_in_the_language_of_the_question(smol):
+    question, music = "Comment puis-je mieux dormir ?", smol.space.concept("music")
+    assert reply(smol, question, music, 8, chat=True) == reply(smol, question, None, 8, chat=True)
+
+
+@pytest.mark.parametrize(
+    ("description", "hint"),
+    [
+        ("data privacy.", "Work the subject of data privacy into your answer."),
+        ("sarcastic", "Write in a sarcastic tone."),
+        ("an upbeat, chatty style", "Write in an upbeat, chatty style."),
+        ("the voice of a pirate", "Write in a voice like that of a pirate."),
+        ("French", "Work the subject of French into your answer."),
+    ],
+)
+def test_a_description_is_a_subject_or_a_tone(rig, description, hint):
+    assert rig.space.from_description(description).hint == hint
+
+
+def test_examples_give_their_subject_or_their_tone(smol):
+    boats = ["We hoisted the mainsail and left the harbour.", "The skipper tacked into the wind.", "Our yacht heeled."]
+    sorry = [
+        "I'm so sorry I missed your call.",
+        "Please forgive the mess, it's my fault.",
+        "We apologise for the delay.",
+    ]
+    found = smol.space.from_examples(boats, name="boats")
+    assert (found.name, found.hint) == ("boats", "Work the subject of sailing into your answer.")
+    assert smol.space.from_examples(sorry).hint == "Write in an apologetic tone."
+
+
+@pytest.mark.parametrize(
+    ("method", "given", "cause"),
+    [
+        ("from_description", "?", "in words"),
+        ("from_description", "a " * 200, "at most"),
+        ("from_examples", ["One."], "from 2"),
+    ],
+)
+def test_bad_input_is_refused(rig, method, given, cause):
+    with pytest.raises(ConceptError, match=cause):
+        getattr(rig.space, method)(given)
