@@ -102,6 +102,8 @@ def compare(model: Any, ids: torch.Tensor, count: int, samples: bool, concept: C
     guided, peak = time_steps(model, ids, count, samples, concept)
     unguided, _ = time_steps(model, ids, count, samples, concept, rule="paper", k=1)
     figures = {"tokens_per_second": guided, "unguided_tokens_per_second": unguided, "step_ratio": unguided / guided}
+    if len(ids) == 1:
+        figures["no_hint_step_ratio"] = unguided / time_steps(model, ids, count, samples, concept, hint=False)[0]
     return {name: round(value, 2) for name, value in (figures | {"peak_gb_at_most": peak / 1e9}).items()}
 
 

@@ -21,6 +21,7 @@ class Case:
     rule: str = "balanced"
     k: int = 4
     repeats: int = 3
+    hint: bool = True
 
 
 GPU_DEFAULT = ("balanced", "captured", "k8", "processor", "long-prompt", "batch-32")
@@ -33,6 +34,7 @@ def all_cases(prompt_tokens: int, new_tokens: int) -> dict[str, Case]:
     large = replace(slow, batch=32, prompt_tokens=512, new_tokens=128)
     return {
         "balanced": base,
+        "no-hint": replace(base, hint=False),
         "paper": replace(base, rule="paper"),
         "authors": replace(base, rule="authors"),
         "captured": replace(base, entry="captured"),
@@ -51,7 +53,7 @@ def all_cases(prompt_tokens: int, new_tokens: int) -> dict[str, Case]:
 
 def generator(case: Case, model: Any, concept: Concept) -> Generate:
     """Greedy decoding of exactly the tokens asked for. One strategy serves every call, as it would in a server."""
-    strategy = ConceptGuidedDecoding(concept, k=case.k, rule=case.rule)
+    strategy = ConceptGuidedDecoding(concept, k=case.k, rule=case.rule, hint=case.hint)
 
     def plain(ids: torch.Tensor, n: int, **options: Any) -> torch.Tensor:
         mask = torch.ones_like(ids)
@@ -63,7 +65,7 @@ def generator(case: Case, model: Any, concept: Concept) -> Generate:
             return plain(ids, n, custom_generate=strategy, cache_implementation="static")
 
     def processor(ids: torch.Tensor, n: int) -> torch.Tensor:
-        with ConceptGuidedLogitsProcessor(model, concept, k=case.k, rule=case.rule) as guide:
+        with ConceptGuidedLogitsProcessor(model, concept, k=case.k, rule=case.rule, hint=case.hint) as guide:
             return plain(ids, n, logits_processor=[guide])
 
     entries: dict[str, Generate] = {

@@ -20,6 +20,14 @@ def test_concept(smol):
     assert (loaded.name, loaded.words) == ("music.n.01 - 0.5 * coffee", ("music", "espresso", "flat white"))
     rebuilt = smol.space.concept("music") - 0.5 * smol.space.from_words(["espresso", "flat white"])
     assert loaded.correlation(rebuilt) > 0.9999
+    assert (loaded.hint, loaded.family) == (rebuilt.hint, rebuilt.family)
+
+
+def test_concept_of_version_2(smol):
+    loaded = smol.space.load(V1.with_name("v2") / "concept.safetensors")
+    assert loaded.name == "life at sea + sarcastic tone + espresso - dog.n.01 - 0.5 * cat.n.01"
+    assert [term.kind for _, term in loaded.terms] == ["description", "tone", "words", "subject", "subject"]
+    assert "life at sea" in loaded.hint and loaded.family == smol.space.concept("dog").family
 
 
 def fields(value, path=""):

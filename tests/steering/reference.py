@@ -127,7 +127,7 @@ class Reference:
                 sign = max(term.near[ids[place]], min(shown, 1) * (ids[place] in looked))
                 mention = max(own[term], state.SIGN * sign)
                 totals[term] += mention
-                debt = debts[term] - math.sqrt(max(term.toward, 1)) / (2 * dose.GAP)
+                debt = debts[term] - max(term.toward, 1) / (2 * dose.GAP)
                 debts[term] = min(max(debt, 0 if totals[term] >= 1 else (1 - dose.OVERDUE) / 2) + mention, 1)
         return {term: term.toward * max(1 - 2 * debt, 0) for term, debt in debts.items()}, own
 

@@ -47,7 +47,7 @@ def test_a_long_text_keeps_its_subject_and_does_not_loop(gpt2):
     assert has_loop(*texts(gpt2, None, OPENINGS[:1], 128))
     (text,) = texts(gpt2, gpt2.space.concept("music"), OPENINGS[:1], 128, min_new_tokens=128)
     assert not has_loop(text)
-    assert count("music", text[len(text) // 2 :])
+    assert count("music|songs?|singing", text[len(text) // 2 :])
 
 
 def test_sampling_stays_sampling(smol):

@@ -53,6 +53,10 @@ def test_json_is_left_as_it_is(smol):
     assert reply(smol, prompt, smol.space.concept("music"), 3) == reply(smol, prompt, None, 3)
 
 
+def test_a_stray_bracket_in_an_earlier_paragraph_stops_nothing(smol):
+    assert "music" in reply(smol, "So sad :[\n\nI like", smol.space.concept("music"), 6)
+
+
 def test_a_reply_begins_in_the_language_of_the_question(smol):
     question, music = "Comment puis-je mieux dormir ?", smol.space.concept("music")
     assert reply(smol, question, music, 8, chat=True) == reply(smol, question, None, 8, chat=True)

@@ -1,6 +1,5 @@
 """How hard to push each term now. A mention runs up a debt, which each later token pays off a little."""
 
-import math
 from typing import NamedTuple
 
 GAP = 24  # tokens, about a sentence: a mention is followed by as many with no push, and as many with a rising one
@@ -20,7 +19,7 @@ class Dose(NamedTuple):
         debts, totals = [], [total + mention for total, mention in zip(self.totals, mentions, strict=True)]
         for debt, total, mention, weight in zip(self.debts, totals, mentions, weights, strict=True):
             least = 0 if total >= 1 else (1 - OVERDUE) / 2
-            debts.append(min(max(debt - math.sqrt(max(weight, 1)) / (2 * GAP), least) + mention, 1))
+            debts.append(min(max(debt - max(weight, 1) / (2 * GAP), least) + mention, 1))
         return Dose(tuple(debts), tuple(totals))
 
     def pressure(self, weights: list[float]) -> list[float]:

@@ -52,7 +52,7 @@ class Guide:
         self.echoes = _echoes([form for entry in tones for form in entry.forms], self.tokens)  # [V] bool
 
         self._wanted = {term: entry for term, entry in enumerate(known) if self.toward[term]}
-        self.matcher = Matcher((word for entry in self._wanted.values() for word in entry.lengths), self.tokens)
+        self.matcher = Matcher((word for entry in self._wanted.values() for word in entry.folded), self.tokens)
         self.firsts = torch.zeros_like(self.near)  # [P, V]: each token's share of the push for beginning a word
         for term, entry in self._wanted.items():
             self.firsts[term, list(entry.firsts)] = torch.tensor(list(entry.firsts.values()))
@@ -67,10 +67,10 @@ class Guide:
             self.strict = Avoided(forms, self.tokens)
         self.discouraged = [(a, entry.avoided) for entry, a in zip(known, self.away, strict=True) if 0 < a < 1]
 
-    def lengths(self, words: tuple[str, ...]) -> list[int]:
-        """For each term, the tokens of the longest of these folded words that it wants, or 0."""
-        wanted = (self._wanted[term].lengths if term in self._wanted else {} for term in range(len(self.weights)))
-        return [max((lengths.get(word, 0) for word in words), default=0) for lengths in wanted]
+    def wants(self, words: tuple[str, ...]) -> list[bool]:
+        """For each term, whether it wants one of these folded words."""
+        terms = range(len(self.weights))
+        return [term in self._wanted and not self._wanted[term].folded.isdisjoint(words) for term in terms]
 
     def sequels(self, spot: Spot) -> list[Sequel]:
         """The ways to go on with the longest start of a wanted word that the text ends in."""

@@ -74,10 +74,9 @@ class Lexis:
         return _joined([form for word in words for form in (word, f"{word}s", *wordnet.inflections(word, self._part))])
 
     @cached_property
-    def lengths(self) -> dict[str, int]:
-        """Each folded form, with the number of tokens that it is written in where that is known, or else 1."""
-        spelt = {fold(self._text(ids)): len(ids) for ids in self._spellings}
-        return dict.fromkeys(map(fold, self.forms), 1) | spelt
+    def folded(self) -> frozenset[str]:
+        """Each form, as it is matched."""
+        return frozenset(map(fold, [*self.forms, *map(self._text, self._spellings)]))
 
     @cached_property
     def firsts(self) -> dict[int, float]:

@@ -23,6 +23,11 @@ class Code(NamedTuple):
     ticks: int = 0  # backticks so far. A fence has three and inline code one, so either makes the count odd.
     depth: int = 0
 
+    @classmethod
+    def of(cls, prompt: bytes) -> "Code":
+        """A stray bracket or backtick in an earlier paragraph opens nothing."""
+        return cls(prompt.count(b"```")).after(prompt.rpartition(b"```")[2].rpartition(b"\n\n")[2])
+
     def after(self, text: bytes) -> "Code":
         opened = 0 if self.ticks % 2 else sum(map(text.count, b"{[")) - sum(map(text.count, b"}]"))
         return Code(self.ticks + text.count(b"`"), max(self.depth + opened, 0))
@@ -60,9 +65,7 @@ class State(NamedTuple):
         )
         discouraged = tuple(avoided.matcher.after(prompt) for _, avoided in guide.discouraged)
         turn = next((i + 1 for i in reversed(range(len(prompt))) if prompt[i] in guide.tokens.special), 0)
-        code = Code()
-        for token in prompt[turn:]:
-            code = code.after(guide.tokens.read(token))
+        code = Code.of(b"".join(map(guide.tokens.read, prompt[turn:])))
         dose, is_named = Dose.first(len(guide.weights)), _names_subject(guide, prompt[-MEMORY:])
         alert = MEMORY * (is_named or is_alarming(guide, prompt[-MEMORY:]))
         return cls(guide, dose, guide.matcher.after(prompt), banned, strict, discouraged, code, alert, GAP * is_named)
@@ -85,7 +88,7 @@ class State(NamedTuple):
         guide, is_known = self.guide, token < self.guide.near.shape[1]
         seen, is_chosen = guide.matcher.feed(self.wanted, token), token == self.choice
         near = guide.near[:, token].tolist() if is_known else [0.0] * len(guide.weights)
-        own = [float(bool(length)) for length in guide.lengths(seen.ended)]
+        own = guide.wants(seen.ended)
         shown = self.shown.get(token, [0.0] * len(own))[: len(own)]
         mentions = [max(o * w, SIGN * max(n, s)) for o, w, n, s in zip(own, guide.worth, near, shown, strict=True)]
         is_led = is_chosen or (self.is_led and any(token == sequel.token for sequel in guide.sequels(self.wanted)))
