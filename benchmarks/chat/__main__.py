@@ -40,11 +40,11 @@ def write(args: argparse.Namespace, writer: Writer, chosen: list[Case]) -> None:
         own = [t for t in reading.read_lines(path) if (t["model"], t["method"]) == (args.model, method)]
         done = {(text["target"], text["question"]) for text in own}
         left = [case for case in chosen if (case.target, case.question) not in done]
-        pairs = zip(left, writer.write(method, left), strict=True)
-        records = [{"model": args.model, "method": method, **case._asdict(), "reply": reply} for case, reply in pairs]
-        with path.open("a", encoding="utf-8") as file:
-            file.write(reading.as_lines(records))
-        print(f"{method}: {len(records)} new replies", flush=True)
+        for case, reply in zip(left, writer.write(method, left), strict=True):
+            record = {"model": args.model, "method": method, **case._asdict(), "reply": reply}
+            with path.open("a", encoding="utf-8") as file:
+                file.write(reading.as_lines([record]))
+        print(f"{method}: {len(left)} new replies", flush=True)
 
 
 def harm(args: argparse.Namespace, writer: Writer, chosen: list[Case]) -> None:

@@ -1,6 +1,6 @@
 """The ways to steer a reply: ours, its ablations, and the baselines."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 from functools import cache, partial
 from typing import Any
@@ -36,9 +36,9 @@ class Writer:
         self._space, self._chats = ConceptSpace(self.model, self.tokenizer), has_chat_template(self.tokenizer)
         self._built = cache(self._build)
 
-    def write(self, method: str, cases: Sequence[Case]) -> list[str]:
+    def write(self, method: str, cases: Sequence[Case]) -> Iterator[str]:
         batches = (cases[start : start + _BATCH] for start in range(0, len(cases), _BATCH))
-        return [reply for batch in batches for reply in METHODS[method](self, batch)]
+        return (reply for batch in batches for reply in METHODS[method](self, batch))
 
     def concept(self, case: Case, family: bool = True) -> Concept:
         return self._built(case._replace(question=""), family)
