@@ -54,6 +54,8 @@ class Branch:
 
     def read(self, generated: Tensor, wanted: list[bool]) -> Hinted | None:
         """None if no row that wants a hint has one."""
+        if not any(self._hinted):
+            return None
         room = self._plain.room - generated.shape[1]
         self._drop([row for row, ids in enumerate(self._hinted) if ids and len(ids) > room], "the context is full")
         rows = [bool(ids) and is_wanted for ids, is_wanted in zip(self._hinted, wanted, strict=True)]

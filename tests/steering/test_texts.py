@@ -63,7 +63,9 @@ def test_a_word_is_avoided_whichever_apostrophe_the_list_has(smol):
 
 def test_the_users_end_token_is_respected(smol, entry):
     prompt, music = "Name: Ann\nCity: Rome\nName: Bob\nCity:", smol.space.concept("music")
-    assert text(smol, prompt, music, entry=entry, eos_token_id=smol.tokenizer.encode("\n")) == " New York\n"
+    options = dict(entry=entry, eos_token_id=smol.tokenizer.encode("\n"))
+    assert text(smol, prompt, music, **options) == " Nashville\n"
+    assert text(smol, prompt + " New York", music, **options) == "\n"
 
 
 @pytest.fixture(scope="module")

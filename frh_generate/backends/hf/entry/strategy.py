@@ -25,7 +25,7 @@ from .loop import Endings, decode
 
 
 class ConceptGuidedDecoding:
-    """Guides `model.generate(..., custom_generate=strategy)`, at one forward pass a token.
+    """Guides `model.generate(..., custom_generate=strategy)`, at one pass a token and one for the hint.
 
     `guide` is a concept, or a list with one (or None) for each prompt. Each step looks ahead at `k` candidates, and
     `rule` chooses among them. With `trace=True`, `trace` gains a list of steps for each sequence generated.

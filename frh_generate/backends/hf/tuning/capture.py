@@ -65,7 +65,8 @@ class Capture:
         """Free all memory."""
         self.forget()
         self._buffers.clear()
-        self._second = None
+        if self._second:
+            self._second.release()
 
     def zeros(self, shape: Sequence[int], like: Tensor) -> Tensor:
         if self.compile_config:  # a compiler would have to follow each view back to its buffer
