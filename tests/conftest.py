@@ -5,6 +5,8 @@ import pytest
 from hypothesis import settings
 
 os.environ.setdefault("GPTQMODEL_OFFLINE", "1")
+if "PYTEST_XDIST_WORKER" in os.environ:
+    os.environ.setdefault("OMP_NUM_THREADS", "1")  # each worker has one core
 
 settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")

@@ -33,7 +33,8 @@ def test_a_pickled_concept_is_small(smol):
 
 @copies
 @pytest.mark.parametrize("rule", ["balanced", "paper"])
-def test_copies_steer_as_the_originals_do(rig, entry, duplicate, rule):
+def test_copies_steer_as_the_originals_do(entry, duplicate, rule):
+    rig = Rig(tiny.build())  # transformers can't pickle a model that has once output its hidden states
     concept = rig.concept - rig.space.concept("dog")
     argument = rig.argument(entry, concept, rule=rule)
     expected = rig.generate(**argument)
