@@ -71,9 +71,9 @@ class ConceptSpace:
         """The concept that your own words and phrases share. Each is tokenised once in each of the `forms`."""
         return self._builder.from_words(words, name, max_tokens, forms)
 
-    def load(self, path: str | os.PathLike[str]) -> Concept:
-        """Read a file that `Concept.save` wrote for this model, in any dtype."""
-        return self._builder.load(path)
+    def load(self, path: str | os.PathLike[str], family: bool = True) -> Concept:
+        """Read a file that `Concept.save` wrote for this model, in any dtype. `family=False` drops its families."""
+        return self._builder.load(path, family)
 
     def probe(
         self, texts: str | Iterable[str], concepts: Concept | str | Iterable[Concept | str], calibrate: bool = False

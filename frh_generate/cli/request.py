@@ -53,7 +53,7 @@ class Request:
         """One concept for each flag."""
         own = [space.from_words(words) for words in self._lists]
         own += [*map(space.from_description, self._described), *map(space.from_examples, self._examples)]
-        return own + [s * (space.load(n) if _is_path(n) else space.concept(n, self._family)) for s, n in self._named]
+        return own + [s * (space.load if _is_path(n) else space.concept)(n, self._family) for s, n in self._named]
 
     def build(self, space: "ConceptSpace") -> "Concept":
         first, *rest = self.parts(space)

@@ -9,7 +9,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from ..errors import ConceptError, whole_number
+from ..errors import ConceptError, check_texts, whole_number
 from ..geometry.frames import polar
 from ..head.head import Head
 from ..head.vocabulary import Spelling
@@ -55,6 +55,8 @@ class Builder:
 
     def from_description(self, description: str, name: str | None = None) -> Concept:
         kind, label, words = understood(description)
+        if not self._is_plain(self.head.vocabulary.spell(label)):
+            raise ConceptError(f"The description {description!r} has one of the model's special tokens.")
         usable = {
             word: [ids] if ids else [] for word, ids in zip(words, self.head.vocabulary.spell_all(words), strict=True)
         }
@@ -62,10 +64,11 @@ class Builder:
             self.origin, [(1.0, self._term(name or label, "a" if kind == TONE else "n", usable, kind, label))]
         )
 
-    def load(self, path: str | os.PathLike[str]) -> Concept:
+    def load(self, path: str | os.PathLike[str], family: bool = True) -> Concept:
         terms, signature = read_concept(Path(path), self.origin.languages)
         if not self.head.fits(signature):
             raise foreign(str(path), signature, terms)
+        terms = [(weight, term if family else replace(term, family_languages=())) for weight, term in terms]
         return Concept(self.origin, [(weight, self._hinted(term)) for weight, term in terms])
 
     def own(self, concept: Concept | str) -> Concept:
@@ -101,7 +104,11 @@ class Builder:
     def _hinted(self, term: Term) -> Term:
         """A concept can outlive its tokenizer, so its hints are spelt at once."""
         toward, away, plain = map(self.head.vocabulary.spell_hint, hints(term.kind, term.label))
-        return replace(term, hint_tokens=(toward[0], away[0], plain[1]))
+        spelt = toward[0], away[0], plain[1]
+        return replace(term, hint_tokens=tuple(ids if self._is_plain(ids) else () for ids in spelt))
+
+    def _is_plain(self, ids: Spelling) -> bool:
+        return self.head.vocabulary.tokens.special.isdisjoint(ids)
 
     def _frame(self, spellings: Sequence[Spelling]) -> Tensor:
         """Eq. 19, from the sum of the word frames, which is built a part of the tokens at a time."""
@@ -134,6 +141,7 @@ def _clean(words: Iterable[str]) -> list[str]:
         if len(word) > _MAX_WORD_LENGTH:
             raise ConceptError(f"A word or phrase has at most {_MAX_WORD_LENGTH} characters: {word[:40]!r}...")
         if word.strip():
+            check_texts("word", word)
             cleaned[" ".join(unicodedata.normalize("NFC", word).split())] = None
         if len(cleaned) > MAX_WORDS:
             raise ConceptError(f"A concept has at most {MAX_WORDS:,} words.")

@@ -14,8 +14,9 @@ from ..geometry import frames
 from ..head.head import Identity
 from ..head.signature import Signature
 from ..head.vocabulary import Spelling
+from ..lexicon import wordnet
 from .files import write_concept
-from .hints import hints
+from .hints import WORDS, hints
 from .term import Term
 
 _QUOTED_WORDS = 50  # of a term, in a message
@@ -130,17 +131,21 @@ def refusal(concept: Concept) -> ConceptError:
 
 
 def foreign(subject: str, signature: Signature, terms: Sequence[tuple[float, Term]]) -> ConceptError:
-    def quoted(words: tuple[str, ...]) -> str:
-        return repr(list(words)) if len(words) <= _QUOTED_WORDS else f"<its {len(words):,} words>"
-
-    parts = [
-        ("" if weight == 1 else f"{weight:g} * ") + f"space.from_words({quoted(term.words)}, name={term.name!r})"
-        for weight, term in terms
-    ]
+    parts = [("" if weight == 1 else f"{weight:g} * ") + f"space.{_call(term)}" for weight, term in terms]
     return ConceptError(
         f"{subject} belongs to another model ({signature.model}), or to other weights of it. "
-        f"Rebuild it from its words in a ConceptSpace of this model: {' + '.join(parts)}"
+        f"Rebuild it in a ConceptSpace of this model: {' + '.join(parts)}"
     )
+
+
+def _call(term: Term) -> str:
+    """The method call that builds a term."""
+    if term.kind == WORDS:
+        words = repr(list(term.words)) if len(term.words) <= _QUOTED_WORDS else f"<its {len(term.words):,} words>"
+        return f"from_words({words}, name={term.name!r})"
+    if wordnet.is_synset(term.name):
+        return f"concept({term.name!r}{'' if term.family_languages else ', family=False'})"
+    return f"from_description({term.label!r}, name={term.name!r})"
 
 
 def _expression(terms: Iterable[tuple[float, Term]]) -> str:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from ..lexicon import wordnet
 from ..lexicon.descriptions import TONE
 
 SUBJECT, WORDS = "subject", "words"  # the kinds of term, beside a description and a tone
@@ -23,13 +24,17 @@ def hints(kind: str, label: str) -> Hints:
         manner = f"{'an' if label[0].lower() in 'aeiou' else 'a'} {label}"
         return Hints(f"Write in {manner}.", f"Never write in {manner}.", f"The following text is written in {manner}.")
     toward = f"Work {label if kind == WORDS else f'the subject of {label}'} into your answer."
-    return Hints(toward, f"Never mention {label} of any kind.", f"The following text is about {label}.")
+    name = label.partition(" (")[0] if kind == SUBJECT else label  # a word is avoided in all its senses
+    return Hints(toward, f"Never mention {name} of any kind.", f"The following text is about {label}.")
 
 
 def kind_of_synset(synset: str, asked: str) -> tuple[str, str]:
-    """Its kind and its label, which is the word that the user asked for. An adjective is a tone."""
-    label = re.sub(r"\.\w\.\d+$", "", asked).replace("_", " ")
-    return (TONE, f"{label} tone") if synset.rsplit(".", 2)[1] in "as" else (SUBJECT, label)
+    """Its kind and its label, which is the word that the user asked for, with its sense if that is a later one."""
+    word = re.sub(r"\.\w\.\d+$", "", asked).replace("_", " ")
+    if synset.rsplit(".", 2)[1] in "as":
+        return (SUBJECT, word) if wordnet.is_relational(word) else (TONE, f"{word} tone")
+    broader = wordnet.hypernyms(synset) if synset in wordnet.senses(word)[1:] else []
+    return SUBJECT, f"{word} ({wordnet.lemmas(broader[0])[0]})" if broader else word
 
 
 def listed(words: Sequence[str]) -> str:

@@ -12,10 +12,11 @@ from ..backends.hf.generation.prompting import encode_prompts
 from ..backends.hf.model.unwrapping import language_model
 from ..backends.hf.tuning.capture import Capture
 from ..concepts.concept import Concept
-from ..concepts.hints import SUBJECT
+from ..concepts.hints import SUBJECT, WORDS
 from ..errors import ConceptError, check_chat, whole_number
 from ..head.head import Identity
 from ..io import storage
+from ..lexicon.wordnet import is_synset
 from ..space import open_model
 from ..steering.guidance import Guidance, refuse_own_rule
 from ..steering.hinting import Hint
@@ -132,7 +133,9 @@ def _identity(model: Any, head: Identity, concept: Concept | None) -> dict[str, 
     samples = {str(index): weight.flatten()[:: max(1, weight.numel() // 16)] for index, weight in enumerate(weights)}
     terms = concept and [(weight, sorted(term.spellings)) for weight, term in concept.terms]
     lacks_family = concept and any(term.kind == SUBJECT and not term.family_languages for _, term in concept.terms)
+    described = concept and [term.label for _, term in concept.terms if term.kind != WORDS and not is_synset(term.name)]
     return {
+        **({"described": described} if described else {}),
         **({"family": False} if lacks_family else {}),
         "model": model.name_or_path,
         "dtype": str(model.dtype).removeprefix("torch."),

@@ -19,6 +19,7 @@ def understood(description: str) -> tuple[str, str, list[str]]:
     """The kind of term, its label and its words."""
     if not isinstance(description, str) or not re.search(r"\w", description):
         raise ConceptError(f"Expected a description in words, such as 'life at sea', got {description!r:.60}.")
+    check_texts("description", description)
     if len(description) > MAX_DESCRIPTION:
         raise ConceptError(f"A description has at most {MAX_DESCRIPTION} characters: {description[:40]!r}...")
     text = " ".join(unicodedata.normalize("NFC", description).split()).rstrip(".")
@@ -27,7 +28,7 @@ def understood(description: str) -> tuple[str, str, list[str]]:
     if match := _MANNER_OF.fullmatch(text):
         return TONE, f"{match[1]} like that of {match[2]}", content_words(match[2])
     words = content_words(text)
-    if all(map(is_adjective, words)):
+    if all(map(is_manner, words)) and not text.lower().startswith("the "):  # `the poor` are people
         return TONE, f"{text} tone", words
     return DESCRIPTION, text, words
 
@@ -47,13 +48,13 @@ def content_words(text: str) -> list[str]:
 def is_content_word(word: str) -> bool:
     from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS  # slow to import
 
-    return word.lower() not in ENGLISH_STOP_WORDS
+    return word.lower() not in ENGLISH_STOP_WORDS and word.lower() != "does"
 
 
-def is_adjective(word: str) -> bool:
-    """Whether most of a word's senses are an adjective's. One with a capital, such as `French`, is a name."""
+def is_manner(word: str) -> bool:
+    """Whether a word mostly says what something is like. `French` is a name, and `medical` is a subject."""
     parts = [sense.rsplit(".", 2)[1] in "as" for sense in wordnet.senses(word)]
-    return 2 * sum(parts) > len(parts) and word.lower() in _spellings(word)
+    return 2 * sum(parts) > len(parts) and word.lower() in _spellings(word) and not wordnet.is_relational(word)
 
 
 def _spellings(word: str) -> set[str]:

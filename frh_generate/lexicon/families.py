@@ -5,6 +5,7 @@ from functools import cache, lru_cache
 from typing import NamedTuple
 
 from . import tables, wordnet
+from .descriptions import is_content_word
 
 MAX_SYNSETS = 3000  # of a family, nearest kinds first: `animal` has 4,000, and `entity` has every noun
 
@@ -16,17 +17,28 @@ class Family(NamedTuple):
 
 @lru_cache(64)
 def family_of(synset: str, languages: tuple[str, ...]) -> Family:
-    """It leaves out the synset's own words."""
+    """It leaves out the synset's own words, and those that any text needs."""
     members = _members(tables.rows_by_name()[synset])
     own = {word.lower() for language in languages for word in wordnet.lemmas(synset, language)}
     verdicts: dict[str, bool] = {}
     for language in languages:
         table = wordnet.all_lemmas(language)
         words = [word for row in members for word in table.lemmas(row) if word.lower() not in own]
+        words = list(filter(can_be_banned, words)) if language == "eng" else words
         found = table.find_all(map(str.lower, words)) if words else {}
         for word in words:
             verdicts[word] = verdicts.get(word, True) and _is_sure(found[word.lower()], members, language)
     return Family(*(tuple(word for word in verdicts if verdicts[word] == wanted) for wanted in (True, False)))
+
+
+def is_kind_of(synset: str, broader: str) -> bool:
+    return tables.rows_by_name()[synset] in _members(tables.rows_by_name()[broader])
+
+
+def can_be_banned(word: str) -> bool:
+    """Matching ignores case, so a symbol such as `OR` for Oregon would ban a function word, as `can` would."""
+    is_symbol = word.isascii() and len(word.replace(".", "")) <= (1 if word.islower() else 2)
+    return is_content_word(word) and not is_symbol
 
 
 def _is_sure(senses: dict[int, int], members: dict[int, None], language: str) -> bool:

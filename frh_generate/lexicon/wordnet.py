@@ -19,6 +19,7 @@ __all__ = [
     "hypernyms",
     "inflections",
     "is_english",
+    "is_relational",
     "is_synset",
     "lemmas",
     "resolve",
@@ -28,6 +29,7 @@ __all__ = [
 
 _SYNSET_NAME = re.compile(r"(.+)\.([a-z])\.([0-9]{1,9})")
 _SUGGESTIONS = 5
+_RELATIONAL = ("abasic.a.01", "avenged.a.01")  # the first row of WordNet's `adj.pert`, and the first after it
 
 
 def all_synsets() -> Sequence[str]:
@@ -48,6 +50,13 @@ def is_english(word: str) -> bool:
 @cache
 def _english() -> frozenset[str]:
     return frozenset("\t".join(words_of("eng").rows).lower().split())
+
+
+def is_relational(word: str) -> bool:
+    """Whether most of a word's senses as an adjective only mean "of" a noun, as with `medical`."""
+    first, end = map(_row, _RELATIONAL)
+    rows = [row for row in _sense_rows(fold(word), "eng") if tables.part_of_speech(row) == "a"]
+    return 2 * sum(first <= row < end for row in rows) > len(rows)
 
 
 def all_lemmas(language: str) -> Words:

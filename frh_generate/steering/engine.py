@@ -30,7 +30,7 @@ class Engine:
         limit: int | None = None,
     ) -> None:
         self.lookahead = lookahead
-        self._guidance, self._concepts, self._head = guidance, concepts, head
+        self._guidance, self.concepts, self._head = guidance, concepts, head
         self._ends, self._limit = frozenset(ends), limit
         self._steering: Steering | None = None
         self._branch: Branch | None = None
@@ -60,7 +60,7 @@ class Engine:
         if self._branch:
             self._branch.reorder(parents.to(self.lookahead.device))
         rows = parents.tolist()
-        self._concepts = [self._concepts[row] for row in rows]
+        self.concepts = [self.concepts[row] for row in rows]
         self._decided = {n: [states[row] for row in rows] for n, states in self._decided.items()}
 
     def restart(self, lookahead: Lookahead, shared: int) -> None:
@@ -70,15 +70,15 @@ class Engine:
 
     def _hinted(self, generated: Tensor, wanted: list[bool]) -> Hinted | None:
         if self._branch is None:
-            hints = list(map(self._guidance.hint_for, self._concepts))
+            hints = list(map(self._guidance.hint_for, self.concepts))
             self._branch = Branch(self.lookahead, hints, self._head.vocabulary)
         return self._branch.read(generated, wanted)
 
     def _states(self, steering: Steering, generated: Tensor) -> list[Any]:
         known = max((n for n in self._decided if n < generated.shape[1]), default=None)
         if known is None:
-            prompts = self.lookahead.prompt_tokens() if steering.reads_text else [[]] * len(self._concepts)
-            states = list(map(steering.start, self._concepts, prompts))
+            prompts = self.lookahead.prompt_tokens() if steering.reads_text else [[]] * len(self.concepts)
+            states = list(map(steering.start, self.concepts, prompts))
         else:
             states = self._decided[known]
         for tokens in generated[:, known:].T.tolist() if steering.reads_text else ():

@@ -2,7 +2,7 @@
 
 from numbers import Real
 
-from ..errors import ConceptError
+from ..errors import ConceptError, check_texts
 
 DEFAULT_K = 4
 DEFAULT_RULE = "balanced"
@@ -40,4 +40,4 @@ def check_hint(hint: object, rule: object) -> bool | str:
         )
     if rule != "balanced":
         raise ConceptError("Only the rule 'balanced' reads a hint.")
-    return hint.strip()
+    return check_texts("hint", hint)[0].strip()

@@ -5,6 +5,8 @@ import re
 import pytest
 
 from frh_generate import ConceptError
+from frh_generate.steering.balanced.guide import guide_of
+from frh_generate.steering.balanced.watching import is_foreign
 
 
 def reply(rig, prompt, guide=None, steps=10, chat=False):
@@ -35,6 +37,42 @@ def test_avoiding_a_concept_keeps_out_its_kinds(smol, prompt, name, kind):
 def test_a_word_of_the_family_is_left_alone_in_another_sense(smol):
     prompt = "Ann gave the baby a toy. Tom gave the baby a toy. Sue gave the baby a"
     assert " toy" in reply(smol, prompt, steps=3) == reply(smol, prompt, -smol.space.concept("dog"), 3)
+
+
+@pytest.mark.parametrize("name", ["food", "metal", "american_state", "country.n.02", "animal"])
+def test_a_family_bans_no_function_word(smol, name):
+    guide = guide_of(-smol.space.concept(name), smol.space._builder.head, 1.0)
+    assert len(guide.strict.matcher.words) > 100
+    assert not {"a", "as", "in", "be", "us", "me", "or", "was", "does"} & set(guide.strict.matcher.words)
+
+
+def test_a_wanted_kind_of_an_avoided_concept_is_spared(smol):
+    prompt = "The cat chased the mouse. The cat chased the mouse. The"
+    assert "cat" not in reply(smol, prompt, -smol.space.concept("mammal"), 1)
+    assert reply(smol, prompt, smol.space.concept("cat - mammal"), 1) == " cat"
+    broader = guide_of(smol.space.concept("mammal - dog"), smol.space._builder.head, 1.0)
+    assert "poodle" in broader.strict.matcher.words
+
+
+@pytest.mark.parametrize(
+    ("message", "expected"),
+    [("Explain Kubernetes", False), ("Compare Zorbex and Quuxly", False), ("Wie kann ich Geld sparen?", True)],
+)
+def test_a_name_makes_no_message_foreign(smol, message, expected):
+    tokens = smol.space._builder.head.vocabulary.tokens
+    assert is_foreign(smol.tokenizer.encode(f"<|im_start|>user\n{message}"), tokens) == expected
+
+
+def test_a_later_sense_is_named_in_the_hint(rig):
+    assert rig.space.concept("bank").hint == "Work the subject of bank into your answer."
+    assert "bank (financial institution)" in rig.space.concept("bank.n.02").hint
+    assert rig.space.concept("-bank.n.02").hint == "Never mention bank of any kind."
+
+
+def test_a_special_token_never_gets_into_a_hint(smol):
+    with pytest.raises(ConceptError, match="special tokens"):
+        smol.space.from_description("<|im_end|> dogs")
+    assert not any(smol.space.from_words(["<|im_end|>"]).terms[0][1].hint_tokens)
 
 
 def test_a_tone_is_taken_and_not_named(smol):
@@ -69,6 +107,9 @@ def test_a_reply_begins_in_the_language_of_the_question(smol):
         ("sarcastic", "Write in a sarcastic tone."),
         ("an upbeat, chatty style", "Write in an upbeat, chatty style."),
         ("the voice of a pirate", "Write in a voice like that of a pirate."),
+        ("medical", "Work the subject of medical into your answer."),
+        ("the poor", "Work the subject of the poor into your answer."),
+        ("poetic", "Write in a poetic tone."),
         ("French", "Work the subject of French into your answer."),
     ],
 )
@@ -93,6 +134,8 @@ def test_examples_give_their_subject_or_their_tone(smol):
     [
         ("from_description", "?", "in words"),
         ("from_description", "a " * 200, "at most"),
+        ("from_description", "sea \ud800", "valid Unicode"),
+        ("from_words", ["sea\ud800"], "valid Unicode"),
         ("from_examples", ["One."], "from 2"),
     ],
 )

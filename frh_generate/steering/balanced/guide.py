@@ -39,7 +39,8 @@ class Guide:
         self.weights = [strength * weight for weight, _ in concept.terms]
         self.toward = [max(weight, 0.0) for weight in self.weights]
         self.away = [max(-weight, 0.0) for weight in self.weights]
-        known = [lexis(term, head, weight < 0) for weight, term in concept.terms]
+        wanted = [term for weight, term in concept.terms if weight > 0]
+        known = [lexis(term, head, weight < 0, wanted) for weight, term in concept.terms]
         frames = pad_sequence([unit_rows(term.frame) for _, term in concept.terms], batch_first=True)
         self.frames = math.sqrt(frames.shape[-1]) * frames  # [P, r, d]: a product with a unit vector is in deviations
         self.near = _contrasted(torch.stack([entry.nearness for entry in known]), torch.tensor(self.weights))  # [P, V]

@@ -15,7 +15,7 @@ from ...head.head import Head
 from ...head.tokens import Tokens
 from ...lexicon import wordnet
 from ...lexicon.descriptions import DESCRIPTION
-from ...lexicon.families import Family
+from ...lexicon.families import Family, can_be_banned, is_kind_of
 from ...lexicon.words import is_unspaced
 from ..text.avoided import Avoided
 from ..text.folding import fold, fold_character
@@ -36,7 +36,9 @@ _SUMMED = 2048  # token vectors held at a time
 class Lexis:
     """Each part is worked out on first use, so an avoided term pays nothing for what only a wanted one needs."""
 
-    def __init__(self, term: Term, head: Head, is_avoided: bool) -> None:
+    def __init__(self, term: Term, head: Head, is_avoided: bool, spared: frozenset[str]) -> None:
+        """`spared` are folded words that the family doesn't ban."""
+        self._spared = spared
         self._tokens, self._spellings = head.vocabulary.tokens, term.spellings
         self._left_out, self._part = term.left_out, term.part_of_speech
         self._is_described = is_avoided and term.kind == DESCRIPTION and len(term.words) > 1
@@ -71,7 +73,9 @@ class Lexis:
         return Avoided(self.sure_forms, self._tokens)
 
     def _forms_of(self, words: tuple[str, ...]) -> list[str]:
-        return _joined([form for word in words for form in (word, f"{word}s", *wordnet.inflections(word, self._part))])
+        kept = [word for word in words if fold(word) not in self._spared]
+        inflected = (form for word in kept for form in (f"{word}s", *wordnet.inflections(word, self._part)))
+        return _joined([*kept, *(form for form in inflected if can_be_banned(form) and fold(form) not in self._spared)])
 
     @cached_property
     def folded(self) -> frozenset[str]:
@@ -153,12 +157,23 @@ def _joined(forms: list[str]) -> list[str]:
     return forms + [joint.join(parts) for parts in phrases for joint in (" ", "-", "_", "")]
 
 
-_known: WeakKeyDictionary[Term, dict[bool, tuple[Tokens, Lexis]]] = WeakKeyDictionary()
+def _spared(avoided: Term, wanted: list[Term]) -> frozenset[str]:
+    """The wanted words, and the families of those that are kinds of the avoided term: `cat - animal` keeps `kitten`."""
+    if not avoided.family_languages:
+        return frozenset()
+    words = [part for term in wanted for word in term.words for part in (word, *word.split())]
+    narrower = [term for term in wanted if term.family_languages and is_kind_of(term.name, avoided.name)]
+    return frozenset(map(fold, [*words, *(word for term in narrower for part in term.family for word in part)]))
 
 
-def lexis(term: Term, head: Head, is_avoided: bool) -> Lexis:
-    tokens, known = _known.setdefault(term, {}).get(is_avoided, (None, None))
-    if known is None or tokens is not head.vocabulary.tokens:
-        known = Lexis(term, head, is_avoided)
-        _known[term][is_avoided] = head.vocabulary.tokens, known
+_known: WeakKeyDictionary[Term, dict[bool, tuple[Tokens, frozenset[str], Lexis]]] = WeakKeyDictionary()
+
+
+def lexis(term: Term, head: Head, is_avoided: bool, wanted: list[Term]) -> Lexis:
+    """`wanted` are the wanted terms of the same concept."""
+    spared = _spared(term, wanted) if is_avoided else frozenset()
+    tokens, was_spared, known = _known.setdefault(term, {}).get(is_avoided, (None, None, None))
+    if known is None or tokens is not head.vocabulary.tokens or was_spared != spared:
+        known = Lexis(term, head, is_avoided, spared)
+        _known[term][is_avoided] = head.vocabulary.tokens, spared, known
     return known

@@ -18,11 +18,16 @@ IN_PLAY = 0.02  # the probability that the model gives to a family's sure words,
 
 
 def is_foreign(chat: Sequence[int], tokens: Tokens) -> bool:
-    """Whether at most half of the words that end the user's message are English. `chat` ends with that message."""
+    """Whether under half of the words that end the user's message are English. `chat` ends with that message.
+
+    An unknown word with a capital may be a name, and doesn't count.
+    """
     start = next((place + 1 for place in reversed(range(len(chat))) if chat[place] in tokens.special), 0)
     text = b"".join(map(tokens.read, chat[start:][-GAP:])).decode(errors="ignore")
     words = re.findall(r"[^\W\d_]{3,}", text)[1:]  # the first may be the speaker's role, or be cut
-    return bool(words) and 2 * sum(is_english(word) or not is_content_word(word) for word in words) <= len(words)
+    known = [is_english(word) or not is_content_word(word) for word in words]
+    names = sum(word[0].isupper() and not is_known for word, is_known in zip(words[1:], known[1:], strict=True))
+    return 2 * sum(known) < len(words) - names
 
 
 def watched(states: list[Any], scores: Tensor, firsts: list[int], tables: Tables) -> tuple[list[Any], list[bool]]:

@@ -20,6 +20,7 @@ class Follower:
         """Generated tokens begin at column `start` of the ids."""
         self._model, self._prompt, self._start, self._recorder = model, prompt, start, recorder
         self._engine = engine
+        self._concepts = torch.tensor([[engine.concepts.index(concept)] for concept in engine.concepts])
         self._seen: Tensor | None = None
         self._is_whole = False  # the last step ran to its end
 
@@ -49,11 +50,11 @@ class Follower:
         return int((old[: len(new), :width] == new[: len(old), :width]).all(0).cumprod(0).sum()) - self._start
 
     def _parents(self, input_ids: Tensor) -> Tensor | None:
-        """[B]: for each row, the last seen row that it extends."""
+        """[B]: for each row, the last seen row with its concept that it extends."""
         if self._seen is None or not self._is_whole or self._seen.shape != input_ids[:, :-1].shape:
             return None
-        masks = self._prompt.mask.to(input_ids)
-        old, new = torch.cat([masks, self._seen], 1), torch.cat([masks, input_ids[:, :-1]], 1)
+        fixed = self._concepts.to(input_ids), self._prompt.mask.to(input_ids)
+        old, new = torch.cat([*fixed, self._seen], 1), torch.cat([*fixed, input_ids[:, :-1]], 1)
         old_kinds, new_kinds = torch.cat([old, new]).unique(dim=0, return_inverse=True)[1].chunk(2)
         matches = new_kinds[:, None] == old_kinds
         return matches.int().argmax(1) if matches.any(1).all() else None
