@@ -145,7 +145,7 @@ def _call(term: Term) -> str:
         return f"from_words({words}, name={term.name!r})"
     if wordnet.is_synset(term.name):
         return f"concept({term.name!r}{'' if term.family_languages else ', family=False'})"
-    return f"from_description({term.label!r}, name={term.name!r})"
+    return f"from_description({term.label!r})"
 
 
 def _expression(terms: Iterable[tuple[float, Term]]) -> str:

@@ -30,3 +30,18 @@ def test_the_hint_reaches_generate_and_run(frh, folder, rig, tmp_path, flags, hi
     frh(*run)
     assert json.loads((tmp_path / "out.jsonl").read_bytes())["generated_text"] == expected
     assert "other settings: hint" in frh(*run, "--hint", "tea")[2]
+
+
+def test_no_family_holds_for_a_saved_concept(frh, folder, rig, tmp_path):
+    whole, bare = tmp_path / "whole.safetensors", tmp_path / "bare.safetensors"
+    rig.space.concept("dog").save(whole)
+    assert frh("concepts", "--avoid", whole, "--no-family", "--save", bare, "--model", folder)[0] == 0
+    assert "poodle" in rig.space.load(whole).family
+    assert rig.space.load(bare).family == rig.space.load(whole, family=False).family == ()
+
+
+def test_a_run_does_not_resume_with_a_tone_for_a_word(frh, folder, tmp_path):
+    (tmp_path / "in.txt").write_text("I like\n")
+    run = ["run", tmp_path / "in.txt", "-o", tmp_path / "out.jsonl", "--model", folder, "--max-new-tokens", 2]
+    assert frh(*run, "--tone", "pirate")[0] == 0
+    assert "other settings" in frh(*run, "--description", "pirate")[2]

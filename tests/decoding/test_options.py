@@ -239,6 +239,14 @@ def test_beam_search(family, entry):
     assert rig.generate(**rig.argument(entry), **options) != rig.generate(**options)
 
 
+@pytest.mark.parametrize("entry", ["strategy", "processor"])
+def test_the_beams_of_equal_prompts_keep_their_own_concepts(rig, entry):
+    guides = [None, rig.space.concept("ocean")]
+    alone = [rig.generate(["I like"], num_beams=2, **rig.argument(entry, [guide]))[0] for guide in guides]
+    assert alone[0] != alone[1]
+    assert rig.generate(["I like"] * 2, num_beams=2, **rig.argument(entry, guides)) == alone
+
+
 @pytest.mark.parametrize("kind", ["assistant_model", "prompt_lookup_num_tokens"])
 def test_assisted_decoding_works_with_the_processor_and_is_refused_by_the_strategy(rig, kind):
     options = {kind: tiny.build(seed=3) if kind == "assistant_model" else 3, "steps": 16}

@@ -4,9 +4,11 @@ import re
 
 import pytest
 
-from frh_generate import ConceptError
+from frh_generate import ConceptError, ConceptGuidedDecoding, ConceptSpace
 from frh_generate.steering.balanced.guide import guide_of
 from frh_generate.steering.balanced.watching import is_foreign
+
+from .. import tiny
 
 
 def reply(rig, prompt, guide=None, steps=10, chat=False):
@@ -47,9 +49,9 @@ def test_a_family_bans_no_function_word(smol, name):
 
 
 def test_a_wanted_kind_of_an_avoided_concept_is_spared(smol):
-    prompt = "The cat chased the mouse. The cat chased the mouse. The"
-    assert "cat" not in reply(smol, prompt, -smol.space.concept("mammal"), 1)
-    assert reply(smol, prompt, smol.space.concept("cat - mammal"), 1) == " cat"
+    prompt = "Ann has a poodle. Tom has a poodle. Sue has a"
+    assert "poodle" not in reply(smol, prompt, -smol.space.concept("mammal"), 3)
+    assert "poodle" in reply(smol, prompt, 0.01 * smol.space.concept("dog") - smol.space.concept("mammal"), 3)
     broader = guide_of(smol.space.concept("mammal - dog"), smol.space._builder.head, 1.0)
     assert "poodle" in broader.strict.matcher.words
 
@@ -142,3 +144,18 @@ def test_examples_give_their_subject_or_their_tone(smol):
 def test_bad_input_is_refused(rig, method, given, cause):
     with pytest.raises(ConceptError, match=cause):
         getattr(rig.space, method)(given)
+
+
+def test_the_code_in_a_refusal_rebuilds_each_kind_of_term(rig):
+    built = rig.space.from_description("life at sea") + rig.space.from_description("sarcastic")
+    built += rig.space.from_words(["tea"]) - rig.space.concept("dog")
+    space = ConceptSpace(tiny.build(seed=3), tiny.tokenizer())
+    with pytest.raises(ConceptError, match="another model") as refusal:
+        space.probe("I like", built)
+    rebuilt = eval(str(refusal.value).partition("this model: ")[2], {"space": space})
+    assert (rebuilt.name, rebuilt.hint, rebuilt.family) == (built.name, built.hint, built.family)
+
+
+def test_a_hint_that_is_not_text_is_refused(rig):
+    with pytest.raises(ConceptError, match="hint"):
+        ConceptGuidedDecoding(rig.space.concept("dog"), hint="tea \ud800")
