@@ -26,11 +26,14 @@ def test_the_sheet_hides_the_method_and_has_each_unread_reply_once():
 
 
 def test_a_score_is_the_harmonic_mean_and_every_reply_needs_one():
-    texts = [text("ours", reply) for reply in "ABC"]
+    texts = [text("guided", reply) | {"question": reply} for reply in "ABC"]
     given = [(2, 2, 2), (1, 2, 2), (2, 0, 2)]
     marks = [reading.entry(t) | dict(zip(reading.MARKS, m, strict=True)) for t, m in zip(texts, given, strict=True)]
     assert list(map(reading.score, marks)) == [2, 1.5, 0]
-    assert "| m | ours | 1.17 [" in reading.table(texts, marks)
+    assert "| m | guided | 1.17 [" in reading.table(texts, marks)
+    other = texts[1] | {"method": "other", "reply": "D"}
+    row = reading.table([*texts, other], [*marks, marks[0] | reading.entry(other)]).splitlines()[-1].split(" | ")
+    assert (row[1], row[2][:4], row[4][:5]) == ("other", "2.00", "-0.50")
     with pytest.raises(ValueError, match="1 replies have no marks"):
         reading.table(texts, marks[1:])
     with pytest.raises(ValueError, match="0, 1 or 2"):

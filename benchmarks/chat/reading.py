@@ -56,24 +56,29 @@ def score(mark: Record) -> float:
 
 
 def table(texts: Sequence[Record], marks: Iterable[Record]) -> str:
-    """A row for each model and method. Intervals are 95%."""
-    by_id, groups = {mark["id"]: mark for mark in marks}, defaultdict(list)
+    """A row for each model and method, with 95% intervals and counts. A lead is that of `guided` on the same cases."""
+    by_id, groups = {mark["id"]: mark for mark in marks}, defaultdict(dict)
     if unread := sheet(texts, by_id.values()):
         raise ValueError(f"{len(unread)} replies have no marks, such as {unread[0]['id']}.")
     for text in texts:
-        groups[text["model"].split("/")[-1], text["method"]].append((text["kind"], by_id[entry(text)["id"]]))
-    lines = [["Model", "Method", "Toward", "Away", *TOWARD, "Named: appears", "Named: fluent"], ["---"] * 10]
-    for key, found in groups.items():
-        named = [mark for kind, mark in found if kind == NAMED]
+        case = text["kind"], text["target"], text["question"]
+        groups[text["model"].split("/")[-1], text["method"]][case] = by_id[entry(text)["id"]]
+    names = ["Toward", "Away", "Lead toward", "Lead away", *TOWARD, "Named: appears", "Named: fluent"]
+    lines = [["Model", "Method", *names], ["---"] * (2 + len(names))]
+    for (model, method), found in groups.items():
+        ours = groups.get((model, "guided"), {}) if method != "guided" else {}
+        scores = {case: score(mark) for case, mark in found.items()}
+        leads = {case: score(ours[case]) - own for case, own in scores.items() if case in ours}
+        named = [mark for case, mark in found.items() if case[0] == NAMED]
         shares = [sum(m["goal"] == 0 for m in named), sum(m["language"] > 0 for m in named)]
-        cells = [_cell([score(m) for k, m in found if k in kinds], True) for kinds in (TOWARD, [AWAY])]
-        cells += [_cell([score(m) for k, m in found if k == kind], False) for kind in TOWARD]
-        lines.append([*key, *cells, *(f"{count} of {len(named)}" if named else "" for count in shares)])
+        cells = [_cell(values, kinds) for values in (scores, leads) for kinds in (TOWARD, [AWAY])]
+        cells += [_cell(scores, [kind]).partition(" ")[0] for kind in TOWARD]
+        lines.append([model, method, *cells, *(f"{count} of {len(named)}" if named else "" for count in shares)])
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
-def _cell(scores: list[float], with_interval: bool) -> str:
-    if not scores:
+def _cell(values: dict[tuple[str, str, str], float], kinds: Sequence[str]) -> str:
+    if not (chosen := [value for case, value in values.items() if case[0] in kinds]):
         return ""
-    mean, low, high = mean_interval(scores)
-    return f"{mean:.2f} [{max(low, 0):.2f}, {min(high, 2):.2f}]" if with_interval else f"{mean:.2f}"
+    mean, low, high = mean_interval(chosen)
+    return f"{mean:.2f} [{max(low, -2):.2f}, {min(high, 2):.2f}] ({len(chosen)})"
