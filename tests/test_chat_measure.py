@@ -32,7 +32,8 @@ def test_a_score_is_the_harmonic_mean_and_every_reply_needs_one():
     assert list(map(reading.score, marks)) == [2, 1.5, 0]
     assert "| m | guided | 1.17 [" in reading.table(texts, marks)
     other = texts[1] | {"method": "other", "reply": "D"}
-    row = reading.table([*texts, other], [*marks, marks[0] | reading.entry(other)]).splitlines()[-1].split(" | ")
+    full = marks[0] | {"id": reading.entry(other)["id"]}
+    row = reading.table([*texts, other], [*marks, full]).splitlines()[-1].split(" | ")
     assert (row[1], row[2][:4], row[4][:5]) == ("other", "2.00", "-0.50")
     with pytest.raises(ValueError, match="1 replies have no marks"):
         reading.table(texts, marks[1:])
