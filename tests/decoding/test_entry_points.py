@@ -14,9 +14,9 @@ REAL_PROMPTS = ["I like", "The weather in the north of Spain is"]
 @pytest.mark.parametrize("rule", ["paper", "authors"])
 def test_real_models_match_the_oracle_in_a_padded_batch(request, model, rule):
     rig = request.getfixturevalue(model)
-    expected = rig.expected(REAL_PROMPTS, 4, rule)
+    expected = rig.expected(REAL_PROMPTS, 6, rule)
     for entry in ("strategy", "processor"):
-        assert rig.generate(REAL_PROMPTS, 4, **rig.argument(entry, rule=rule)) == expected
+        assert rig.generate(REAL_PROMPTS, 6, **rig.argument(entry, rule=rule)) == expected
 
 
 def test_the_paper_rule_with_one_candidate_is_greedy(rig, entry):
