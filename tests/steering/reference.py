@@ -261,7 +261,7 @@ class Reference:
 
         standing, reached = self.whole(ids, self.banned), self.whole([*ids, wish], self.banned)
         for token, text in self.texts.items():
-            finishes = (token != wish or is_last) and self.whole([*ids, token], self.banned)
+            finishes = (token != wish or is_last or self.k == 1) and self.whole([*ids, token], self.banned)
             if finishes or (standing and not text[0].isalpha()):
                 scores[token] = -math.inf
         if scores[wish] == -math.inf:
@@ -269,7 +269,8 @@ class Reference:
         elif not reached and self.is_alert() and (self.risk(ids) >= watching.IN_PLAY or (is_seen and not self.banned)):
             shun()
 
-        for _ in range(rule.ROUNDS):
+        candidates = []
+        for _ in range(rule.ROUNDS if self.k > 1 else 0):
             before = dict(scores)
             candidates = sorted(scores, key=scores.get, reverse=True)[: self.k]
             for token in [] if is_last else candidates:

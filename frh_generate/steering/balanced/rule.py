@@ -56,8 +56,9 @@ class Balanced(Steering):
         guides = [state and state.guide for state in states]
         if self._tables is None or self._tables.guides != guides:
             self._tables = Tables(guides, self._setting)
-        step = _Step(self._setting, self._tables, states, scores, look, is_last)
-        return step.rerank(*step.look_ahead())
+        is_blind = self._setting.k == 1  # one candidate leaves nothing to choose, so the rule needs only logits
+        step = _Step(self._setting, self._tables, states, scores, look, is_last or is_blind)
+        return step.unchecked() if is_blind else step.rerank(*step.look_ahead())
 
 
 class _Step:
@@ -81,6 +82,15 @@ class _Step:
                 self._thwart(row, thwarted[row])
             elif at_risk[row] and state.alert and not is_on_trial(state, self.wishes[row]):
                 self._shun(row)
+
+    def unchecked(self) -> Decision:
+        """The decision with no lookahead."""
+        best, candidates = self.proposed.max(1, keepdim=True)
+        rows = zip(self.states, candidates.tolist(), self.firsts, strict=True)
+        noted = [s and s._replace(choice=None if c == first else c) for s, (c,), first in rows]
+        before, leaned, pushed = (scores.gather(1, candidates) for scores in (self.scores, self.leaned, self.pushed))
+        parts = torch.stack([leaned - before, best - pushed, torch.zeros_like(best)], 2)
+        return Decision(self.proposed.where(best > _RULED_OUT, self.scores), candidates, parts[..., 2], noted, parts)
 
     def look_ahead(self) -> tuple[Tensor, Tensor]:
         """Candidates [B, k] of which one or more leads to no banned word, and their states [B, k, d]."""
