@@ -13,14 +13,13 @@ import traceback
 import warnings
 from collections.abc import Callable
 from functools import partial
-from itertools import product
 from pathlib import Path
 from typing import Any
 
 import torch
 from transformers import StoppingCriteria
 
-from frh_generate import Concept
+from frh_generate import Concept, ConceptSpace
 from frh_generate.backends.hf.entry.strategy import CapturedDecoding
 from frh_generate.backends.hf.model.loading import kernel_names
 from frh_generate.backends.hf.tuning.capture import Capture
@@ -30,9 +29,9 @@ from .measure import hardware, measure, reset_peak
 from .throughput import measure_space
 from .throughput_prompts import prompts
 
-# Rows, prompt tokens and new tokens. The cache of 32 prompts of 8,192 tokens would alone take 86 GB.
-SHAPES = [(1, 128, 128), (32, 512, 128), (1, 8192, 64), (32, 128, 64)]
-TINY_SHAPES = [(1, 16, 8), (4, 64, 8)]
+# Rows, prompt tokens, new tokens, and whether to sample. The cache of 32 prompts of 8,192 tokens would take 86 GB.
+SHAPES = [(1, 128, 128, False), (1, 128, 128, True), (32, 512, 128, False), (1, 8192, 64, False)]
+TINY_SHAPES = [(1, 16, 8, False), (4, 64, 8, True)]
 TESTS_SECONDS = 180
 
 
@@ -79,31 +78,32 @@ def run_tests(folder: Path) -> dict[str, Any]:
     return {"summary": (folder / "gpu-tests.txt").read_text().splitlines()[-1].strip("= ")}
 
 
-def time_steps(model: Any, ids: torch.Tensor, count: int, samples: bool, concept: Concept, **rule: Any) -> Any:
-    """Tokens a second after the first, and the call's peak memory. A short call records the graph beforehand."""
-    strategy, first = CapturedDecoding(Capture(), concept, **rule), FirstToken()
+def time_steps(model: Any, ids: torch.Tensor, count: int, samples: bool, strategy: Any) -> tuple[float, int]:
+    """Tokens a second after the first, and the call's peak memory. The same call records the graphs beforehand."""
     options = {"attention_mask": torch.ones_like(ids), "do_sample": samples, "custom_generate": strategy}
     generate = partial(model.generate, ids, min_new_tokens=count, max_new_tokens=count, **options)
-    loaded = reset_peak(model.device)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("error", "Couldn't capture")  # never time the eager fallback
-        warm = measure(partial(generate, stopping_criteria=[lambda new, _: stop_after(new, ids, 3)]), model.device)
-        sample = measure(partial(generate, stopping_criteria=[first]), model.device)
+    peak = 0
+    for first in (FirstToken(), FirstToken()):
+        torch.manual_seed(0)
+        in_use = reset_peak(model.device)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("error", "Couldn't capture")  # never time the eager fallback
+            peak = max(peak, in_use + measure(partial(generate, stopping_criteria=[first]), model.device).extra_bytes)
     assert first.time
-    return len(ids) * (count - 1) / (time.perf_counter() - first.time), loaded + warm.extra_bytes + sample.extra_bytes
+    return len(ids) * (count - 1) / (time.perf_counter() - first.time), peak
 
 
-def stop_after(new: torch.Tensor, ids: torch.Tensor, count: int) -> torch.Tensor:
-    return torch.full_like(new[:, 0], new.shape[1] >= ids.shape[1] + count, dtype=torch.bool)
-
-
-def compare(model: Any, ids: torch.Tensor, count: int, samples: bool, concept: Concept) -> dict[str, Any]:
+def compare(model: Any, ids: torch.Tensor, count: int, samples: bool, concept: Concept, away: Concept) -> Any:
     """The paper's rule with one candidate is the same captured step, with nothing to choose."""
-    guided, peak = time_steps(model, ids, count, samples, concept)
-    unguided, _ = time_steps(model, ids, count, samples, concept, rule="paper", k=1)
+
+    def timed(guide: Concept, **rule: Any) -> tuple[float, int]:
+        return time_steps(model, ids, count, samples, CapturedDecoding(Capture(), guide, **rule))
+
+    (guided, peak), (unguided, _) = timed(concept), timed(concept, rule="paper", k=1)
     figures = {"tokens_per_second": guided, "unguided_tokens_per_second": unguided, "step_ratio": unguided / guided}
-    if len(ids) == 1:
-        figures["no_hint_step_ratio"] = unguided / time_steps(model, ids, count, samples, concept, hint=False)[0]
+    if len(ids) == 1 and ids.shape[1] <= SHAPES[0][1]:
+        figures["away_step_ratio"] = unguided / timed(away)[0]
+        figures["plain_generate_tokens_per_second"] = time_steps(model, ids, count // 4, samples, None)[0]
     return {name: round(value, 2) for name, value in (figures | {"peak_gb_at_most": peak / 1e9}).items()}
 
 
@@ -130,18 +130,19 @@ def main() -> None:
 
     def space() -> dict[str, Any]:
         built["concept"], figures = measure_space(built["model"], built["tokenizer"], "music")
+        built["away"] = -ConceptSpace(built["model"], built["tokenizer"]).concept("dog")
         return figures
 
     def case(rows: int, length: int, count: int, samples: bool) -> dict[str, Any]:
         ids = prompts(built["tokenizer"], rows, length).to(args.device)
-        return compare(built["model"], ids, count, samples, built["concept"])
+        return compare(built["model"], ids, count, samples, built["concept"], built["away"])
 
     log.record("kernel", lambda: {"backend": random_awq.kernel(args.device, args.backend, torch.float16)})
     log.record("tests", partial(run_tests, args.out))
     log.record("model", load)
     if "model" in built:
         log.record("space", space)
-    for samples, shape in product((False, True), TINY_SHAPES if args.tiny else SHAPES) if "concept" in built else ():
+    for *shape, samples in (TINY_SHAPES if args.tiny else SHAPES) if "away" in built else ():
         name = "{}, {} x ({} + {})".format("sampled" if samples else "greedy", *shape)
         log.record(name, partial(case, *shape, samples))
     if log.failed:

@@ -42,6 +42,7 @@ AWQ = {"quant_method": "awq", "bits": 4, "group_size": GROUP_SIZE, "zero_point":
 NIBBLE_STD = 4.64  # of a uniform 4-bit value less a zero point of 7 or 8
 RESIDUAL_GAIN = 0.25  # 80 layers then leave the residual stream at about twice the embedding's size
 LOGIT_STD = 3.0
+CHAT_TEMPLATE = "{% for m in messages %}{{ bos_token + m.content + eos_token }}{% endfor %}{{ bos_token }}"
 
 
 def kernel(device: str, backend: str | None, dtype: torch.dtype) -> str:
@@ -97,7 +98,11 @@ def build_tokenizer(size: int = LLAMA_70B["vocab_size"]) -> PreTrainedTokenizerF
     bpe.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
     bpe.decoder = decoders.ByteLevel()
     return PreTrainedTokenizerFast(
-        tokenizer_object=bpe, padding_side="left", model_input_names=["input_ids", "attention_mask"], **special
+        tokenizer_object=bpe,
+        padding_side="left",
+        model_input_names=["input_ids", "attention_mask"],
+        chat_template=CHAT_TEMPLATE,
+        **special,
     )
 
 

@@ -1,7 +1,7 @@
-"""Time and memory of guided decoding against plain `generate`, measured side by side.
+"""Time and memory of guided decoding against plain `generate` and our own loop unguided, measured side by side.
 
 python -m benchmarks.throughput
-python -m benchmarks.throughput --cases balanced cache-free --new-tokens 32
+python -m benchmarks.throughput --cases paper cache-free --new-tokens 32
 python -m benchmarks.throughput --model random-70b --device cuda
 """
 
@@ -9,7 +9,6 @@ import argparse
 import math
 import os
 import platform
-import statistics
 import sys
 import tempfile
 import traceback
@@ -29,11 +28,11 @@ from frh_generate.backends.hf.model.loading import awq_settings, choose_awq_kern
 
 from . import random_awq
 from .measure import Sample, hardware, measure, reset_peak
-from .throughput_cases import GPU_DEFAULT, GPU_ONLY, Case, Generate, all_cases, generator
+from .throughput_cases import DEFAULT, Case, Generate, all_cases, generator
 from .throughput_prompts import prompts
 from .throughput_report import Report, Result, Row
 
-WARM_UP_TOKENS = 3
+WARM_UP_TOKENS = 16
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -45,6 +44,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--dtype", choices=["float32", "float16", "bfloat16"], help="default: float16 on CUDA or random-70b")
     add("--backend", help="the kernel of a quantised model, such as marlin or gemm_triton")
     add("--concept", default="music.n.01")
+    add("--avoid", default="dog.n.01", help="a subject that the prompts don't invite")
     add("--cases", nargs="+", choices=[*all_cases(1, 1), "all", "space"], help="space times only the ConceptSpace")
     add("--repeats", type=int, help="timed runs of each case (default: 3, and 1 for the slow ones)")
     add("--prompt-tokens", type=int, default=128)
@@ -84,7 +84,7 @@ def describe(args: argparse.Namespace, model: Any) -> dict[str, str]:
         "model": ", ".join([args.model, layers, str(model.dtype).removeprefix("torch."), *kernels]),
         "hardware": hardware(model.device),
         "versions": ", ".join(f"{name} {number}" for name, number in libraries.items()),
-        "concept": args.concept,
+        "concepts": f"toward {args.concept}, away from {args.avoid}",
     }
 
 
@@ -102,16 +102,14 @@ def measure_space(model: Any, tokenizer: Any, name: str) -> tuple[Concept, dict[
 
 
 def chosen_groups(args: argparse.Namespace) -> list[dict[str, Case]]:
-    """The cases asked for, grouped by shape. Each group starts with the plain `generate` that it is compared with."""
-    cases = all_cases(args.prompt_tokens, args.new_tokens)
-    default = GPU_DEFAULT if args.device.startswith("cuda") else [name for name in cases if name not in GPU_ONLY]
-    names = args.cases or default
-    groups: dict[Case, dict[str, Case]] = defaultdict(dict)
-    for name, case in cases.items():
+    """The cases asked for, grouped by shape. Each group starts with the baselines that it is compared with."""
+    names = args.cases or DEFAULT
+    groups: dict[Case, dict[str, Case]] = {}
+    for name, case in all_cases(args.prompt_tokens, args.new_tokens).items():
         if name in names or "all" in names:
             case = replace(case, repeats=args.repeats or case.repeats)
-            groups[Case("plain", case.prompt_tokens, case.new_tokens, case.batch, repeats=case.repeats)][name] = case
-    return [{"plain": plain} | group for plain, group in groups.items()]
+            groups.setdefault(case.baselines()["plain"], case.baselines())[name] = case
+    return list(groups.values())
 
 
 def generate_exactly(generate: Generate, ids: torch.Tensor, new_tokens: int) -> None:
@@ -121,12 +119,16 @@ def generate_exactly(generate: Generate, ids: torch.Tensor, new_tokens: int) -> 
 
 
 def interleave(
-    group: dict[str, Case], model: Any, concept: Concept, ids: torch.Tensor, failures: dict[str, str]
+    group: dict[str, Case], model: Any, tokenizer: Any, concepts: tuple[Concept, Concept], failures: dict[str, str]
 ) -> dict[str, list[Sample]]:
-    """A warm-up of each case, then the cases in turn, so that a drift in the machine's speed hits all alike."""
-    running = {name: generator(case, model, concept) for name, case in group.items()}
-    samples = defaultdict(list)
-    for turn in range(1 + group["plain"].repeats):
+    """A warm-up of each case, then the cases in turn, so that a drift in the machine's speed hits all alike.
+
+    Each turn has other prompts, since the text decides how often the lookahead runs.
+    """
+    running = {name: generator(case, model, tokenizer, concepts[case.away]) for name, case in group.items()}
+    samples, plain = defaultdict(list), group["plain"]
+    for turn in range(1 + plain.repeats):
+        ids = prompts(tokenizer, plain.batch, plain.prompt_tokens, first=5 * turn).to(model.device)
         for name, generate in list(running.items()):
             case = group[name]
             short = turn == 0 and case.entry != "captured"  # a graph is captured for one length of cache
@@ -144,18 +146,19 @@ def summarise(case: Case, samples: list[Sample], loaded_bytes: int) -> Result:
     seconds = [sample.seconds for sample in samples[1:]]
     # A guided case's warm-up counts, since later calls may reuse the buffers that it left.
     working = max(sample.extra_bytes for sample in (samples[1:] if case.entry == "plain" else samples))
-    speed = case.batch * case.new_tokens / statistics.median(seconds)
+    speed = case.batch * case.new_tokens * len(seconds) / sum(seconds)
     return Result(speed, seconds, samples[0].seconds, working, loaded_bytes + working)
 
 
-def compare(name: str, case: Case, guided: Result, plain: Result) -> Row:
+def compare(name: str, case: Case, guided: Result, plain: Result, own: Result) -> Row:
     return Row(
         name=name,
-        entry=f"{case.entry}, {case.rule}, k={case.k}",
+        entry=case.entry if case.entry == "bad-words" else f"{case.entry}, {case.rule}, k={case.k}",
         shape=f"{case.batch} × ({case.prompt_tokens} + {case.new_tokens})",
         guided=guided,
         plain=plain,
         time_ratio=plain.tokens_per_second / guided.tokens_per_second,
+        own_loop_ratio=own.tokens_per_second / guided.tokens_per_second,
         memory_ratio=guided.peak_bytes / plain.peak_bytes if plain.peak_bytes else math.nan,
     )
 
@@ -164,18 +167,21 @@ def main() -> None:
     args = parse_arguments()
     model, tokenizer = load(args)
     concept, space = measure_space(model, tokenizer, args.concept)
-    loaded_bytes = reset_peak(model.device)
+    concepts = concept, -ConceptSpace(model, tokenizer).concept(args.avoid)
     report = Report(describe(args, model), space)
     print(report.preamble(), flush=True)
     report.write(args.out)
 
-    for group in chosen_groups(args):
-        ids = prompts(tokenizer, group["plain"].batch, group["plain"].prompt_tokens).to(model.device)
-        samples = interleave(group, model, concept, ids, report.failures)
+    groups = chosen_groups(args)
+    for guide in concepts if groups else ():  # what is compiled once belongs to no one case
+        generator(Case("strategy", 0, 0), model, tokenizer, guide)(prompts(tokenizer, 1, 64).to(model.device), 2)
+    loaded_bytes = reset_peak(model.device)
+    for group in groups:
+        samples = interleave(group, model, tokenizer, concepts, report.failures)
         results = {name: summarise(group[name], samples[name], loaded_bytes) for name in samples}
-        if plain := results.pop("plain", None):
+        if (plain := results.pop("plain", None)) and (own := results.pop("own loop", None)):
             for name, result in results.items():
-                report.rows.append(compare(name, group[name], result, plain))
+                report.rows.append(compare(name, group[name], result, plain, own))
                 print(report.rows[-1].markdown(), flush=True)
         report.write(args.out)
     if report.failures:

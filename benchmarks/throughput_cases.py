@@ -9,51 +9,61 @@ import torch
 
 from frh_generate import Concept, ConceptGuidedDecoding, ConceptGuidedLogitsProcessor
 
+from .bad_words import spellings
+
 Generate = Callable[[torch.Tensor, int], torch.Tensor]  # prompts and a number of new tokens, to whole sequences
 
 
 @dataclass(frozen=True)
 class Case:
-    entry: Literal["plain", "strategy", "captured", "processor", "cache-free"]
+    entry: Literal["plain", "strategy", "captured", "processor", "bad-words", "cache-free"]
     prompt_tokens: int
     new_tokens: int
     batch: int = 1
+    repeats: int = 3
     rule: str = "balanced"
     k: int = 4
-    repeats: int = 3
     hint: bool = True
+    away: bool = False
+
+    def baselines(self) -> dict[str, "Case"]:
+        """Plain `generate`, and our own loop unguided: the paper's rule with one candidate has nothing to choose."""
+        plain = Case("plain", self.prompt_tokens, self.new_tokens, self.batch, self.repeats)
+        return {"plain": plain, "own loop": replace(plain, entry="strategy", rule="paper", k=1)}
 
 
-GPU_DEFAULT = ("balanced", "captured", "k8", "processor", "long-prompt", "batch-32")
-GPU_ONLY = ("captured", "captured-long-output", "batch-32", "captured-batch-32")
+DEFAULT = ("toward", "toward-processor", "away", "away-processor", "away-bad-words", "k1", "k1-processor")
 
 
 def all_cases(prompt_tokens: int, new_tokens: int) -> dict[str, Case]:
     base = Case("strategy", prompt_tokens, new_tokens)
     slow = replace(base, repeats=1)
-    large = replace(slow, batch=32, prompt_tokens=512, new_tokens=128)
+    both = {
+        "toward": base,
+        "away": replace(base, away=True),
+        "k1": replace(base, k=1, hint=False),
+        "long-prompt": replace(slow, prompt_tokens=10 * prompt_tokens),
+        "long-output": replace(slow, new_tokens=10 * new_tokens),
+        "memory": replace(slow, prompt_tokens=2048),
+    }
     return {
-        "balanced": base,
+        **both,
+        **{f"{name}-processor": replace(case, entry="processor") for name, case in both.items()},
+        "away-bad-words": replace(base, entry="bad-words", away=True),
         "no-hint": replace(base, hint=False),
         "paper": replace(base, rule="paper"),
         "authors": replace(base, rule="authors"),
         "captured": replace(base, entry="captured"),
         "k8": replace(base, k=8),
-        "processor": replace(base, entry="processor"),
-        "batch-16": replace(base, batch=16),
-        "long-prompt": replace(slow, prompt_tokens=10 * prompt_tokens),
-        "memory": replace(slow, k=8, prompt_tokens=2048),
-        "batch-32": large,
-        "captured-batch-32": replace(large, entry="captured"),
-        "long-output": replace(slow, new_tokens=10 * new_tokens),
-        "captured-long-output": replace(slow, entry="captured", new_tokens=10 * new_tokens),
+        "batch-16": replace(slow, batch=16),
         "cache-free": replace(slow, entry="cache-free", rule="paper"),
     }
 
 
-def generator(case: Case, model: Any, concept: Concept) -> Generate:
+def generator(case: Case, model: Any, tokenizer: Any, concept: Concept) -> Generate:
     """Greedy decoding of exactly the tokens asked for. One strategy serves every call, as it would in a server."""
     strategy = ConceptGuidedDecoding(concept, k=case.k, rule=case.rule, hint=case.hint)
+    banned = spellings(tokenizer, concept) if case.entry == "bad-words" else None
 
     def plain(ids: torch.Tensor, n: int, **options: Any) -> torch.Tensor:
         mask = torch.ones_like(ids)
@@ -73,6 +83,7 @@ def generator(case: Case, model: Any, concept: Concept) -> Generate:
         "strategy": lambda ids, n: plain(ids, n, custom_generate=strategy),
         "captured": captured,
         "processor": processor,
+        "bad-words": lambda ids, n: plain(ids, n, bad_words_ids=banned),
         "cache-free": lambda ids, n: cache_free(model, concept, ids, n, case.k),
     }
     return entries[case.entry]

@@ -38,17 +38,33 @@ By the time the tide turned, all but one of the boats were safe, and someone had
 Marta sat on an upturned crate, too tired to take off her gloves, and thought about what she would tell them next.
 """.splitlines()
 FRESH = 8  # the last sentences of a prompt occur nowhere else in it, so that the model can't just copy what follows
+REQUEST = "\n\nWrite the next two paragraphs of this story."
 
 
-def prompts(tokenizer: PreTrainedTokenizerBase, rows: int, tokens: int) -> torch.Tensor:
-    """[rows, tokens] ids. Each of up to 32 rows ends at a different sentence."""
+def prompts(tokenizer: PreTrainedTokenizerBase, rows: int, tokens: int, first: int = 0) -> torch.Tensor:
+    """[rows, tokens] ids. Each of up to 32 rows ends at a different sentence, counted from `first`.
+
+    They are chats if the tokenizer has a template, and they are long enough for it.
+    """
+    before, after = _template(tokenizer)
+    if len(before + after) >= tokens:
+        before, after = [], []
     batch = []
-    for row in range(rows):
+    for row in range(first, first + rows):
         end = (FRESH + row) % len(SENTENCES)
         story = SENTENCES[end:] + SENTENCES[:end]
         filler, ending = (
             tokenizer.encode(" " + " ".join(part), add_special_tokens=False)
             for part in (story[:-FRESH], story[-FRESH:])
         )
-        batch.append((filler * (tokens // len(filler) + 1) + ending)[-tokens:])
+        batch.append(before + (filler * (tokens // len(filler) + 1) + ending + after)[len(before) - tokens :])
     return torch.tensor(batch)
+
+
+def _template(tokenizer: PreTrainedTokenizerBase) -> tuple[list[int], list[int]]:
+    """The tokens before the story and after it."""
+    if not tokenizer.chat_template:
+        return [], []
+    chat = [{"role": "user", "content": "STORY" + REQUEST}]
+    before, after = tokenizer.apply_chat_template(chat, add_generation_prompt=True, tokenize=False).split("STORY")
+    return tokenizer.encode(before, add_special_tokens=False), tokenizer.encode(after, add_special_tokens=False)

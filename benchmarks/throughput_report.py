@@ -7,13 +7,13 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 HEADER = (
-    "| Case | Entry | Batch × (prompt + new) | Runs | Tokens/s | Plain tokens/s | Time ÷ plain "
-    "| Peak GB | Peak ÷ plain | Working MB | Plain working MB |\n|---|---|---|" + "--:|" * 8
+    "| Case | Entry | Batch × (prompt + new) | Runs | Tokens/s | Plain tokens/s | Time ÷ plain | Time ÷ own loop "
+    "| Peak GB | Peak ÷ plain | Working MB | Plain working MB |\n|---|---|---|" + "--:|" * 9
 )
 LEGEND = (
-    "Tokens/s counts new tokens over the whole call, prefill included, at the median of interleaved runs. "
-    "Plain is greedy, eager `generate` on the same prompts. Working memory is the most that a call added; "
-    "the peak is that plus the loaded model and concept."
+    "Tokens/s counts new tokens over the whole call, prefill included, over all of the interleaved runs. "
+    "Plain is greedy, eager `generate` on the same prompts, and own loop is the strategy's loop with no guidance. "
+    "Working memory is the most that a call added; the peak is that plus the loaded model and concept."
 )
 
 
@@ -34,13 +34,15 @@ class Row:
     guided: Result
     plain: Result
     time_ratio: float
+    own_loop_ratio: float
     memory_ratio: float
 
     def markdown(self) -> str:
         guided, plain = self.guided, self.plain
         return (
             f"| {self.name} | {self.entry} | {self.shape} | {len(guided.seconds)} | {guided.tokens_per_second:.1f} "
-            f"| {plain.tokens_per_second:.1f} | {self.time_ratio:.2f} | {guided.peak_bytes / 1e9:.2f} "
+            f"| {plain.tokens_per_second:.1f} | {self.time_ratio:.2f} | {self.own_loop_ratio:.2f} "
+            f"| {guided.peak_bytes / 1e9:.2f} "
             f"| {self.memory_ratio:.2f} | {guided.working_bytes / 1e6:.0f} | {plain.working_bytes / 1e6:.0f} |"
         )
 

@@ -12,6 +12,7 @@ from frh_generate import Concept, ConceptGuidedDecoding, ConceptSpace
 from frh_generate.backends.hf.generation.prompting import continue_greedily, encode_prompts, has_chat_template
 from frh_generate.jobs.sampling import Sampling
 
+from ..bad_words import spellings
 from .activation import steered
 from .cases import SYSTEM, TOWARD, Case
 
@@ -58,7 +59,7 @@ class Writer:
 
     def banned(self, cases: Sequence[Case]) -> list[str]:
         """transformers' `bad_words_ids` over the whole family, with a list for each row."""
-        bans = [NoBadWordsLogitsProcessor(self._spellings(self.concept(case))) for case in cases]
+        bans = [NoBadWordsLogitsProcessor(spellings(self.tokenizer, self.concept(case))) for case in cases]
 
         def each(ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
             return torch.cat([ban(ids[row, None], scores[row, None]) for row, ban in enumerate(bans)])
@@ -76,11 +77,6 @@ class Writer:
         if case.kind in ("description", "tone"):
             return self._space.from_description(case.target + " tone" * (case.kind == "tone"))
         return (1 if case.kind in TOWARD else -1) * self._space.concept(case.sense or case.target, family)
-
-    def _spellings(self, concept: Concept) -> list[list[int]]:
-        words = {form for word in concept.words + concept.family for form in (word, f"{word}s")}
-        texts = sorted({space + case for word in words for case in (word, word.capitalize()) for space in ("", " ")})
-        return self.tokenizer(texts, add_special_tokens=False).input_ids
 
     def _encode(self, cases: Sequence[Case], told: Sequence[str] = (), before: bool = False) -> list[list[int]]:
         prompts: list[Any] = []

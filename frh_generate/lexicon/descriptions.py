@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from functools import cache
 
 from ..errors import ConceptError, check_texts
 from . import wordnet
@@ -46,9 +47,14 @@ def content_words(text: str) -> list[str]:
 
 
 def is_content_word(word: str) -> bool:
+    return word.lower() not in function_words()
+
+
+@cache
+def function_words() -> frozenset[str]:
     from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS  # slow to import
 
-    return word.lower() not in ENGLISH_STOP_WORDS and word.lower() != "does"
+    return ENGLISH_STOP_WORDS | {"does"}
 
 
 def is_manner(word: str) -> bool:

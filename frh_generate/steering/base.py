@@ -19,8 +19,16 @@ def is_allowed(scores: Tensor, best: Tensor) -> Tensor:
     return scores > best - _BANNED
 
 
-class Lookahead(Protocol):
-    """A backend's view of the texts. `generated` [B, t] follows the prompts. `Look` describes the methods."""
+class Reader(Protocol):
+    """A backend's view of the texts. `generated` [B, t] follows the prompts. It may be shown only some steps."""
+
+    def reorder(self, parents: Tensor) -> None: ...
+    def next_logits(self, generated: Tensor) -> Tensor:
+        """[B, V]: the model's own, after the text. In a step, it comes before any look at candidates."""
+
+
+class Lookahead(Reader, Protocol):
+    """`Look` describes the methods."""
 
     @property
     def device(self) -> torch.device: ...
@@ -32,12 +40,9 @@ class Lookahead(Protocol):
     def __call__(self, generated: Tensor, candidates: Tensor) -> Tensor: ...
     def along(self, generated: Tensor, chains: Tensor) -> Tensor: ...
     def logits(self, states: Tensor) -> Tensor: ...
-    def reorder(self, parents: Tensor) -> None: ...
-    def next_logits(self, generated: Tensor) -> Tensor:
-        """[B, V]: the model's own, after the text. In a step, it comes before any look at candidates."""
-
-    def beside(self, prompts: list[list[int]]) -> "Lookahead":
-        """A view of the same model, on other prompts."""
+    def next_state(self, generated: Tensor) -> Tensor: ...
+    def beside(self, prompts: list[list[int]], most: int | None) -> Reader:
+        """A view of the same model on other prompts, after which at `most` so many tokens will be generated."""
 
 
 class Hinted(NamedTuple):
@@ -51,6 +56,9 @@ class Look(Protocol):
 
     def hinted(self, wanted: list[bool]) -> Hinted | None:
         """None if none of the wanted rows has a hint. It comes before a call of `states`."""
+
+    def state(self) -> Tensor:
+        """[B, d]: after the text, which has one generated token or more. It comes before a call of `states`."""
 
     def states(self, candidates: Tensor) -> Tensor:
         """[B, k] to [B, k, d]: after the text and each candidate."""
@@ -78,6 +86,7 @@ class Setting:
     width: int  # of the scores
     device: torch.device
     ends: frozenset[int]  # the tokens that end a text in this call
+    is_traced: bool = False  # every candidate's frame score is wanted, also where it can't change the token
 
     def unit_features(self, states: Tensor) -> Tensor:
         return torch.nn.functional.normalize(self.head.whitening.features(states), dim=-1).to(self.device)

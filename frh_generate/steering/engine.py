@@ -28,13 +28,13 @@ class Engine:
         lookahead: Lookahead,
         ends: Iterable[int] = (),
         limit: int | None = None,
+        is_traced: bool = False,
     ) -> None:
-        self.lookahead = lookahead
         self._guidance, self.concepts, self._head = guidance, concepts, head
-        self._ends, self._limit = frozenset(ends), limit
+        self._ends, self._limit, self._is_traced = frozenset(ends), limit, is_traced
         self._steering: Steering | None = None
-        self._branch: Branch | None = None
         self._decided: dict[int, list[Any]] = {}  # the sequences' states, by the number of tokens generated
+        self.restart(lookahead, 0)
 
     @property
     def reads_text(self) -> bool:
@@ -42,7 +42,7 @@ class Engine:
 
     def step(self, scores: Tensor, generated: Tensor, padding: Tensor | None = None) -> Decision:
         """Guide `scores` [B, V]. Rows where `padding` [B] isn't -1 have ended, and look ahead at that token."""
-        look, length = _Look(self.lookahead, self._hinted, generated, padding, scores.device), generated.shape[1]
+        look, length = _Look(self.lookahead, self._branch, generated, padding, scores.device), generated.shape[1]
         with full_precision(scores.device):
             steering = self._steering = self._steering or self._build(scores)
             states = self._states(steering, generated)
@@ -65,14 +65,10 @@ class Engine:
 
     def restart(self, lookahead: Lookahead, shared: int) -> None:
         """Go on with texts of which only the first `shared` generated tokens are as before."""
-        self.lookahead, self._branch = lookahead, None
+        hints = list(map(self._guidance.hint_for, self.concepts))
+        self.lookahead = lookahead
+        self._branch = Branch(lookahead, hints, self._head.vocabulary, self._limit) if any(hints) else None
         self._decided = {n: states for n, states in self._decided.items() if n <= shared}
-
-    def _hinted(self, generated: Tensor, wanted: list[bool]) -> Hinted | None:
-        if self._branch is None:
-            hints = list(map(self._guidance.hint_for, self.concepts))
-            self._branch = Branch(self.lookahead, hints, self._head.vocabulary)
-        return self._branch.read(generated, wanted)
 
     def _states(self, steering: Steering, generated: Tensor) -> list[Any]:
         known = max((n for n in self._decided if n < generated.shape[1]), default=None)
@@ -89,7 +85,8 @@ class Engine:
         guidance, width = self._guidance, scores.shape[1]
         if guidance.k > width:
             raise ConceptError(f"k is {guidance.k}, but the model has only {width} tokens.")
-        return guidance.steering(Setting(self._head, guidance.k, guidance.strength, width, scores.device, self._ends))
+        setting = Setting(self._head, guidance.k, guidance.strength, width, scores.device, self._ends, self._is_traced)
+        return guidance.steering(setting)
 
 
 class _Look:
@@ -98,19 +95,22 @@ class _Look:
     def __init__(
         self,
         lookahead: Lookahead,
-        hinted: Callable[[Tensor, list[bool]], Hinted | None],
+        branch: Branch | None,
         generated: Tensor,
         padding: Tensor | None,
         device: torch.device,
     ) -> None:
-        self._hinted = hinted
+        self._branch = branch
         self._lookahead, self._generated, self._padding, self._device = lookahead, generated, padding, device
         self._precision = current_precision(device)
 
     def hinted(self, wanted: list[bool]) -> Hinted | None:
         with self._precision:
-            found = self._hinted(self._generated.to(self._lookahead.device), wanted)
+            found = self._branch and self._branch.read(self._generated.to(self._lookahead.device), wanted)
         return found and Hinted(found.rows, found.plain.to(self._device), found.hinted.to(self._device))
+
+    def state(self) -> Tensor:
+        return self._run(self._lookahead.next_state, self._generated)
 
     def states(self, candidates: Tensor) -> Tensor:
         if self._padding is not None:

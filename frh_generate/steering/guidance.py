@@ -42,7 +42,7 @@ class Guidance:
             self._own_hint = Hint.written(self.hint, self.first.origin.identity.vocabulary)
 
     def hint_for(self, concept: Concept | None) -> Hint | None:
-        return self._own_hint or Hint.of(concept) if concept and self.hint else None
+        return self._own_hint or Hint.of(concept) if concept and self.hint and self.rule == "balanced" else None
 
     def steering(self, setting: Setting) -> Steering:
         """The paper's two rules are as published, and so have no guard."""

@@ -9,7 +9,7 @@ from torch import Tensor
 from ..concepts.concept import Concept
 from ..errors import ConceptError
 from ..head.vocabulary import Spelling, Vocabulary
-from .base import Hinted, Lookahead
+from .base import Hinted, Lookahead, Reader
 
 
 class Hint(NamedTuple):
@@ -44,38 +44,39 @@ class Hint(NamedTuple):
 class Branch:
     """Follows the hinted texts of one call. It reads nothing until a rule asks, and then catches up."""
 
-    def __init__(self, plain: Lookahead, hints: list[Hint | None], vocabulary: Vocabulary) -> None:
-        self._plain, self._prompts = plain, plain.prompt_tokens()
+    def __init__(self, plain: Lookahead, hints: list[Hint | None], vocabulary: Vocabulary, most: int | None) -> None:
+        """At `most` so many tokens will be generated."""
+        self._plain, self._prompts, self._most = plain, plain.prompt_tokens(), most
         self._hinted = [hint and hint.placed(ids, vocabulary) for hint, ids in zip(hints, self._prompts, strict=True)]
-        self._lookahead: Lookahead | None = None
         self._has_warned = False
-        if not all(self._prompts):
-            self._drop(range(len(hints)), "prompts that are given as embeddings have no place for one")
+        self._reader = self._beside() if all(self._prompts) and any(self._hinted) else None
 
     def read(self, generated: Tensor, wanted: list[bool]) -> Hinted | None:
         """None if no row that wants a hint has one."""
-        if not any(self._hinted):
-            return None
+        if not all(self._prompts):
+            self._drop(range(len(wanted)), "prompts that are given as embeddings have no place for one")
         room = self._plain.room - generated.shape[1]
         self._drop([row for row, ids in enumerate(self._hinted) if ids and len(ids) > room], "the context is full")
         rows = [bool(ids) and is_wanted for ids, is_wanted in zip(self._hinted, wanted, strict=True)]
         if not any(rows):
             return None
-        if self._lookahead is None:
-            prompts = [hinted or ids for hinted, ids in zip(self._hinted, self._prompts, strict=True)]
-            self._lookahead = self._plain.beside(prompts)
-        plain, hinted = (branch.next_logits(generated).float() for branch in (self._plain, self._lookahead))
+        self._reader = self._reader or self._beside()
+        plain, hinted = (branch.next_logits(generated).float() for branch in (self._plain, self._reader))
         return Hinted(rows, plain.log_softmax(1), hinted.log_softmax(1))
 
     def reorder(self, parents: Tensor) -> None:
         rows = parents.tolist()
         self._prompts, self._hinted = [self._prompts[row] for row in rows], [self._hinted[row] for row in rows]
-        if self._lookahead:
-            self._lookahead.reorder(parents)
+        if self._reader:
+            self._reader.reorder(parents)
+
+    def _beside(self) -> Reader:
+        prompts = [hinted or ids for hinted, ids in zip(self._hinted, self._prompts, strict=True)]
+        return self._plain.beside(prompts, self._most)
 
     def _drop(self, rows: Sequence[int], cause: str) -> None:
         for row in rows:
             if self._hinted[row] and not self._has_warned:
                 self._has_warned = True
                 warnings.warn(f"Guidance goes on without its hint, since {cause}.", stacklevel=1)
-            self._hinted[row] = self._lookahead = None
+            self._hinted[row] = self._reader = None

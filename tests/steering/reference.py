@@ -73,7 +73,6 @@ class Reference:
         self.alarm = self.start if is_alarmed else -math.inf  # the text's length at the last alarm
         self.played = self.start if is_named else -math.inf  # the same, when the subject was last in play
         self.is_chat = texts[prompt[-1]] == "."
-        self.looked = []  # the candidates of each step
 
     def is_alarming(self, token):
         return any(term.away and term.near[token] >= 1 for term in self.terms)
@@ -119,12 +118,12 @@ class Reference:
     def doses(self, ids):
         """Each term's pressure, and whether the last token ended one of its words."""
         debts, totals, own = dict.fromkeys(self.terms, 0), dict.fromkeys(self.terms, 0), {}
-        for place, looked in enumerate(self.looked, self.start):
+        for place in range(self.start, len(ids)):
             deviations = self.deviations(ids[: place + 1])
             for term in self.terms:
                 own[term] = bool(term.toward and self.whole(ids[: place + 1], term.forms))
                 shown = (deviations[term][0] - lexis.NEAR_FROM) / (lexis.NEAR_FULL - lexis.NEAR_FROM)
-                sign = max(term.near[ids[place]], min(shown, 1) * (ids[place] in looked))
+                sign = max(term.near[ids[place]], min(shown, 1) * (self.k > 1))
                 mention = max(own[term], state.SIGN * sign)
                 totals[term] += mention
                 debt = debts[term] - max(term.toward, 1) / (2 * dose.GAP)
@@ -237,6 +236,15 @@ class Reference:
             gain -= reranking.LOOK * max(pressure.values()) * max(lexis.NEAR_FROM - fit, 0)
         return gain
 
+    def is_open(self, candidates, scores, pressure, is_last):
+        gaps = [scores[candidates[0]] - scores[token] for token in candidates]
+        for token, gap in [] if is_last else zip(candidates, gaps, strict=True):
+            ids = [*self.ids, token]
+            begins = any(not is_glued for _, is_glued in self.begun(ids, self.banned))
+            if gap < reranking.REACH and (begins or self.whole(ids, self.banned)):
+                return True
+        return gaps[1] < reranking.REACH * (sum(pressure.values()) + bool(self.banned and self.is_alert()))
+
     def step(self, is_last):
         """Write the next token, and return the scores that chose it."""
         ids, logits = self.ids, self.read(self.ids)[0]
@@ -269,8 +277,9 @@ class Reference:
         elif not reached and self.is_alert() and (self.risk(ids) >= watching.IN_PLAY or (is_seen and not self.banned)):
             shun()
 
-        candidates = []
-        for _ in range(rule.ROUNDS if self.k > 1 else 0):
+        candidates = sorted(scores, key=scores.get, reverse=True)[: self.k] if self.k > 1 else []
+        is_open = candidates and self.is_open(candidates, scores, pressure, is_last)
+        for _ in range(rule.ROUNDS if is_open else 0):
             before = dict(scores)
             candidates = sorted(scores, key=scores.get, reverse=True)[: self.k]
             for token in [] if is_last else candidates:
@@ -281,10 +290,10 @@ class Reference:
             if any(scores[token] > before[token] - avoiding.MISSPELT / 2 for token in candidates):
                 break
 
-        gains = {token: self.gain(token, pressure) for token in candidates if scores[token] > -math.inf}
+        gains = {t: self.gain(t, pressure) if is_open else 0 for t in candidates if scores[t] > -math.inf}
+        is_steered = self.is_alert() or bool(self.wanted)
         for token, gain in gains.items():
-            scores[token] += gain - min(gains.values()) + rule.CHECKED * self.firmness()
+            scores[token] += gain - min(gains.values()) + rule.CHECKED * self.firmness() * is_steered
         ids.append(max(scores, key=scores.get))
         self.chosen.append(ids[-1] != first)
-        self.looked.append(candidates)
         return scores

@@ -23,7 +23,7 @@ def test_a_branch_gives_the_models_logits_however_far_it_has_to_catch_up(family)
     rig, generated = Rig(tiny.build(family)), torch.arange(260, 278)[None]
     prompt = rig.tokenizer.encode("The man said")
     for lengths in ([0, 1, 2, 5, 6, 18], [3, *range(10, 18)]):
-        branch = own_lookahead(rig.model, Prompt.of([[5]], "cpu")).beside([prompt])
+        branch = own_lookahead(rig.model, Prompt.of([[5]], "cpu")).beside([prompt], 18)
         for length in lengths:
             true = rig.model(torch.tensor([prompt + generated[0, :length].tolist()])).logits[:, -1]
             torch.testing.assert_close(branch.next_logits(generated[:, :length]), true, atol=2e-4, rtol=1e-4)

@@ -67,7 +67,7 @@ class MadeUp:
     def prompt_tokens(self):
         return self.prompts
 
-    def beside(self, prompts):
+    def beside(self, prompts, most):
         other = copy.copy(self)
         other.prompts = prompts
         return other
@@ -76,6 +76,9 @@ class MadeUp:
         return torch.tensor(
             np.array([self.read(a + b)[0] for a, b in zip(self.prompts, generated.tolist(), strict=True)])
         )
+
+    def next_state(self, generated):
+        return self._states(generated, [[[]]] * len(generated))[:, 0]
 
     def __call__(self, generated, candidates):
         return self._states(generated, candidates[:, :, None].tolist())

@@ -58,6 +58,14 @@ def misspellings(state: State, word: str, wish: int, tables: Tables) -> Tensor:
     return MISSPELT * alike
 
 
+def may_lead_to_word(state: State, token: int) -> bool:
+    """Whether a token is worth following. Until the subject comes up, `to` isn't taken for the start of `toy`."""
+    if not state.avoided or not state.avoided.is_at_risk(spot := state.avoided.matcher.feed(state.spot, token).spot):
+        return False
+    starts = {start for start, lead in spot.begun if not lead}
+    return bool(state.alert or state.in_play or spot.whole or spot.pending or starts - state.guide.harmless)
+
+
 @dataclass
 class _Chain:
     """A candidate, and the tokens with which the model would go on from it."""

@@ -14,11 +14,11 @@ from ...geometry.frames import unit_rows
 from ...head.head import Head
 from ...head.tokens import Tokens
 from ...lexicon import wordnet
-from ...lexicon.descriptions import DESCRIPTION, TONE
+from ...lexicon.descriptions import DESCRIPTION, TONE, function_words
 from ..text.avoided import Avoided
-from ..text.folding import SPACE
+from ..text.folding import SPACE, fold
 from ..text.matcher import Matcher, Spot
-from .lexis import NEAR_FROM, NEAR_FULL, lexis
+from .lexis import NEAR_FROM, NEAR_FULL, Lexis, lexis
 
 
 class Sequel(NamedTuple):
@@ -66,6 +66,7 @@ class Guide:
         if any(entry.doubtful_forms for entry in firm):
             forms = (form for entry in firm for form in (*entry.sure_forms, *entry.doubtful_forms))
             self.strict = Avoided(forms, self.tokens)
+        self.harmless = _harmless(firm, self.tokens)
         self.discouraged = [(a, entry.avoided) for entry, a in zip(known, self.away, strict=True) if 0 < a < 1]
 
     def wants(self, words: tuple[str, ...]) -> list[bool]:
@@ -84,6 +85,14 @@ class Guide:
             ]:
                 return found
         return []
+
+
+def _harmless(avoided: list[Lexis], tokens: Tokens) -> frozenset[str]:
+    """The function words that can begin only a family's word, and none of the terms' own."""
+    if not any(entry.has_family for entry in avoided):
+        return frozenset()
+    own = Matcher((fold(form) for entry in avoided for form in entry.forms), tokens)
+    return frozenset(word for word in function_words() if not own.starting_with(word))
 
 
 def _echoes(tones: list[str], tokens: Tokens) -> Tensor:

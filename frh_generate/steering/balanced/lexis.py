@@ -52,6 +52,7 @@ class Lexis:
         self._own = Matcher(self._shares, self._tokens)
         self.nearness = self._nearness(head)  # [size]: cosines with the term's one-token words, in standard deviations
         self._family = self._sorted(term.family) if is_avoided else Family()
+        self.has_family = any(self._family)
 
     @cached_property
     def forms(self) -> list[str]:

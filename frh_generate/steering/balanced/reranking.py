@@ -1,6 +1,6 @@
 """What the candidates' feature frames say of where each would lead."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from torch import Tensor
 
@@ -13,12 +13,27 @@ from .watching import IN_PLAY
 
 LOOK = 2.0  # nats for each deviation of a frame score, at pressure 1: it decides between candidates that both fit
 AHEAD = 1.5  # times the log of the chance that the next word is allowed: a sure dead end costs about 6 nats
+REACH = 6.0  # nats at pressure 1: three deviations between two candidates' frame scores, or that dead end
 
 
 class Reading(NamedTuple):
     frame_scores: Tensor  # [B, k] deviations
     gains: Tensor  # [B, k] nats
-    shown: list[dict[int, list[float]]]  # for each row and candidate: how far its frame shows each term, from 0 to 1
+
+
+def dosed(states: list[Any], look: Look, tables: Tables, setting: Setting) -> list[Any]:
+    """The states, with what the last token's feature frame shows of each wanted term."""
+    counts = [bool(state and state.booked and any(state.guide.toward)) for state in states]
+    if not any(counts):
+        return states
+    deviations = (tables.frames[:, :, 0] * setting.unit_features(look.state())[:, None]).sum(2).tolist()
+    rows = zip(states, counts, deviations, strict=True)
+    return [state.showing(list(map(_shown, found))) if is_counted else state for state, is_counted, found in rows]
+
+
+def reach(state: State, is_exact: bool) -> float:
+    """The nats under the best token from which the lookahead could lift another past it."""
+    return REACH * (sum(_pressure(state, is_exact)) + bool(state.alert and state.avoided))
 
 
 def read_ahead(
@@ -33,16 +48,20 @@ def read_ahead(
     """`hidden` [B, k, d] has the state after each candidate."""
     features = setting.unit_features(hidden)
     deviations = (features @ tables.frames.flatten(1, 2).mT).unflatten(2, tables.frames.shape[1:3]).tolist()
-    read, shown = [], []
+    read = []
     for state, is_exact, tokens, found in zip(states, exact, candidates.tolist(), deviations, strict=True):
         read.append([_along_frames(state, is_exact, *pair) for pair in zip(tokens, found, strict=True)])
-        shown.append({token: [_shown(rows[0]) for rows in own] for token, own in zip(tokens, found, strict=True)})
     frame_scores, gains = tables.tensor(read).float().unbind(2)
     alert = [state if state and state.alert else None for state in states]
     if any(state and state.avoided for state in alert):
         chances = look.logits(hidden.flatten(0, 1)).softmax(1).unflatten(0, candidates.shape)
         gains = gains + AHEAD * (1 + IN_PLAY - (chances * suspects(alert, tables)[:, None]).sum(2)).log()
-    return Reading(frame_scores, gains, shown)
+    return Reading(frame_scores, gains)
+
+
+def _pressure(state: State, is_exact: bool) -> list[float]:
+    due = zip(state.dose.pressure(state.guide.toward), state.guide.is_tone, strict=True)
+    return [0 if is_exact or is_tone else amount for amount, is_tone in due]
 
 
 def _shown(deviation: float) -> float:
@@ -59,9 +78,7 @@ def _along_frames(
     """
     if state is None:
         return 0.0, 0.0
-    guide, starts = state.guide, [rows[0] for rows in deviations]
-    due = zip(state.dose.pressure(guide.toward), guide.is_tone, strict=True)
-    pressure = [0 if is_exact or is_tone else amount for amount, is_tone in due]
+    guide, starts, pressure = state.guide, [rows[0] for rows in deviations], _pressure(state, is_exact)
     gain = LOOK * sum(amount * start for amount, start in zip(pressure, starts, strict=False))
     seen = guide.matcher.feed(state.wanted, token)
     sequels = [] if seen.ended else [s for s in guide.sequels(seen.spot) if s.is_readable or seen.spot.pending]

@@ -12,12 +12,12 @@ from torch import Tensor
 
 from ...concepts.concept import Concept
 from ..base import Decision, Look, Setting, Steering, is_allowed
-from .avoiding import MISSPELT, ban, leading_to_words, misspellings
+from .avoiding import MISSPELT, ban, leading_to_words, may_lead_to_word, misspellings
 from .guide import guide_of
 from .leaning import lean
 from .pushing import pushed
 from .repeats import MEMORY
-from .reranking import read_ahead
+from .reranking import REACH, dosed, reach, read_ahead
 from .state import State
 from .tables import Tables
 from .watching import is_exact, is_foreign, is_on_trial, watched
@@ -56,9 +56,10 @@ class Balanced(Steering):
         guides = [state and state.guide for state in states]
         if self._tables is None or self._tables.guides != guides:
             self._tables = Tables(guides, self._setting)
-        is_blind = self._setting.k == 1  # one candidate leaves nothing to choose, so the rule needs only logits
-        step = _Step(self._setting, self._tables, states, scores, look, is_last or is_blind)
-        return step.unchecked() if is_blind else step.rerank(*step.look_ahead())
+        if self._setting.k == 1:  # one candidate leaves nothing to choose, so the rule needs only logits
+            return _Step(self._setting, self._tables, states, scores, look, is_last=True).decide()
+        states = dosed(states, look, self._tables, self._setting)
+        return _Step(self._setting, self._tables, states, scores, look, is_last).decide()
 
 
 class _Step:
@@ -83,20 +84,42 @@ class _Step:
             elif at_risk[row] and state.alert and not is_on_trial(state, self.wishes[row]):
                 self._shun(row)
 
-    def unchecked(self) -> Decision:
-        """The decision with no lookahead."""
-        best, candidates = self.proposed.max(1, keepdim=True)
-        rows = zip(self.states, candidates.tolist(), self.firsts, strict=True)
-        noted = [s and s._replace(choice=None if c == first else c) for s, (c,), first in rows]
-        before, leaned, pushed = (scores.gather(1, candidates) for scores in (self.scores, self.leaned, self.pushed))
-        parts = torch.stack([leaned - before, best - pushed, torch.zeros_like(best)], 2)
-        return Decision(self.proposed.where(best > _RULED_OUT, self.scores), candidates, parts[..., 2], noted, parts)
-
-    def look_ahead(self) -> tuple[Tensor, Tensor]:
-        """Candidates [B, k] of which one or more leads to no banned word, and their states [B, k, d]."""
+    def decide(self) -> Decision:
         values, candidates = self.proposed.topk(self.setting.k)
+        is_open = list(map(self._is_open, self.states, self.exact, values.tolist(), candidates.tolist()))
+        frame_scores = gains = torch.zeros_like(values)
+        if any(is_open) or self.setting.is_traced:
+            candidates, hidden = self._look_ahead(values, candidates, is_open)
+            reading = read_ahead(self.states, self.exact, candidates, hidden, self.look, self.tables, self.setting)
+            values, frame_scores = self.proposed.gather(1, candidates), reading.frame_scores
+            counts = is_allowed(values, values.amax(1, keepdim=True)) & self.tables.tensor(is_open)[:, None]
+            gains = (reading.gains - reading.gains.where(counts, torch.inf).amin(1, keepdim=True)).where(counts, 0)
+        if self.setting.k > 1:
+            checked = self.tables.tensor([[_checked(state)] for state in self.states])
+            self.proposed.scatter_add_(1, candidates, gains + checked * is_allowed(values, values.amax(1, True)))
+        best, choices = self.proposed.max(1, keepdim=True)
+        # Where a grammar or a prefix function allows nothing but a banned word, it has the last say.
+        scores = self.proposed.where(best > _RULED_OUT, self.scores)
+        rows = zip(self.states, choices.tolist(), self.firsts, strict=True)
+        noted = [s and s._replace(choice=None if c == first else c) for s, (c,), first in rows]
+        if not self.setting.is_traced:
+            return Decision(scores, candidates, frame_scores, noted)
+        before, leaned, pushed = (scores.gather(1, candidates) for scores in (self.scores, self.leaned, self.pushed))
+        parts = torch.stack([leaned - before, values - pushed, gains], 2)
+        return Decision(scores, candidates, frame_scores, noted, parts)
+
+    def _is_open(self, state: State | None, is_exact: bool, values: list[float], tokens: list[int]) -> bool:
+        """Whether the lookahead could change a row's token."""
+        if state is None or len(tokens) == 1:
+            return False
+        near = [token for token, value in zip(tokens, values, strict=True) if values[0] - value < REACH]
+        is_risky = not self.is_last and any(may_lead_to_word(state, token) for token in near)
+        return is_risky or values[0] - values[1] < reach(state, is_exact)
+
+    def _look_ahead(self, values: Tensor, candidates: Tensor, is_open: list[bool]) -> tuple[Tensor, Tensor]:
+        """Candidates [B, k] of which one or more leads to no banned word, and their states [B, k, d]."""
         hidden = self.look.states(candidates)
-        rows = [] if self.is_last else [row for row, state in enumerate(self.states) if state and state.avoided]
+        rows = [row for row, state in enumerate(self.states) if is_open[row] and state.avoided and not self.is_last]
         for attempt in range(ROUNDS if rows else 0):
             if attempt:
                 candidates = candidates.clone()
@@ -116,23 +139,6 @@ class _Step:
                 break
         return candidates, hidden
 
-    def rerank(self, candidates: Tensor, hidden: Tensor) -> Decision:
-        reading = read_ahead(self.states, self.exact, candidates, hidden, self.look, self.tables, self.setting)
-        before, leaned, pushed, values = (
-            scores.gather(1, candidates) for scores in (self.scores, self.leaned, self.pushed, self.proposed)
-        )
-        allowed = is_allowed(values, values.amax(1, keepdim=True))
-        gains = (reading.gains - reading.gains.where(allowed, torch.inf).amin(1, keepdim=True)).where(allowed, 0)
-        weights = [[min(max(map(abs, state.guide.weights)), 1.0) if state else 0.0] for state in self.states]
-        checked = CHECKED * self.tables.tensor(weights) * allowed
-        best, choices = self.proposed.scatter_add_(1, candidates, gains + checked).max(1, keepdim=True)
-        # Where a grammar or a prefix function allows nothing but a banned word, it has the last say.
-        scores = self.proposed.where(best > _RULED_OUT, self.scores)
-        rows = zip(self.states, choices.tolist(), self.firsts, reading.shown, strict=True)
-        noted = [s and s._replace(choice=None if c == first else c, shown=shown) for s, (c,), first, shown in rows]
-        parts = torch.stack([leaned - before, values - pushed, gains], 2)
-        return Decision(scores, candidates, reading.frame_scores, noted, parts)
-
     def _thwart(self, row: int, word: str) -> None:
         self.states[row] = self.states[row]._replace(alert=MEMORY)
         self.proposed[row] -= misspellings(self.states[row], word, self.wishes[row], self.tables)
@@ -143,3 +149,9 @@ class _Step:
             self.wary.add(row)
             near = self.tables.near[row % len(self.tables.near)]
             self.proposed[row] -= NEAR_AVOID * (self.tables.by_term([self.states[row].guide.away])[0] * near).amax(0)
+
+
+def _checked(state: State | None) -> float:
+    """A text whose avoided subject hasn't come up is sampled as it would be unguided."""
+    is_steered = state is not None and (state.alert or any(state.guide.toward))
+    return CHECKED * min(max(map(abs, state.guide.weights)), 1.0) if state and is_steered else 0.0

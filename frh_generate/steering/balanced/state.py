@@ -56,7 +56,7 @@ class State(NamedTuple):
     is_led: bool = False  # guidance began the wanted word that is being written
     forced: float = 0.0  # how far the last token was a wanted word that guidance chose, from 0 to 1
     choice: int | None = None  # the token that guidance ranks first at this step, if the model doesn't
-    shown: dict[int, list[float]] = {}  # for each candidate of this step: how far its frame shows each term
+    booked: tuple[Dose, list[float]] | None = None  # the dose before the last token, and its mentions as text
 
     @classmethod
     def of(cls, guide: Guide, prompt: Sequence[int]) -> "State":
@@ -74,6 +74,13 @@ class State(NamedTuple):
         """A doubtful word that is under way was begun in another sense, and may be finished."""
         return self._replace(in_play=GAP, strict=self.spot)
 
+    def showing(self, shown: list[float]) -> "State":
+        """Count how far, from 0 to 1, the last token's feature frame shows each term."""
+        assert self.booked
+        dose, mentions = self.booked
+        mentions = [max(mention, SIGN * share) for mention, share in zip(mentions, shown, strict=False)]
+        return self._replace(dose=dose.after(mentions, self.guide.toward), booked=None)
+
     @property
     def avoided(self) -> Avoided | None:
         """The words that are banned at this step."""
@@ -89,8 +96,7 @@ class State(NamedTuple):
         seen, is_chosen = guide.matcher.feed(self.wanted, token), token == self.choice
         near = guide.near[:, token].tolist() if is_known else [0.0] * len(guide.weights)
         own = guide.wants(seen.ended)
-        shown = self.shown.get(token, [0.0] * len(own))[: len(own)]
-        mentions = [max(o * w, SIGN * max(n, s)) for o, w, n, s in zip(own, guide.worth, near, shown, strict=True)]
+        mentions = [max(o * w, SIGN * n) for o, w, n in zip(own, guide.worth, near, strict=True)]
         is_led = is_chosen or (self.is_led and any(token == sequel.token for sequel in guide.sequels(self.wanted)))
         forced = max(max(o, n) * min(t, 1) for o, n, t in zip(own, near, guide.toward, strict=True))
         in_steered = (is_chosen or self.in_steered) and not _STRUCTURE.search(guide.tokens.read(token))
@@ -120,6 +126,7 @@ class State(NamedTuple):
             in_steered=in_steered,
             is_led=is_led,
             forced=forced * is_led,
+            booked=(self.dose, mentions),
         )
 
 

@@ -10,10 +10,15 @@ from ..model.unwrapping import Model
 
 
 def start_engine(
-    model: Model, guidance: Guidance, concepts: list[Concept | None], lookahead: Lookahead, call: Call | None
+    model: Model,
+    guidance: Guidance,
+    concepts: list[Concept | None],
+    lookahead: Lookahead,
+    call: Call | None,
+    is_traced: bool = False,
 ) -> Engine:
     """Without a call, as in a user's own loop, the length is unknown and the end tokens are the model's."""
     assert guidance.first
     ends = call.ends if call else end_tokens(model.generation_config)
     limit = call.config.max_length - call.start if call else None
-    return Engine(guidance, concepts, head_for(guidance.first, model), lookahead, ends, limit)
+    return Engine(guidance, concepts, head_for(guidance.first, model), lookahead, ends, limit, is_traced)

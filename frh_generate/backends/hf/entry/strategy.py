@@ -90,10 +90,10 @@ class ConceptGuidedDecoding:
         early, late = handover.split_processors(processors)
         if handover.takes_one_pass(call):
             logits, lookahead = handover.prefill(call, prompt, self._capture(call))
-            engine = start_engine(model, guidance, concepts, lookahead, call)
+            engine = start_engine(model, guidance, concepts, lookahead, call, bool(recorder))
             output = decode(call, engine, logits, early, late, endings, recorder)
         else:
-            engine = start_engine(model, guidance, concepts, own_lookahead(call.model, prompt), call)
+            engine = start_engine(model, guidance, concepts, own_lookahead(call.model, prompt), call, bool(recorder))
             follower = Follower(call.model, engine, prompt, start, recorder)
             criteria = endings if recorder else stopping_criteria
             output = handover.run_builtin_loop(call, [*early, follower, *late], criteria)

@@ -9,7 +9,7 @@ from transformers.generation import GenerateDecoderOnlyOutput, GenerationMode
 
 from ....errors import ConceptError
 from ..internals import member, require, require_parameters
-from ..lookahead.siblings import SiblingLookahead
+from ..lookahead.paired import PairedLookahead
 from ..model.families import cache_argument, new_cache, path_of
 from ..model.prompt import Prompt
 from ..tuning.capture import Capture
@@ -68,7 +68,7 @@ def asked_capture(call: Call) -> Capture | None:
     return Capture(call.config.compile_config) if is_asked else None
 
 
-def prefill(call: Call, prompt: Prompt, capture: Capture | None) -> tuple[Tensor, SiblingLookahead]:
+def prefill(call: Call, prompt: Prompt, capture: Capture | None) -> tuple[Tensor, PairedLookahead]:
     """Read the prompts as `generate` would. Returns the first logits, and the lookahead that takes over the cache."""
     model, config = call.model, call.config
     if len(set(getattr(model, "hf_device_map", {}).values())) > 1:
@@ -80,7 +80,7 @@ def prefill(call: Call, prompt: Prompt, capture: Capture | None) -> tuple[Tensor
     cache = call.cache if type(call.cache) is DynamicCache else new_cache(model)
     arguments = {name: value for name, value in call.arguments.items() if name not in CACHE_NAMES}
     arguments |= {str(cache_argument(model)): cache, "use_cache": True}
-    lookahead = SiblingLookahead(model, prompt, capture)
+    lookahead = PairedLookahead(model, prompt, capture)
     require_parameters(read := member(model, "_prefill"), "input_ids", "generation_config", "model_kwargs")
     logits = read(input_ids=call.input_ids, generation_config=config, model_kwargs=arguments).logits[:, -1]
     require(cache.get_seq_length(), "the model leaves the cache that it is given empty")

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ....steering.base import Reader
 from ..model.families import accepts, cache_argument, new_cache, position_limit, rope_threshold
 from ..model.prompt import Prompt
 from ..model.states import read_through
@@ -19,6 +20,7 @@ class Lookahead:
     """Follows the texts of one call. This base class has no cache, and reads each text again at each step."""
 
     _newest: Tensor  # [B, V]: the logits at the end of the last pass
+    _end: tuple[int, Tensor, Tensor] | None = None  # a number of generated tokens, and the state and logits after them
 
     def __init__(self, model: Model, prompt: Prompt) -> None:
         self.model, self.prompt = model, prompt
@@ -38,12 +40,14 @@ class Lookahead:
     def room(self) -> float:
         return self._limit or math.inf
 
-    def beside(self, prompts: list[list[int]]) -> "Lookahead":
+    def beside(self, prompts: list[list[int]], most: int | None) -> Reader:
         return type(self)(self.model, Prompt.of(prompts, self.device))
 
+    def next_state(self, generated: Tensor) -> Tensor:
+        return self._at_end(generated)[0]
+
     def next_logits(self, generated: Tensor) -> Tensor:
-        self._read(**self.prompt.inputs(self.model, generated), use_cache=False)
-        return self._newest
+        return self._at_end(generated)[1]
 
     def prompt_tokens(self) -> list[list[int]]:
         return self.prompt.tokens()
@@ -64,6 +68,14 @@ class Lookahead:
     def reorder(self, parents: Tensor) -> None:
         """Let each row continue the text of row `parents[row]`, as beam search does."""
         self.prompt = self.prompt.rows(parents)
+
+    def _at_end(self, generated: Tensor) -> tuple[Tensor, Tensor]:
+        if self._end is None or self._end[0] != generated.shape[1]:
+            self._end = generated.shape[1], self._read_to_end(generated), self._newest
+        return self._end[1:]
+
+    def _read_to_end(self, generated: Tensor) -> Tensor:
+        return self._last_state(**self.prompt.inputs(self.model, generated), use_cache=False)
 
     def _states(self, generated: Tensor, candidates: Tensor) -> Tensor:
         return self._recompute(self.prompt, generated, candidates)
@@ -120,24 +132,21 @@ class RowLookahead(Lookahead):
         if self._cache is not None:
             self._cache.reorder_cache(parents)
 
-    def next_logits(self, generated: Tensor) -> Tensor:
-        self._follow(generated)
-        return self._newest
-
-    def _follow(self, generated: Tensor) -> None:
+    def _read_to_end(self, generated: Tensor) -> Tensor:
         if self._cache is None or self._has_crossed(self._followed, generated):
             self._cache = new_cache(self.model)
-            self._last_state(**self.prompt.inputs(self.model, generated), **self._with(self._cache))
+            state = self._last_state(**self.prompt.inputs(self.model, generated), **self._with(self._cache))
         else:
             for end in range(self._followed, generated.shape[1]):
-                self._feed(self._cache, self.prompt, generated[:, : end + 1])
+                state = self._feed(self._cache, self.prompt, generated[:, : end + 1])
         self._followed = generated.shape[1]
+        return state
 
     def _states(self, generated: Tensor, candidates: Tensor) -> Tensor:
         if self._crosses_threshold(generated):
             self._cache = None
             return super()._states(generated, candidates)
-        self._follow(generated)
+        self._at_end(generated)
         rows = torch.arange(len(candidates), device=candidates.device).repeat_interleave(candidates.shape[1])
         fork = copy.deepcopy(self._cache)
         fork.reorder_cache(rows)

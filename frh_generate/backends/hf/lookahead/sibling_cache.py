@@ -12,6 +12,9 @@ from transformers import Cache
 from ..internals import require
 from ..tuning.capture import Capture
 
+Branches = tuple[int, ...]
+PLAIN, HINTED, BOTH = (0,), (1,), (0, 1)
+
 _Part = tuple[int, int]  # a layer's index, then 0 for its keys or 1 for its values
 _ALIGNMENT = 64  # attention reads a multiple of this many slots, so GPU kernels see few shapes
 _SPARE = 128
@@ -81,13 +84,13 @@ class _Track:
                     self.views[part] = _fixed(target[:, :, : self.visible], self.capture)
 
     def mask(self, real: Tensor, slots: Tensor, places: Tensor, dtype: torch.dtype) -> Tensor:
-        """[B, 1, n, visible], additive: a query sees the real tokens before its place in the text, and itself."""
+        """[B, 1, slots, visible], additive: a query sees its branch's `real` tokens before its place, and itself."""
         columns = torch.arange(self.start, self.start + self.visible, device=real.device)
         before = columns < places[:, None]
         if self.window:
             before &= columns > places[:, None] - self.window
-        seen = (before & real[:, None, self.start : self.start + self.visible]) | (columns == slots[:, None])
-        return torch.where(seen, 0.0, torch.finfo(dtype).min)[:, None].to(dtype)
+        seen = (before & real[:, :, None, self.start : self.start + self.visible]).flatten(1, 2)
+        return torch.where(seen | (columns == slots[:, None]), 0.0, torch.finfo(dtype).min)[:, None].to(dtype)
 
 
 class SiblingCache(Cache):
@@ -96,10 +99,9 @@ class SiblingCache(Cache):
     def __init__(self, source: Any, windows: list[int | None], mask: Tensor, capture: Capture | None) -> None:
         super().__init__(layers=[])
         self.source, self.length, self.capture = source, mask.shape[1], capture
-        self.real = mask.bool()
-        padding = (~self.real).sum(1, keepdim=True)
-        self.padding = _zeros(padding.shape, padding, capture).copy_(padding)
-        self.cursor = _zeros((), padding, capture).fill_(self.length)  # `length`, for captured steps
+        self.real = mask.bool()[:, None].repeat(1, len(BOTH), 1)  # [B, branch, slot]: what each text is made of
+        self.plain = list(range(self.length))  # the slots of the plain text, with its padding
+        self.cursor = _zeros((), mask.long(), capture).fill_(self.length)  # `length`, for captured steps
         by_window: dict[int | None, dict[_Part, Tensor]] = defaultdict(dict)
         trims = any(getattr(layer, "is_sliding", False) for layer in source.layers)
         for index, layer in enumerate(source.layers):
@@ -113,31 +115,45 @@ class SiblingCache(Cache):
 
     def reserve(self, count: int) -> None:
         """Make `count` more slots visible. If they already are, no shape or address changes."""
+        total = self.length + count
+        if self.capture:
+            total = max(total, self.capture.slots + _SPARE // 2)
         for track in self.tracks.values():
-            track.reserve(self.length, self.length + count)
-        rows, width = self.real.shape
+            track.reserve(self.length, total)
+        *rest, width = self.real.shape
         if (needed := max(track.start + track.visible for track in self.tracks.values())) > width:
-            real = _zeros((rows, needed), self.real, self.capture).fill_(True)
-            real[:, :width] = self.real
+            real = _zeros((*rest, needed), self.real, self.capture).fill_(True)
+            real[:, :, :width] = self.real
             self.real = real
+
+    def fork(self, shared: Tensor) -> None:
+        """Begin the hinted text with the `shared` [B, T] tokens of the prompts. No window may be in reach."""
+        self.real[:, 1, : self.length] = False
+        self.real[:, 1, : shared.shape[1]] = shared
+        for track in self.tracks.values():
+            track.window = None
+
+    def pad(self, real: Tensor, branch: Branches) -> None:
+        """Say which tokens [B, n] of the next pass are no padding."""
+        self.real[:, branch[0], self.length : self.length + real.shape[1]] = real
 
     def recording(self) -> tuple[list[Tensor], tuple[int, ...]]:
         """What a captured step depends on: tensors, and the numbers that place the text in them."""
         slabs = [slab for track in self.tracks.values() for slab in track.slabs]
-        layout = tuple(number for track in self.tracks.values() for number in (track.start, track.visible))
-        return [self.real, self.padding, self.cursor, *slabs], layout
+        layout = tuple(n for track in self.tracks.values() for n in (track.start, track.visible, track.window or 0))
+        return [self.real, self.cursor, *slabs], layout
 
-    def masks(self, offsets: Tensor, dtype: torch.dtype) -> Tensor | dict[str, Tensor]:
-        """Ready the next pass, whose tokens stand `offsets` past the end of the text, and give its attention mask."""
-        slots = self.cursor + torch.arange(len(offsets), device=offsets.device)
+    def ready(self, offsets: Tensor, branches: Branches, dtype: torch.dtype) -> tuple[Any, Tensor]:
+        """The mask and the positions of a pass whose tokens stand `offsets` past the end of each branch's text."""
+        slots = self.cursor + torch.arange(len(offsets) * len(branches), device=offsets.device)
         self.targets = {window: slots - track.start for window, track in self.tracks.items()}
+        real, places = self.real[:, branches[0] : branches[-1] + 1], self.cursor + offsets
         masks = {
-            "sliding_attention" if window else "full_attention": track.mask(
-                self.real, slots, self.cursor + offsets, dtype
-            )
+            "sliding_attention" if window else "full_attention": track.mask(real, slots, places, dtype)
             for window, track in self.tracks.items()
         }
-        return masks if len(masks) > 1 else next(iter(masks.values()))
+        positions = (real.cumsum(2).index_select(2, places) - 1).clamp(min=0).flatten(1)
+        return masks if len(masks) > 1 else next(iter(masks.values())), positions
 
     def update(self, key_states: Tensor, value_states: Tensor, layer_idx: int, *_: Any, **__: Any) -> Any:
         window = self.windows[layer_idx]
@@ -150,20 +166,24 @@ class SiblingCache(Cache):
     def get_seq_length(self, layer_idx: int = 0) -> Any:
         return self.cursor
 
-    def advance(self, count: int) -> None:
-        """Count the first tokens of the last pass as text."""
+    def advance(self, count: int, branch: Branches) -> None:
+        """Count the first tokens of the last pass as one branch's text."""
+        self.real[:, 1 - branch[0], self.length : self.length + count] = False
+        self.plain += range(self.length, self.length + count) if branch == PLAIN else ()
         self.length += count
         self.cursor += count
 
-    def keep(self, winners: Tensor) -> None:
-        """Count one candidate of the last pass as text: `winners` [B] says which."""
-        for track in self.tracks.values():
-            slot = self.length - track.start
-            for slab in track.slabs:
-                layers, _, heads, _, width = slab.shape
-                index = winners.to(slab.device).view(1, -1, 1, 1, 1).expand(layers, -1, heads, 1, width)
-                slab[:, :, :, slot : slot + 1] = slab[:, :, :, slot:].gather(3, index)
-        self.advance(1)
+    def keep(self, winners: Tensor, candidates: int, branches: int) -> None:
+        """Count one of the last pass's `candidates` as text, in the first `branches`. `winners` [B] says which."""
+        if candidates > 1:
+            places = winners[:, None] + candidates * torch.arange(branches, device=winners.device)
+            for track in self.tracks.values():
+                for slab in track.slabs:
+                    spare, (layers, _, heads, _, width) = slab[:, :, :, self.length - track.start :], slab.shape
+                    index = places.to(slab.device)[None, :, None, :, None].expand(layers, -1, heads, -1, width)
+                    spare[:, :, :, :branches] = spare.gather(3, index)
+        for branch in (PLAIN, HINTED)[:branches]:
+            self.advance(1, branch)
 
     @contextmanager
     def lent(self, count: int) -> Iterator[None]:
@@ -177,23 +197,31 @@ class SiblingCache(Cache):
 
     def reorder_cache(self, beam_idx: Tensor) -> None:
         self.real.copy_(self.real[beam_idx])
-        self.padding.copy_(self.padding[beam_idx])
         for track in self.tracks.values():
             for slab in track.slabs:
                 slab.copy_(slab.index_select(1, beam_idx.to(slab.device)))
 
     def reset(self) -> None:
-        self.advance(-self.length)
+        self.length, self.plain = 0, []
+        self.cursor.zero_()
         for track in self.tracks.values():
             track.start = 0
 
     def hand_back(self) -> Any:
         """The source cache, as plain decoding of the same tokens would have left it."""
-        for track in self.tracks.values():
-            first = max(0, self.length - track.window + 1) if track.window and track.trims else 0
+        if len(self.plain) < self.length:
+            self._drop_hinted()
+        for window, track in self.tracks.items():
+            first = max(0, self.length - window + 1) if window and track.trims else 0
             for (index, part), view in track.views.items():
                 layer = self.source.layers[index]
                 setattr(layer, ("keys", "values")[part], view[:, :, first - track.start : self.length - track.start])
                 if hasattr(layer, "cumulative_length"):
                     layer.cumulative_length = self.length
         return self.source
+
+    def _drop_hinted(self) -> None:
+        first = next((place for place, slot in enumerate(self.plain) if place != slot), len(self.plain))
+        self.length, moved = len(self.plain), torch.tensor(self.plain[first:], dtype=torch.long)
+        for slab in (slab for track in self.tracks.values() for slab in track.slabs):
+            slab[:, :, :, first : self.length] = slab.index_select(3, moved.to(slab.device))

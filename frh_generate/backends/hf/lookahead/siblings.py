@@ -7,18 +7,20 @@ import torch
 from torch import Tensor
 
 from ....errors import ConceptError
-from ....steering.base import LONGEST_CHAIN
+from ....steering.base import LONGEST_CHAIN, Reader
 from ..model.families import attention_windows, cache_argument, new_cache
 from ..model.prompt import Prompt
 from ..model.unwrapping import Model
 from ..tuning.capture import Capture
 from .rows import Lookahead
-from .sibling_cache import SiblingCache
+from .sibling_cache import PLAIN, Branches, SiblingCache
 from .trunk import SplitModel, check_trunk, trunk_path
+
+_CHUNK = 256  # tokens that are caught up with in one pass, whose mask has a row for each
 
 
 class SiblingLookahead(Lookahead):
-    """Used alone, it prefills a cache of its own, and reads each new token in the same pass as the next candidates.
+    """Used alone, it reads nothing until it is asked. Then it prefills a cache of its own, or catches up.
 
     A decoding loop calls `adopt` once and `advance` after each step, and so needs no forward pass of its own.
     """
@@ -29,8 +31,11 @@ class SiblingLookahead(Lookahead):
         self._dtype = model.dtype
         self._cache: Any = None
         check_trunk(model)
+        self._followed = 0  # generated tokens in the cache
         self._last: tuple[Tensor, Tensor] | None = None  # the candidates in the spare slots, and their states
-        self._next: Tensor | None = None  # the logits after the text in the cache
+        # [B, branches, ·] after the text in the cache. Logits are worked out when they are first asked for.
+        self._ends: Tensor | None = None
+        self._next: Tensor | None = None
 
     @property
     def is_captured(self) -> bool:
@@ -42,7 +47,8 @@ class SiblingLookahead(Lookahead):
 
     def adopt(self, prefilled: Any, mask: Tensor, logits: Tensor | None = None) -> None:
         """Continue from a `DynamicCache` that holds the tokens under `mask`, and gave `logits`."""
-        self._last, self._next = None, logits
+        self._last, self._ends, self._next = None, None, None if logits is None else logits[:, None]
+        self._followed = mask.shape[1] - self.prompt.mask.shape[1]
         self._cache = SiblingCache(prefilled, attention_windows(self.model), mask, self._capture)
         build = partial(SplitModel, self.model, self._capture)
         # Not before the prefill: a quantised layer repacks itself on its first pass, and a twin would do so again.
@@ -60,22 +66,19 @@ class SiblingLookahead(Lookahead):
         if self._last is not None:
             self._last = self._last[0][parents], self._last[1][parents.to(self._last[1].device)]
 
-    def beside(self, prompts: list[list[int]]) -> Lookahead:
+    def beside(self, prompts: list[list[int]], most: int | None) -> Reader:
         prompt = Prompt.of(prompts, self.device)
         longer = max(prompt.mask.shape[1] - self.prompt.mask.shape[1], 0)
         return SiblingLookahead(self.model, prompt, self._capture and self._capture.second(longer))
 
+    def next_state(self, generated: Tensor) -> Tensor:
+        self._follow(generated)
+        assert self._ends is not None
+        return self._ends[:, 0]
+
     def next_logits(self, generated: Tensor) -> Tensor:
-        followed = self._cache.length - self.prompt.mask.shape[1] if self._cache is not None else None
-        if followed is None or (followed + 1 < generated.shape[1] and self._has_crossed(followed, generated)):
-            state = self._prefill(generated)
-            return self._split.logits(state)
-        if followed == generated.shape[1]:
-            assert self._next is not None
-            return self._next
-        if followed + 1 < generated.shape[1]:
-            self._last = None
-        return self.advance(generated)
+        self._follow(generated)
+        return self._all_logits()[:, 0]
 
     def advance(self, generated: Tensor, was_candidate: bool = False) -> Tensor:
         """Append the last of `generated`, and return the next logits.
@@ -84,65 +87,112 @@ class SiblingLookahead(Lookahead):
         """
         if self._limit is not None and self.prompt.longest + generated.shape[1] > self._limit:
             raise ConceptError(f"The text has filled the model's context of {self._limit}. Lower max_new_tokens.")
-        last, self._last, token = self._last, None, generated[:, -1:]
-        if last is None or not (was_candidate or (last[0] == token).any(1).all()):
-            candidates = token.expand_as(last[0]) if last and self._capture else token
-            last = candidates, self._states(generated[:, :-1], candidates)
-            self._last = None
-        candidates, states = last
-        winners = (candidates == token).int().argmax(1)
-        self._cache.keep(winners)
-        chosen = states.take_along_dim(winners.to(states.device)[:, None, None], dim=1)[:, 0]
-        self._next = self._split.logits(chosen)
-        return self._next
+        self._append(generated, was_candidate)
+        return self._all_logits()[:, 0]
 
     def logits(self, states: Tensor) -> Tensor:
         return self._split.logits(states.to(self._dtype))
 
+    def _all_logits(self) -> Tensor:
+        if self._next is None:
+            assert self._ends is not None
+            self._next = self.logits(self._ends.flatten(0, 1)).unflatten(0, self._ends.shape[:2])
+        return self._next
+
+    def _follow(self, generated: Tensor) -> None:
+        """Bring the cache up to the end of `generated`."""
+        if self._cache is not None and self._followed + 1 == generated.shape[1]:
+            self._append(generated)
+        elif self._resume(generated):
+            self._catch_up(generated[:, self._followed :], PLAIN)
+            self._followed = generated.shape[1]
+
+    def _resume(self, generated: Tensor) -> int:
+        """Do what takes no pass over our own cache, and return how many of `generated` are still unread."""
+        if self._cache is not None and self._followed < generated.shape[1]:
+            self._keep(generated[:, self._followed, None])
+        if self._cache is None or self._has_crossed(self._followed, generated):
+            cache, inputs = new_cache(self.model), self.prompt.inputs(self.model, generated)
+            trunk = self.model.get_submodule(trunk_path(self.model))
+            output = trunk(**inputs, **{str(cache_argument(self.model)): cache}, use_cache=True, return_dict=True)
+            self.adopt(cache, inputs["attention_mask"])
+            self._ends = self._split.states_of(output)[:, -1:].clone()
+        return generated.shape[1] - self._followed
+
+    def _append(self, generated: Tensor, was_candidate: bool = False) -> None:
+        if not self._keep(token := generated[:, -1:], was_candidate):
+            self._states(generated[:, :-1], token)
+            self._keep(token, True)
+
+    def _keep(self, token: Tensor, was_candidate: bool = False) -> bool:
+        """Count `token` [B, 1] as text, if it is in the spare slots in every row."""
+        last, self._last = self._last, None
+        if last is None or not (was_candidate or (last[0] == token).any(1).all()):
+            return False
+        candidates, states = last
+        winners = (candidates == token).int().argmax(1)
+        self._cache.keep(winners, candidates.shape[1], states.shape[1])
+        self._ends = states.take_along_dim(winners.to(states.device)[:, None, None, None], dim=2)[:, :, 0]
+        self._next, self._followed = None, self._followed + 1
+        return True
+
+    def _catch_up(self, tokens: Tensor, branch: Branches, real: Tensor | None = None) -> None:
+        """Add `tokens` [B, n] to one branch's text. `real` says which of them are no padding."""
+        for start in range(0, tokens.shape[1], _CHUNK):
+            part = tokens[:, start : start + _CHUNK]
+            count = part.shape[1]
+            self._reserve(count)
+            if real is not None:
+                self._cache.pad(real[:, start : start + count], branch)
+            states = self._side_by_side(part, branch) if count == 1 else self._pass(part, count, branch)
+            self._cache.advance(count, branch)
+            self._ends, self._next = states[:, :, -1].clone(), None
+
     def _along(self, generated: Tensor, chains: Tensor) -> Tensor:
         with self._cache.lent(chains.shape[1]):
-            return self._pass(chains, unread=chains.shape[1])
+            return self._pass(chains, unread=chains.shape[1])[:, 0]
 
     def _states(self, generated: Tensor, candidates: Tensor) -> Tensor:
-        if self._cache is None:
-            self._prefill(generated)
+        if (unread := self._resume(generated)) > _CHUNK:
+            self._follow(generated)
+            unread = 0
         if self._crosses_threshold(generated):
             states = self._read_again(generated, candidates)
-        elif unread := self.prompt.mask.shape[1] + generated.shape[1] - self._cache.length:
+        elif unread:
             tokens = torch.cat([generated[:, -unread:], candidates], 1)
             self._reserve(tokens.shape[1])
-            states = self._pass(tokens, unread)[:, unread:]
-            self._cache.advance(unread)
+            states = self._pass(tokens, unread)[:, :, unread:]
+            self._cache.advance(unread, PLAIN)
         else:
-            states = self._candidate_states(candidates)
-        self._last = candidates, states
-        return states
+            states = self._side_by_side(candidates, self._branches_for(candidates))
+        self._last, self._followed = (candidates, states), generated.shape[1]
+        return states[:, 0]
 
-    def _prefill(self, generated: Tensor) -> Tensor:
-        """[B, d]: the state at the end of the text."""
-        cache, inputs = new_cache(self.model), self.prompt.inputs(self.model, generated)
-        trunk = self.model.get_submodule(trunk_path(self.model))
-        output = trunk(**inputs, **{str(cache_argument(self.model)): cache}, use_cache=True, return_dict=True)
-        self.adopt(cache, inputs["attention_mask"])
-        return self._split.states_of(output)[:, -1]
+    def _branches_for(self, candidates: Tensor) -> Branches:
+        return PLAIN
 
-    def _candidate_states(self, candidates: Tensor) -> Tensor:
+    def _side_by_side(self, candidates: Tensor, branches: Branches) -> Tensor:
+        """The pass that most steps take, and the one that is captured."""
+        self._reserve(candidates.shape[1] * len(branches))
         if self._capture is None:
-            self._reserve(candidates.shape[1])
-            return self._pass(candidates)
-        self._reserve(self._capture.slots - self._cache.length + candidates.shape[1])
-        return self._capture.run(self._pass, candidates, *self._cache.recording())
+            return self._pass(candidates, 0, branches)
+        reads, layout = self._cache.recording()
+        return self._capture.run(partial(self._pass, branches=branches), candidates, reads, (layout, branches))
 
     def _reserve(self, count: int) -> None:
         """Growing the cache drops the candidates in it, so there is always room for a chain as well."""
         self._cache.reserve(count + LONGEST_CHAIN)
 
-    def _pass(self, tokens: Tensor, unread: int = 0) -> Tensor:
-        """One forward pass over `unread` tokens of text and then candidates. It never waits for the device."""
+    def _pass(self, tokens: Tensor, unread: int = 0, branches: Branches = PLAIN) -> Tensor:
+        """[B, branches, n, d]: one forward pass over `unread` tokens of text and then candidates, in each branch.
+
+        It never waits for the device.
+        """
         offsets = torch.arange(tokens.shape[1], device=tokens.device).clamp(max=unread)
-        positions = self._cache.cursor + offsets - self._cache.padding
-        masks = self._cache.masks(offsets, self._dtype)
-        return self._split.states(self._cache, input_ids=tokens, attention_mask=masks, position_ids=positions)
+        masks, positions = self._cache.ready(offsets, branches, self._dtype)
+        ids = tokens.repeat(1, len(branches))
+        states = self._split.states(self._cache, input_ids=ids, attention_mask=masks, position_ids=positions)
+        return states.unflatten(1, (len(branches), -1))
 
     def _read_again(self, generated: Tensor, candidates: Tensor) -> Tensor:
         """The whole text and the candidates in one pass, so that every key has the candidates' rope frequencies."""
@@ -152,10 +202,9 @@ class SiblingLookahead(Lookahead):
         offsets = torch.arange(total, device=candidates.device).clamp(max=text)
         self._cache.reset()
         self._reserve(total)
-        inputs["position_ids"] = inputs["position_ids"][:, offsets]
-        inputs["attention_mask"] = self._cache.masks(offsets, self._dtype)
+        inputs["attention_mask"], inputs["position_ids"] = self._cache.ready(offsets, PLAIN, self._dtype)
         states = self._split.states(self._cache, **inputs)
-        self._cache.advance(text)
+        self._cache.advance(text, PLAIN)
         if self._capture:
             self._capture.forget()
-        return states[:, text:]
+        return states[:, None, text:]

@@ -44,8 +44,13 @@ class Capture:
 
     def begin(self, length: int) -> None:
         """Start a call whose texts reach `length`. Rounding that up by at most a quarter leaves few shapes."""
-        unit = max(64, 2 ** (length.bit_length() - 3))
-        self.slots, self._lent, self._length = unit * math.ceil(length / unit), 0, length
+        self._lent, self._length = 0, length
+        self.extend(0)
+
+    def extend(self, count: int) -> None:
+        """Hold `count` tokens beside the texts, for a branch that shares their cache."""
+        unit = max(64, 2 ** ((self._length + count).bit_length() - 3))
+        self.slots = unit * math.ceil((self._length + count) / unit)
 
     def second(self, longer: int) -> "Capture":
         """The capture of a second branch in this call, whose texts are `longer` tokens longer."""
