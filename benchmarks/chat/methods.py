@@ -49,6 +49,12 @@ class Writer:
         sampling = Sampling(temperature, None, None, None).processors(0, list(range(len(cases))))
         return self._replies(self._encode(cases), custom_generate=strategy, logits_processor=sampling)
 
+    def served(self, cases: Sequence[Case]) -> list[str]:
+        """As on vLLM, with the concept's hint at the end of the user's message."""
+        concepts = list(map(self.concept, cases))
+        rows = self._encode(cases, [concept.hint for concept in concepts])
+        return self._replies(rows, custom_generate=ConceptGuidedDecoding(concepts, k=1, hint=False))
+
     def plain(self, cases: Sequence[Case]) -> list[str]:
         return self._replies(self._encode(cases))
 
@@ -97,6 +103,8 @@ METHODS: dict[str, Callable[[Writer, Sequence[Case]], list[str]]] = {
     "guided": Writer.guided,
     "guided-k1": partial(Writer.guided, k=1),
     "guided-no-hint": partial(Writer.guided, hint=False),
+    "guided-logits-only": partial(Writer.guided, k=1, hint=False),
+    "prompt-and-logits": Writer.served,
     "guided-no-family": partial(Writer.guided, family=False),
     "guided-sampled": partial(Writer.guided, temperature=0.8),
     "plain": Writer.plain,

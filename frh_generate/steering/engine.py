@@ -105,8 +105,10 @@ class _Look:
         self._precision = current_precision(device)
 
     def hinted(self, wanted: list[bool]) -> Hinted | None:
+        if self._branch is None:
+            return None
         with self._precision:
-            found = self._branch and self._branch.read(self._generated.to(self._lookahead.device), wanted)
+            found = self._branch.read(self._generated.to(self._lookahead.device), wanted)
         return found and Hinted(found.rows, found.plain.to(self._device), found.hinted.to(self._device))
 
     def state(self) -> Tensor:

@@ -24,8 +24,9 @@ def static(backend):
     return dict(cache_implementation="static", compile_config=CompileConfig(fullgraph=True, backend=backend, mode=None))
 
 
-@pytest.mark.parametrize("family", ["llama", "gemma2"])
-def test_the_step_is_one_graph_however_long_the_text_grows(family):
+@pytest.mark.parametrize(("family", "branches"), [("llama", 1), ("gemma2", 2)])
+def test_the_step_is_one_graph_however_long_the_text_grows(family, branches):
+    """With candidates, and without. A window keeps the hinted branch apart, in a graph of its own."""
     rig, graphs, runs = Rig(tiny.build(family)), [], []
 
     def counting(graph, _):
@@ -35,7 +36,7 @@ def test_the_step_is_one_graph_however_long_the_text_grows(family):
     eager = rig.generate(steps=100, **rig.argument("strategy"))
     for _ in range(2):
         assert rig.generate(steps=100, **rig.argument("strategy"), **static(counting)) == eager
-    assert len(graphs) == 2 and len(runs) > 2 * 2 * 90  # one for the candidates, and one for the hinted branch
+    assert len(graphs) == 1 + branches and len(runs) > 2 * branches * 90
 
 
 def test_the_compiled_step_matches_the_oracle(rig):

@@ -56,6 +56,9 @@ def test_the_step_runs_on_fake_cuda_tensors(family, length, monkeypatch):
         fixed.begin(length + 8)
         fixed.run = lambda step, tokens, *_: step(tokens)
         lookahead.adopt(cache, mask)
+        if length < tiny.WINDOW and not hasattr(model.config, "sliding_window"):  # with the hinted branch beside it
+            lookahead._cache.fork(mask.bool())
+            lookahead._branches_for = lambda _: sibling_cache.BOTH
         for count in range(2):
             assert lookahead(tokens[:, :count], tokens).shape == (2, 4, 32)
             logits = lookahead.advance(tokens[:, : count + 1], was_candidate=True)
@@ -86,6 +89,7 @@ def test_a_whole_call_keeps_its_tensors_on_the_right_devices(entry, rule, monkey
 def test_a_run_records_each_shape_once(graphs, tmp_path, family, options):
     rig, prompts = Rig(tiny.build(family)), [" ".join(tiny.PROMPTS[i % 3].split()[: i + 1]) for i in range(11)]
     concept, outputs = rig.concept - rig.space.from_words(["the sea", "tea"]), []
+    caches = 2 if family == "gemma3" else 1  # its window keeps the branches apart
     for captures in (False, True):
         path = tmp_path / f"{captures}.jsonl"
         run(
@@ -97,10 +101,13 @@ def test_a_run_records_each_shape_once(graphs, tmp_path, family, options):
             batch_size=2,
             max_new_tokens=6,
             capture=captures,
+            hint="the sea",
             **options,
         )
         outputs.append(path.read_text("utf-8"))
-        assert len(graphs) == 4 * captures  # for each branch: two rows, and the last one
+        shapes = [(graph.source.shape, graph.output.shape) for graph in graphs]
+        assert all(shapes.count(shape) <= caches for shape in shapes)
+        assert {rows for (rows, _), _ in shapes} == ({2, 1} if captures else set())
     assert outputs[0] == outputs[1]
 
 
@@ -120,7 +127,9 @@ def test_the_command_captures_unless_told_not_to(graphs, rig, tmp_path, capsys, 
     for count, flags in enumerate([["--no-capture"], []]):
         assert main([*command, "--device", "cpu", *flags]) == 0
         results.append(json.loads(capsys.readouterr().out))
-        assert len(graphs) == 2 * count  # one for each branch
+        assert [graph.output.shape[1:3] for graph in graphs] in (
+            [[(2, 4), (2, 1)], [(2, 1), (2, 4)]] if count else [[]]
+        )
     assert results[0] == results[1]
 
 
@@ -146,7 +155,7 @@ def test_a_compiled_step_has_static_addresses_and_frees_its_cache_at_once(rig, m
     options = dict(cache_implementation="static", compile_config=CompileConfig(backend=backend, mode=None))
     torch.compiler.reset()
     rig.generate(**rig.argument("strategy"), **options)
-    assert loose == [(3, 4), (3, 1)]  # the candidates
+    assert loose == [(3, 4)]  # the candidates
     slabs.clear()  # the compiler has cycles of its own
     gc.disable()
     try:

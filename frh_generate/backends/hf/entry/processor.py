@@ -1,6 +1,7 @@
 """The entry point for `logits_processor=`."""
 
 import threading
+import weakref
 from typing import Any
 
 import torch
@@ -22,7 +23,7 @@ from .follower import Follower
 
 
 class ConceptGuidedLogitsProcessor(LogitsProcessor):
-    """Guides `model.generate(..., logits_processor=[processor])`, at one more forward pass a token.
+    """Guides `model.generate(..., logits_processor=[processor])`, at up to one more forward pass a token.
 
     It gives the same tokens as `ConceptGuidedDecoding`. It keeps one cache of its own for each thread, until the
     thread's next call, `reset()`, or the end of a `with` block.
@@ -107,8 +108,10 @@ class ConceptGuidedLogitsProcessor(LogitsProcessor):
         prompt = Prompt(input_ids[:, :start].to(device, copy=True), mask.to(device))
         prompt.check(self._model)
         steady = without_dropout(self._model)
-        engine = start_engine(self._model, self._guidance, concepts, own_lookahead(steady, prompt), call)
-        return Follower(steady, engine, prompt, start)
+        lookahead = own_lookahead(steady, prompt)
+        if call and call.model is steady and call.has_whole_cache:
+            lookahead.lender = weakref.ref(call.cache)
+        return Follower(steady, start_engine(self._model, self._guidance, concepts, lookahead, call), prompt, start)
 
     def _prompt_mask(self, call: Call | None, input_ids: Tensor) -> Tensor:
         if call:

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from transformers import GenerationMixin
+from transformers import DynamicCache, DynamicLayer, GenerationMixin
 
 from ....errors import ConceptError
 from ..internals import require
@@ -45,6 +45,12 @@ class Call:
     @property
     def cache(self) -> Any:
         return next((self.arguments[name] for name in CACHE_NAMES if self.arguments.get(name) is not None), None)
+
+    @property
+    def has_whole_cache(self) -> bool:
+        """Whether the cache keeps every token's keys and values as they were computed."""
+        is_plain = type(self.cache) is DynamicCache and not self.cache.offloading
+        return is_plain and all(type(layer) is DynamicLayer for layer in self.cache.layers)
 
     @property
     def ends(self) -> list[int]:

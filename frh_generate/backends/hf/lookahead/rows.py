@@ -2,6 +2,7 @@
 
 import copy
 import math
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -19,6 +20,7 @@ from ..model.unwrapping import Model
 class Lookahead:
     """Follows the texts of one call. This base class has no cache, and reads each text again at each step."""
 
+    lender: Callable[[], Any] | None = None  # gives a cache that another loop fills with the same texts, while it lives
     _newest: Tensor  # [B, V]: the logits at the end of the last pass
     _end: tuple[int, Tensor, Tensor] | None = None  # a number of generated tokens, and the state and logits after them
 

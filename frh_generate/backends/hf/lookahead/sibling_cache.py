@@ -173,17 +173,14 @@ class SiblingCache(Cache):
         self.length += count
         self.cursor += count
 
-    def keep(self, winners: Tensor, candidates: int, branches: int) -> None:
-        """Count one of the last pass's `candidates` as text, in the first `branches`. `winners` [B] says which."""
-        if candidates > 1:
-            places = winners[:, None] + candidates * torch.arange(branches, device=winners.device)
-            for track in self.tracks.values():
-                for slab in track.slabs:
-                    spare, (layers, _, heads, _, width) = slab[:, :, :, self.length - track.start :], slab.shape
-                    index = places.to(slab.device)[None, :, None, :, None].expand(layers, -1, heads, -1, width)
-                    spare[:, :, :, :branches] = spare.gather(3, index)
-        for branch in (PLAIN, HINTED)[:branches]:
-            self.advance(1, branch)
+    def move_first(self, winners: Tensor, candidates: int, branches: int) -> None:
+        """Move one of the last pass's `candidates` in each branch to the first spare slots. `winners` is [B]."""
+        places = winners[:, None] + candidates * torch.arange(branches, device=winners.device)
+        for track in self.tracks.values():
+            for slab in track.slabs:
+                spare, (layers, _, heads, _, width) = slab[:, :, :, self.length - track.start :], slab.shape
+                index = places.to(slab.device)[None, :, None, :, None].expand(layers, -1, heads, -1, width)
+                spare[:, :, :, :branches] = spare.gather(3, index)
 
     @contextmanager
     def lent(self, count: int) -> Iterator[None]:
@@ -200,6 +197,8 @@ class SiblingCache(Cache):
         for track in self.tracks.values():
             for slab in track.slabs:
                 slab.copy_(slab.index_select(1, beam_idx.to(slab.device)))
+            if not track.slabs:  # no pass has followed the prefill
+                track.views = {part: view[beam_idx.to(view.device)] for part, view in track.views.items()}
 
     def reset(self) -> None:
         self.length, self.plain = 0, []

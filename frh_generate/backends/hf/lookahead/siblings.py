@@ -13,7 +13,7 @@ from ..model.prompt import Prompt
 from ..model.unwrapping import Model
 from ..tuning.capture import Capture
 from .rows import Lookahead
-from .sibling_cache import PLAIN, Branches, SiblingCache
+from .sibling_cache import HINTED, PLAIN, Branches, SiblingCache
 from .trunk import SplitModel, check_trunk, trunk_path
 
 _CHUNK = 256  # tokens that are caught up with in one pass, whose mask has a row for each
@@ -112,12 +112,24 @@ class SiblingLookahead(Lookahead):
         if self._cache is not None and self._followed < generated.shape[1]:
             self._keep(generated[:, self._followed, None])
         if self._cache is None or self._has_crossed(self._followed, generated):
-            cache, inputs = new_cache(self.model), self.prompt.inputs(self.model, generated)
-            trunk = self.model.get_submodule(trunk_path(self.model))
-            output = trunk(**inputs, **{str(cache_argument(self.model)): cache}, use_cache=True, return_dict=True)
-            self.adopt(cache, inputs["attention_mask"])
-            self._ends = self._split.states_of(output)[:, -1:].clone()
+            self._prefill(generated)
         return generated.shape[1] - self._followed
+
+    def _prefill(self, generated: Tensor) -> None:
+        """Where a lender has read the text already, only its last token is read again, for the state after it."""
+        cache, inputs = new_cache(self.model), self.prompt.inputs(self.model, generated)
+        mask, lent = inputs["attention_mask"], self.lender and self.lender()
+        if lent is not None and not self._threshold and lent.get_seq_length() == mask.shape[1] > 1:
+            for index, layer in enumerate(lent.layers):
+                cache.update(layer.keys[:, :, :-1], layer.values[:, :, :-1], index)
+            self.adopt(cache, mask[:, :-1])
+            self._catch_up(inputs["input_ids"][:, -1:], PLAIN)
+            self._followed += 1
+            return
+        trunk = self.model.get_submodule(trunk_path(self.model))
+        output = trunk(**inputs, **{str(cache_argument(self.model)): cache}, use_cache=True, return_dict=True)
+        self.adopt(cache, mask)
+        self._ends = self._split.states_of(output)[:, -1:].clone()
 
     def _append(self, generated: Tensor, was_candidate: bool = False) -> None:
         if not self._keep(token := generated[:, -1:], was_candidate):
@@ -130,9 +142,13 @@ class SiblingLookahead(Lookahead):
         if last is None or not (was_candidate or (last[0] == token).any(1).all()):
             return False
         candidates, states = last
-        winners = (candidates == token).int().argmax(1)
-        self._cache.keep(winners, candidates.shape[1], states.shape[1])
-        self._ends = states.take_along_dim(winners.to(states.device)[:, None, None, None], dim=2)[:, :, 0]
+        if candidates.shape[1] > 1:
+            winners = (candidates == token).int().argmax(1)
+            self._cache.move_first(winners, candidates.shape[1], states.shape[1])
+            states = states.take_along_dim(winners.to(states.device)[:, None, None, None], dim=2)
+        for branch in (PLAIN, HINTED)[: states.shape[1]]:
+            self._cache.advance(1, branch)
+        self._ends = states[:, :, 0].clone()  # a captured pass reuses its output
         self._next, self._followed = None, self._followed + 1
         return True
 

@@ -2,6 +2,7 @@
 
 A BLAS can take twice as long for four rows as for one, although both only read the weights once. Which way of
 writing the product avoids that varies by machine, so the first calls of each shape try each way, and time it.
+Numbers of rows share a choice up to the next power of two, since catching up brings a new number almost every time.
 """
 
 import math
@@ -78,7 +79,7 @@ def tune_for_few_rows(module: Any) -> None:
             result = products[rows](x)
         elif rows > _FEW_ROWS:
             return F.linear(states, weight, bias)
-        elif (key := (rows, outputs, inputs, torch.get_num_threads())) in _fastest:
+        elif (key := ((rows - 1).bit_length(), outputs, inputs, torch.get_num_threads())) in _fastest:
             result = products.setdefault(rows, _fastest[key](weight))(x)
         else:
             result = _trial(key, x, weight)
