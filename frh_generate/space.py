@@ -93,3 +93,8 @@ def open_model(
     model, settings = language_model(model), check_settings(languages, max_tokens)
     head = read_head(model, tokenizer)
     return Builder(head, *settings), Reader(head, partial(windows, model))
+
+
+def builder_of(space: ConceptSpace) -> Builder:
+    """The half of a space that has its head, for a backend that has no model to read one from."""
+    return space._builder  # noqa: SLF001

@@ -43,7 +43,7 @@ class Builder:
         max_tokens: int | None = None,
         forms: Sequence[str] = (" {}",),
     ) -> Concept:
-        cleaned = _clean(words)
+        cleaned = clean_words(words)
         forms = [forms] if isinstance(forms, str) else list(forms)
         if not forms or not all(isinstance(form, str) and "{}" in form for form in forms):
             raise ConceptError(f"Each form needs a {{}} for the word, as in ' {{}}'. Got {forms!r}.")
@@ -130,7 +130,7 @@ def check_settings(languages: Sequence[str], max_tokens: int | None) -> tuple[tu
     return wordnet.check_languages(languages), None if max_tokens is None else whole_number("max_tokens", max_tokens, 1)
 
 
-def _clean(words: Iterable[str]) -> list[str]:
+def clean_words(words: Iterable[str]) -> list[str]:
     """The distinct words, without blank ones or stray spaces."""
     if isinstance(words, str) or not isinstance(words, Iterable):
         raise ConceptError(f"Expected a list of words, such as [{words!r}].")

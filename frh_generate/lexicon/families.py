@@ -35,6 +35,11 @@ def is_kind_of(synset: str, broader: str) -> bool:
     return tables.rows_by_name()[synset] in _members(tables.rows_by_name()[broader])
 
 
+def count_kinds(synset: str) -> int:
+    """The synsets that its family is drawn from, itself included."""
+    return len(_members(tables.rows_by_name()[synset]))
+
+
 def can_be_banned(word: str) -> bool:
     """Matching ignores case, so a symbol such as `OR` for Oregon would ban a function word, as `can` would."""
     is_symbol = word.isascii() and len(word.replace(".", "")) <= (1 if word.islower() else 2)

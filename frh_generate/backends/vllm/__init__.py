@@ -1,0 +1,1 @@
+"""The default rule's logits-only stage, for vLLM's Model Runner V2."""

@@ -1,0 +1,133 @@
+"""The guided requests in vLLM's slots, and one step over their rows of logits."""
+
+import logging
+from collections import defaultdict, deque
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from .guides import Guide, Guides
+from .options import Options, read_options
+from .trail import Trail
+
+_log = logging.getLogger(__name__)
+
+_LEAST_PARKED = 128  # trails
+
+
+@dataclass(eq=False)
+class _Request:
+    options: Options | None  # None once its guidance has failed
+    ends: frozenset[int]
+    penalties: tuple[float, ...]
+    guide: Guide | None = None
+    trail: Trail | None = None
+
+    def fail(self) -> None:
+        _log.exception("A request can't be guided, so its reply is ended.")
+        self.options = self.guide = self.trail = None
+
+
+class _Row(NamedTuple):
+    number: int
+    request: _Request
+    state: Any
+
+
+class Batch:
+    """An exception here would stop the engine, so an error ends only the reply that it belongs to.
+
+    vLLM never says that a request has left, nor whether it will return. So when a slot is reused, the trail in it is
+    parked for a while.
+    """
+
+    def __init__(self, guides: Guides, req_states: Any) -> None:
+        self._guides, self._slots = guides, req_states
+        self._requests: dict[int, _Request] = {}
+        self._parked: deque[Trail] = deque(maxlen=max(2 * req_states.max_num_reqs, _LEAST_PARKED))
+
+    def admit(self, slot: int, params: Any) -> bool:
+        """Whether the slot's new request is guided."""
+        if (earlier := self._requests.pop(slot, None)) and earlier.trail:
+            self._parked.append(earlier.trail)
+        if not params.extra_args:
+            return False
+        ends = frozenset(token for token in params.all_stop_token_ids if 0 <= token < self._slots.vocab_size)
+        request = _Request(None, ends, (params.repetition_penalty, params.presence_penalty, params.frequency_penalty))
+        try:
+            request.options = read_options(params.extra_args)
+            if request.options is None:
+                return False
+        except Exception:
+            request.fail()
+        self._requests[slot] = request
+        return True
+
+    def guide(self, logits: Tensor, ctx: Any) -> None:
+        """Change the guided rows of `logits` [rows, V]. With none, nothing waits for the device."""
+        if not self._requests or self._requests.keys().isdisjoint(ctx.idx_mapping_np.tolist()):
+            return
+        columns = ctx.expanded_local_pos, ctx.expanded_idx_mapping, ctx.pos, ctx.input_ids
+        rounds = defaultdict(list)  # a draft token's row needs the decision on the row before it
+        for number, (depth, slot, place, token) in enumerate(torch.stack([c.long() for c in columns], 1).tolist()):
+            # vLLM throws away what it samples in the middle of a prompt.
+            if slot in self._requests and place + 1 >= self._slots.prefill_len.np[slot]:
+                rounds[depth].append((number, slot, place, token))
+        for depth in sorted(rounds):
+            self._round(logits, rounds[depth])
+
+    def _round(self, logits: Tensor, rows: list[tuple[int, int, int, int]]) -> None:
+        groups = defaultdict(list)
+        for number, slot, place, token in rows:
+            if (request := self._requests[slot]).options:
+                try:
+                    state = self._state(request, slot, place, token)
+                    groups[request.guide].append(_Row(number, request, state))
+                except Exception:
+                    request.fail()
+        for guide, group in groups.items():
+            assert guide
+            _decide(guide, group, logits)
+        for number, slot, _, _ in rows:
+            if not (request := self._requests[slot]).options:
+                _end(logits[number], request.ends)
+
+    def _state(self, request: _Request, slot: int, place: int, token: int) -> Any:
+        """The rule's state after `token`, which stands at `place` in the request's text."""
+        start = int(self._slots.prompt_len.np[slot])
+        if request.guide and request.trail and 0 <= place - start <= len(request.trail.written):
+            return request.trail.follow(place - start, [token], request.guide.advance)
+        assert request.options
+        text = self._slots.all_token_ids.gpu[slot, : place + 1].tolist()
+        prompt, written = text[:start], text[start:]
+        guide = self._guides.get(request.options, request.ends)
+        trail = Trail((request.options, request.ends, request.penalties, hash(tuple(prompt))), guide.start(prompt))
+        others = [*self._parked, *(other.trail for other in self._requests.values() if other.trail)] if written else []
+        kept = trail.take_up(written, others)
+        request.guide, request.trail = guide, trail
+        return trail.follow(kept, written[kept:], guide.advance)
+
+
+def _decide(guide: Guide, rows: list[_Row], logits: Tensor) -> None:
+    """If the rows fail together, each is tried alone."""
+    try:
+        numbers = torch.tensor([row.number for row in rows], device=logits.device)
+        logits[numbers], states = guide.decide([row.state for row in rows], logits[numbers])
+    except Exception:
+        if len(rows) == 1:
+            return rows[0].request.fail()
+        for row in rows:
+            _decide(guide, [row], logits)
+        return
+    for row, state in zip(rows, states, strict=True):
+        assert row.request.trail
+        row.request.trail.note(state)
+
+
+def _end(logits: Tensor, ends: frozenset[int]) -> None:
+    """Leave only the end tokens in `logits` [V], unless a grammar or `min_tokens` forbids them all."""
+    tokens = sorted(ends)
+    if tokens and (kept := logits[tokens]).isfinite().any():
+        logits.fill_(-torch.inf)[tokens] = kept
