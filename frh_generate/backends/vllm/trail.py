@@ -8,7 +8,7 @@ _REWOUND = 64  # tokens that can be taken back: rejected drafts, and those in fl
 
 
 class Trail:
-    """`origin` is all that the states depend on beside the written tokens. `first` is the state before any."""
+    """`origin` stands for the request's options and prompt. `first` is the state before any."""
 
     def __init__(self, origin: Hashable, first: Any) -> None:
         self.origin, self._first = origin, first
@@ -33,7 +33,7 @@ class Trail:
         """Copy the trail that went furthest along `written`, and return how far that is.
 
         The rule's notes come from logits that are gone, so reading the tokens again doesn't give them back. vLLM
-        doesn't say which request has returned, but any with the same origin and tokens had the same states.
+        doesn't say which request has returned, so it is known by its origin and its tokens.
         """
         best = 0
         for other in others:
