@@ -90,7 +90,7 @@ def test_a_request_may_return_to_another_slot_before_its_own_is_reused(start, ri
     request = Request(rig.tokenizer.encode(prompt), params(**options), STEPS)
 
     def move():
-        if len(request.written) == 9:
+        if not request.is_done:
             engine.preempt(*engine.running)
             engine.free.reverse()
 
