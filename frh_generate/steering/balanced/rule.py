@@ -54,6 +54,8 @@ class Balanced(Steering):
             candidates = scores.topk(self._setting.k).indices
             return Decision(scores, candidates, torch.zeros_like(candidates, dtype=scores.dtype), states)
         guides = [state and state.guide for state in states]
+        if len(distinct := set(filter(None, guides))) == 1:  # its tables serve any number of rows
+            guides = list(distinct)
         if self._tables is None or self._tables.guides != guides:
             self._tables = Tables(guides, self._setting)
         if self._setting.k == 1:  # one candidate leaves nothing to choose, so the rule needs only logits
