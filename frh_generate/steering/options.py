@@ -12,7 +12,7 @@ MAX_K = 256
 MAX_STRENGTH = 100
 MAX_HINT = 2000  # characters
 # A rule's revision goes up with each release that changes its tokens.
-RULE_REVISIONS = {"balanced": 2, "paper": 1, "authors": 1}
+RULE_REVISIONS = {"balanced": 3, "paper": 1, "authors": 1}
 RULE_NAMES = tuple(RULE_REVISIONS)
 
 

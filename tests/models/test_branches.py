@@ -4,7 +4,9 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from transformers import MaxLengthCriteria
 
+from frh_generate import ConceptError
 from frh_generate.backends.hf.lookahead import siblings
 from frh_generate.backends.hf.lookahead.choice import own_lookahead
 from frh_generate.backends.hf.model.prompt import Prompt
@@ -86,3 +88,25 @@ def test_the_returned_cache_has_no_trace_of_the_hint(family, cache):
     for found, expected in zip(output.past_key_values.layers, true.layers, strict=True):
         torch.testing.assert_close((found.keys, found.values), (expected.keys, expected.values), atol=1e-4, rtol=0)
         assert found.get_seq_length() == expected.get_seq_length()
+
+
+@pytest.mark.filterwarnings("ignore:.*max_length", "ignore:.*without its hint")
+@pytest.mark.parametrize(("family", "limit"), [("mistral", "sliding_window"), ("gpt2", "max_position_embeddings")])
+def test_a_length_criterion_of_ones_own_sets_the_limit(family, limit, entry):
+    rig = Rig(tiny.build(family, **{limit: 48}))
+    ids, guide = rig.inputs(["I like"]).input_ids, rig.argument(entry, hint="the sea")
+    length = 48 if family == "gpt2" else 70
+    found = rig.model.generate(ids, stopping_criteria=[MaxLengthCriteria(length)], **guide)
+    assert found.tolist() == rig.model.generate(ids, max_length=length, **guide).tolist()
+
+
+def test_a_shared_cache_refuses_a_text_that_runs_on_into_the_window():
+    lookahead = own_lookahead(tiny.build("mistral", sliding_window=28), Prompt.of(PLAIN, "cpu"))
+    with pytest.raises(ConceptError, match="max_new_tokens"):
+        lookahead.beside(HINTED, 4).next_logits(torch.full((3, 30), 5))
+
+
+def test_the_first_look_may_come_when_the_context_is_full(entry):
+    rig = Rig(tiny.build("gpt2", max_position_embeddings=2))
+    guide = rig.argument(entry, -rig.space.from_words(["tea"]), hint=False)
+    assert len(rig.generate([" tea and"], 1, **guide)[0]) == 1

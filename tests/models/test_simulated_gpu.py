@@ -53,7 +53,7 @@ def test_the_step_runs_on_fake_cuda_tensors(family, length, monkeypatch):
         for layer in range(2):
             cache.update(*torch.empty(2, 2, 4 if family == "gpt2" else 2, length, 8, device=CUDA).unbind(), layer)
         lookahead = siblings.SiblingLookahead(model, prompt, fixed := capture.Capture())
-        fixed.begin(length + 8)
+        fixed.begin(length + 8, 16)
         fixed.run = lambda step, tokens, *_: step(tokens)
         lookahead.adopt(cache, mask)
         if length < tiny.WINDOW and not hasattr(model.config, "sliding_window"):  # with the hinted branch beside it
@@ -109,6 +109,13 @@ def test_a_run_records_each_shape_once(graphs, tmp_path, family, options):
         assert all(shapes.count(shape) <= caches for shape in shapes)
         assert {rows for (rows, _), _ in shapes} == ({2, 1} if captures else set())
     assert outputs[0] == outputs[1]
+
+
+def test_a_captured_cache_is_allocated_once_for_any_k(graphs, rig, monkeypatch):
+    sizes, allocate = [], sibling_cache._Track.allocate
+    monkeypatch.setattr(sibling_cache._Track, "allocate", lambda *given: sizes.append(given[2]) or allocate(*given))
+    rig.generate(["I like"], 60, cache_implementation="static", **rig.argument("strategy", k=100, rule="paper"))
+    assert len(sizes) == len(graphs) == 1
 
 
 def test_an_audit_records_each_k_once(graphs, rig):

@@ -93,7 +93,7 @@ def decode(
             if runs_ahead and late_news.all_had_ended(ended):
                 ids = ids[:, :-1]
                 break
-            if ids.shape[1] >= config.max_length if runs_ahead else ended.all():
+            if ids.shape[1] >= call.max_length if runs_ahead else ended.all():
                 break
             if pads_ended_rows:
                 padding = torch.where(ended, member(config, "_pad_token_tensor").to(ids.device), -1)

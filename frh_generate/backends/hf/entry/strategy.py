@@ -25,7 +25,7 @@ from .loop import Endings, decode
 
 
 class ConceptGuidedDecoding:
-    """Guides `model.generate(..., custom_generate=strategy)`, at one pass a token and one for the hint.
+    """Guides `model.generate(..., custom_generate=strategy)`, at about one forward pass a token.
 
     `guide` is a concept, or a list with one (or None) for each prompt. Each step looks ahead at `k` candidates, and
     `rule` chooses among them. With `trace=True`, `trace` gains a list of steps for each sequence generated.
@@ -89,7 +89,7 @@ class ConceptGuidedDecoding:
         endings = Endings(stopping_criteria)
         early, late = handover.split_processors(processors)
         if handover.takes_one_pass(call):
-            logits, lookahead = handover.prefill(call, prompt, self._capture(call))
+            logits, lookahead = handover.prefill(call, prompt, self._capture(call), guidance.k)
             engine = start_engine(model, guidance, concepts, lookahead, call, bool(recorder))
             output = decode(call, engine, logits, early, late, endings, recorder)
         else:

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from transformers import DynamicCache, DynamicLayer, GenerationMixin
+from transformers import DynamicCache, DynamicLayer, GenerationMixin, MaxLengthCriteria
 
 from ....errors import ConceptError
 from ..internals import require
@@ -41,6 +41,12 @@ class Call:
     def start(self) -> int:
         """The column of the ids at which generated tokens begin."""
         return self.input_ids.shape[1]
+
+    @property
+    def max_length(self) -> int:
+        """A user's own criterion replaces the one that the configuration would give."""
+        own = [criterion.max_length for criterion in self.criteria or () if type(criterion) is MaxLengthCriteria]
+        return min(own, default=self.config.max_length)
 
     @property
     def cache(self) -> Any:

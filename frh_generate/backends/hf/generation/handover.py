@@ -8,6 +8,7 @@ from transformers import DynamicCache
 from transformers.generation import GenerateDecoderOnlyOutput, GenerationMode
 
 from ....errors import ConceptError
+from ....steering.base import LONGEST_CHAIN
 from ..internals import member, require, require_parameters
 from ..lookahead.paired import PairedLookahead
 from ..model.families import cache_argument, new_cache, path_of
@@ -68,13 +69,14 @@ def asked_capture(call: Call) -> Capture | None:
     return Capture(call.config.compile_config) if is_asked else None
 
 
-def prefill(call: Call, prompt: Prompt, capture: Capture | None) -> tuple[Tensor, PairedLookahead]:
+def prefill(call: Call, prompt: Prompt, capture: Capture | None, k: int) -> tuple[Tensor, PairedLookahead]:
     """Read the prompts as `generate` would. Returns the first logits, and the lookahead that takes over the cache."""
     model, config = call.model, call.config
     if len(set(getattr(model, "hf_device_map", {}).values())) > 1:
         capture = None
     if capture:
-        capture.begin(max(prompt.mask.shape[1] + config.max_length - call.start, config.max_cache_len or 0))
+        length = max(prompt.mask.shape[1] + call.max_length - call.start, config.max_cache_len or 0)
+        capture.begin(length, 2 * k + LONGEST_CHAIN)
     if config.cache_implementation == "static" and call.cache is not None:
         call.cache.layers.clear()  # generate made it for this call and, for a chunked prefill, has filled it
     cache = call.cache if type(call.cache) is DynamicCache else new_cache(model)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from ....errors import ConceptError
 from ....steering.base import LONGEST_CHAIN, Reader
 from ..model.families import attention_windows
 from ..model.prompt import Prompt
@@ -29,12 +30,15 @@ class PairedLookahead(SiblingLookahead):
     _fork: _Fork | None = None  # until the branch is first asked for
     _hinted = -1  # the generated tokens that the branch has read
     _asked = -math.inf  # their number when it was last asked for
+    _most = math.inf  # generated tokens with which the shared cache stays exact
 
     def beside(self, prompts: list[list[int]], most: int | None) -> Reader:
         """A window, or a limit on positions, counts slots. If the texts could reach one, the branch stays apart."""
-        longest = max(self.prompt.mask.shape[1], *map(len, prompts)) + (most or math.inf) + LONGEST_CHAIN
-        if any(limit and longest > limit for limit in (self._limit, self._threshold, *attention_windows(self.model))):
+        limit = min(filter(None, (self._limit, self._threshold, *attention_windows(self.model))), default=math.inf)
+        room = limit - max(self.prompt.mask.shape[1], *map(len, prompts)) - LONGEST_CHAIN
+        if (most or math.inf) > room:
             return super().beside(prompts, most)
+        self._most = room
         pairs: Any = zip(self.prompt.tokens(), prompts, strict=True)
         counts = [len(commonprefix([plain, hinted[:-1]])) for plain, hinted in pairs]
         real = self.prompt.mask.bool()
@@ -62,6 +66,11 @@ class PairedLookahead(SiblingLookahead):
             self._fork, self._hinted = None, generated.shape[1]
         self._asked = generated.shape[1]
         return self._all_logits()[:, 1]
+
+    def _resume(self, generated: Tensor) -> int:
+        if generated.shape[1] > self._most:
+            raise ConceptError("The text has outgrown the length that generate was given. Raise max_new_tokens.")
+        return super()._resume(generated)
 
     def _branches_for(self, candidates: Tensor) -> Branches:
         is_live = self._hinted == self._followed < self._asked + _GRACE

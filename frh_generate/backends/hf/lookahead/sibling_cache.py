@@ -117,7 +117,7 @@ class SiblingCache(Cache):
         """Make `count` more slots visible. If they already are, no shape or address changes."""
         total = self.length + count
         if self.capture:
-            total = max(total, self.capture.slots + _SPARE // 2)
+            total = max(total, self.capture.slots)
         for track in self.tracks.values():
             track.reserve(self.length, total)
         *rest, width = self.real.shape

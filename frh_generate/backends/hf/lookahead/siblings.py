@@ -91,6 +91,8 @@ class SiblingLookahead(Lookahead):
         return self._all_logits()[:, 0]
 
     def logits(self, states: Tensor) -> Tensor:
+        if self._cache is None or not self._split.has_read:  # the context was full before the first pass
+            return super().logits(states)
         return self._split.logits(states.to(self._dtype))
 
     def _all_logits(self) -> Tensor:

@@ -62,6 +62,10 @@ class SplitModel:
         self._shell = shallow_copy(whole)
         self._shell.set_submodule(trunk_path(model), self._given)
 
+    @property
+    def has_read(self) -> bool:
+        return self._given.output_type is not None
+
     def states(self, cache: Any, attention_mask: Any, **inputs: Any) -> Tensor:
         inputs["attention_mask"] = attention_mask
         if isinstance(attention_mask, Tensor) and attention_mask.shape[2] <= _FEW_TOKENS:

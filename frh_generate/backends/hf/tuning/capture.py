@@ -40,22 +40,22 @@ class Capture:
         self._kept: tuple[object, Any] = None, None
         self._failed = False
         self._second: Capture | None = None
-        self._length = 0
+        self._length = self._spare = 0
 
-    def begin(self, length: int) -> None:
-        """Start a call whose texts reach `length`. Rounding that up by at most a quarter leaves few shapes."""
-        self._lent, self._length = 0, length
+    def begin(self, length: int, spare: int) -> None:
+        """Start a call whose texts reach `length`, and whose passes need `spare` slots beyond them."""
+        self._lent, self._length, self._spare = 0, length, spare
         self.extend(0)
 
     def extend(self, count: int) -> None:
-        """Hold `count` tokens beside the texts, for a branch that shares their cache."""
+        """Hold `count` tokens beside the texts, for a branch. Rounding up by at most a quarter leaves few shapes."""
         unit = max(64, 2 ** ((self._length + count).bit_length() - 3))
-        self.slots = unit * math.ceil((self._length + count) / unit)
+        self.slots = unit * math.ceil((self._length + count) / unit) + self._spare
 
     def second(self, longer: int) -> "Capture":
         """The capture of a second branch in this call, whose texts are `longer` tokens longer."""
         self._second = self._second or Capture(self.compile_config)
-        self._second.begin(self._length + longer)
+        self._second.begin(self._length + longer, self._spare)
         return self._second
 
     def end(self) -> None:
@@ -118,7 +118,8 @@ class Capture:
         def replay(tokens: Tensor) -> Tensor:
             return compiled(tokens.clone(memory_format=torch.contiguous_format)).clone()
 
-        replay(tokens)
+        with torch._dynamo.config.patch(cache_size_limit=_RECORDINGS):  # all kinds of step count as one function
+            replay(tokens)
         return replay
 
 
