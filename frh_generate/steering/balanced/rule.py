@@ -155,5 +155,6 @@ class _Step:
 
 def _checked(state: State | None) -> float:
     """A text whose avoided subject hasn't come up is sampled as it would be unguided."""
-    is_steered = state is not None and (state.alert or any(state.guide.toward))
-    return CHECKED * min(max(map(abs, state.guide.weights)), 1.0) if state and is_steered else 0.0
+    if state is None or not (state.alert or any(state.guide.toward)):
+        return 0.0
+    return CHECKED * min(max(map(abs, state.guide.weights)), 1.0)

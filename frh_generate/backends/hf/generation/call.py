@@ -53,10 +53,13 @@ class Call:
         return next((self.arguments[name] for name in CACHE_NAMES if self.arguments.get(name) is not None), None)
 
     @property
+    def has_plain_cache(self) -> bool:
+        return type(self.cache) is DynamicCache and not self.cache.offloading
+
+    @property
     def has_whole_cache(self) -> bool:
         """Whether the cache keeps every token's keys and values as they were computed."""
-        is_plain = type(self.cache) is DynamicCache and not self.cache.offloading
-        return is_plain and all(type(layer) is DynamicLayer for layer in self.cache.layers)
+        return self.has_plain_cache and all(type(layer) is DynamicLayer for layer in self.cache.layers)
 
     @property
     def ends(self) -> list[int]:

@@ -52,13 +52,12 @@ def check_mode(call: Call) -> None:
 
 def takes_one_pass(call: Call) -> bool:
     """Whether the sibling lookahead can stand in for the model's own decoding steps."""
-    config, cache = call.config, call.cache
-    plain_cache = type(cache) is DynamicCache and not cache.offloading
+    config = call.config
     inner_outputs = config.return_dict_in_generate and (config.output_attentions or config.output_hidden_states)
     return (
         config.num_beams == 1
         and not inner_outputs
-        and (cache is None or plain_cache or config.cache_implementation == "static")
+        and (call.cache is None or call.has_plain_cache or config.cache_implementation == "static")
         and path_of(call.model).name == "siblings"
     )
 
