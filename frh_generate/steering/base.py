@@ -87,6 +87,7 @@ class Setting:
     device: torch.device
     ends: frozenset[int]  # the tokens that end a text in this call
     is_traced: bool = False  # every candidate's frame score is wanted, also where it can't change the token
+    takes_best: bool = False  # each row's best token is taken, and nothing reads the other scores
 
     def unit_features(self, states: Tensor) -> Tensor:
         return torch.nn.functional.normalize(self.head.whitening.features(states), dim=-1).to(self.device)

@@ -29,9 +29,11 @@ class Engine:
         ends: Iterable[int] = (),
         limit: int | None = None,
         is_traced: bool = False,
+        takes_best: bool = False,
     ) -> None:
         self._guidance, self.concepts, self._head = guidance, concepts, head
-        self._ends, self._limit, self._is_traced = frozenset(ends), limit, is_traced
+        self._ends, self._limit = frozenset(ends), limit
+        self._is_traced, self._takes_best = is_traced, takes_best
         self._steering: Steering | None = None
         self._decided: dict[int, list[Any]] = {}  # the sequences' states, by the number of tokens generated
         self.restart(lookahead, 0)
@@ -85,7 +87,8 @@ class Engine:
         guidance, width = self._guidance, scores.shape[1]
         if guidance.k > width:
             raise ConceptError(f"k is {guidance.k}, but the model has only {width} tokens.")
-        setting = Setting(self._head, guidance.k, guidance.strength, width, scores.device, self._ends, self._is_traced)
+        use = {"is_traced": self._is_traced, "takes_best": self._takes_best}
+        setting = Setting(self._head, guidance.k, guidance.strength, width, scores.device, self._ends, **use)
         return guidance.steering(setting)
 
 

@@ -4,6 +4,7 @@ import pytest
 import torch
 
 from frh_generate import ConceptGuidedDecoding
+from frh_generate.lexicon import wordnet
 
 QUESTION = "Give me a tip for learning a language."
 STEPS = 24
@@ -52,6 +53,16 @@ def test_a_family_that_does_not_come_up_is_seldom_looked_for(smol, passes):
     (plain, own), (tokens, lengths) = passes(), passes(**smol.argument("processor", -smol.space.concept("dog")))
     assert tokens == plain
     assert len(lengths) - len(own) <= STEPS / 6
+
+
+def test_greedy_decoding_checks_only_its_best_token_against_a_long_list(smol, passes):
+    nouns = sorted({word for name in wordnet.all_synsets() if ".n." in name for word in wordnet.lemmas(name)})
+    plain = passes()[0]
+    guide = -smol.space.from_words([*nouns[::200], max(smol.tokenizer.decode(plain[-8:]).split(), key=len)])
+    tokens, lengths = passes(**smol.argument("strategy", guide))
+    checked, all_lengths = passes(**smol.argument("strategy", guide), output_scores=True)
+    assert tokens == checked != plain
+    assert sum(lengths) < 0.8 * sum(all_lengths)
 
 
 def test_a_function_word_that_begins_ones_own_phrase_is_still_looked_at(smol):

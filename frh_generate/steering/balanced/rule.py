@@ -90,7 +90,7 @@ class _Step:
         values, candidates = self.proposed.topk(self.setting.k)
         is_open = list(map(self._is_open, self.states, self.exact, values.tolist(), candidates.tolist()))
         frame_scores = gains = torch.zeros_like(values)
-        if any(is_open) or self.setting.is_traced:
+        if self.setting.is_traced or (any(is_open) and not self._best_stand(candidates[:, :1], is_open)):
             candidates, hidden = self._look_ahead(values, candidates, is_open)
             reading = read_ahead(self.states, self.exact, candidates, hidden, self.look, self.tables, self.setting)
             values, frame_scores = self.proposed.gather(1, candidates), reading.frame_scores
@@ -117,6 +117,18 @@ class _Step:
         near = [token for token, value in zip(tokens, values, strict=True) if values[0] - value < REACH]
         is_risky = not self.is_last and any(may_lead_to_word(state, token) for token in near)
         return is_risky or values[0] - values[1] < reach(state, is_exact)
+
+    def _best_stand(self, best: Tensor, is_open: list[bool]) -> bool:
+        """Whether a look at only each row's best token [B, 1] settles the step, as it does while nothing is due.
+
+        A long avoided list has a word for nearly any token to begin. This pass also serves as the next step's own.
+        """
+        tried = {row: tokens for row, tokens in enumerate(best.tolist()) if is_open[row]}
+        if not self.setting.takes_best or any(
+            reach(self.states[row], self.exact[row]) or token != self.wishes[row] for row, (token,) in tried.items()
+        ):
+            return False
+        return not leading_to_words(self.states, tried, self.look.states(best), self.look, self.setting.ends)
 
     def _look_ahead(self, values: Tensor, candidates: Tensor, is_open: list[bool]) -> tuple[Tensor, Tensor]:
         """Candidates [B, k] of which one or more leads to no banned word, and their states [B, k, d]."""

@@ -16,9 +16,10 @@ def start_engine(
     lookahead: Lookahead,
     call: Call | None,
     is_traced: bool = False,
+    takes_best: bool = False,
 ) -> Engine:
     """Without a call, as in a user's own loop, the length is unknown and the end tokens are the model's."""
     assert guidance.first
     ends = call.ends if call else end_tokens(model.generation_config)
     limit = call.max_length - call.start if call else None
-    return Engine(guidance, concepts, head_for(guidance.first, model), lookahead, ends, limit, is_traced)
+    return Engine(guidance, concepts, head_for(guidance.first, model), lookahead, ends, limit, is_traced, takes_best)

@@ -90,7 +90,8 @@ class ConceptGuidedDecoding:
         early, late = handover.split_processors(processors)
         if handover.takes_one_pass(call):
             logits, lookahead = handover.prefill(call, prompt, self._capture(call), guidance.k)
-            engine = start_engine(model, guidance, concepts, lookahead, call, bool(recorder))
+            takes_best = not (call.config.do_sample or call.config.output_scores or late)
+            engine = start_engine(model, guidance, concepts, lookahead, call, bool(recorder), takes_best)
             output = decode(call, engine, logits, early, late, endings, recorder)
         else:
             engine = start_engine(model, guidance, concepts, own_lookahead(call.model, prompt), call, bool(recorder))
