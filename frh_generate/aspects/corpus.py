@@ -2,17 +2,15 @@
 
 import hashlib
 import heapq
-import os
 import unicodedata
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 from typing import NamedTuple
 
 import regex
 
 from ..errors import ConceptError, check_texts
-from ..io.tables import TABLE_SUFFIXES, TEXT_SUFFIXES, is_plain_text, read_columns
-from ..io.text import MAX_CHARACTERS, read_lines
+from ..io.folders import read_corpus
+from ..io.text import MAX_CHARACTERS
 from ..lexicon.wordnet import inflections
 from ..lexicon.words import APOSTROPHES, is_unspaced
 
@@ -80,24 +78,9 @@ def uses_in(source: str, word: Word, column: str) -> Iterator[Use]:
     parameters = PunktParameters()  # untrained, so it needs no download
     parameters.abbrev_types = set(_ABBREVIATIONS)
     splitter = PunktSentenceTokenizer(parameters)
-    for name in _files(source):
-        if is_plain_text(name) and os.path.exists(name):
-            texts: Iterable[Iterable[str]] = [read_lines(name)]
-        else:
-            texts = (row.cells[0].splitlines() for row in read_columns(name, [column]))
-        for passage in filter(word.is_in, (passage for lines in texts for passage in _passages(lines))):
-            yield from filter(None, map(word.use, splitter.tokenize(passage)))
-
-
-def _files(source: str) -> list[str]:
-    if not os.path.isdir(source):
-        return [source]
-    suffixes, root = set(TEXT_SUFFIXES + TABLE_SUFFIXES) - {".json"}, Path(source)
-    visible = (path for path in root.rglob("*") if not any(part[0] == "." for part in path.relative_to(root).parts))
-    files = sorted(str(path) for path in visible if path.suffix.lower() in suffixes and path.is_file())
-    if not files:
-        raise ConceptError(f"The folder {source} has no files that end in {', '.join(sorted(suffixes))}.")
-    return files
+    passages = (passage for lines in read_corpus(source, column) for passage in _passages(lines))
+    for passage in filter(word.is_in, passages):
+        yield from filter(None, map(word.use, splitter.tokenize(passage)))
 
 
 def _passages(lines: Iterable[str]) -> Iterator[str]:

@@ -3,12 +3,30 @@
 import argparse
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 from ..aspects.options import DEFAULT_SENTENCES, FEWEST, MAX_SENTENCES
-from ..steering.options import AUDIT_K, AUDIT_RULE, DEFAULT_K, DEFAULT_RULE, MAX_K, RULE_NAMES
+from ..jobs.options import RULE_CHANGES
+from ..steering.options import (
+    AUDIT_K,
+    AUDIT_RULE,
+    DEFAULT_K,
+    DEFAULT_RULE,
+    MAX_BATCH_SIZE,
+    MAX_K,
+    MAX_NEW_TOKENS,
+    MAX_SEED,
+    MAX_TEMPERATURE,
+    RULE_NAMES,
+)
+from .terminal import visible
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        super().error(visible(message))
 
 
 def parse(argv: Sequence[str]) -> argparse.Namespace:
@@ -17,7 +35,7 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
 
 def _parser() -> argparse.ArgumentParser:
     # No abbreviations: a later flag would change what they mean.
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         "frh", description="Steer and read a language model by concept.", allow_abbrev=False
     )
     commands = parser.add_subparsers(dest="command", required=True)
@@ -44,7 +62,7 @@ def _generate(generate: argparse.ArgumentParser) -> None:
     add("--explain", action="store_true", help="show each step's candidates and their scores")
     add("--html", metavar="FILE", help="write the same as a heat map")
     _add_decoding(generate)("--sample", action="store_true", help="sample with the model's own settings")
-    generate.add_argument("--seed", type=_number(int, 0, 2**63 - 1), help="for sampling (default: a new one, shown)")
+    generate.add_argument("--seed", type=_number(int, 0, MAX_SEED), help="for sampling (default: a new one, shown)")
     _add_shared(generate)
 
 
@@ -62,6 +80,8 @@ def _run(run: argparse.ArgumentParser) -> None:
     add("-o", "--output", required=True, metavar="FILE", help="JSON Lines; after a crash, the same command resumes")
     add("--concept-column", metavar="COLUMN", help="each row's concept; where it is blank, the flags' concept or none")
     add("--seed", type=_number(int, 0), default=0, help="for sampling (default: %(default)s)")
+    finished = "what to do with the finished rows of a run whose rule wrote other tokens in the release that began it"
+    add("--on-rule-change", choices=RULE_CHANGES, help=finished)
     _add_decoding(run)
     _add_shared(run)
 
@@ -128,8 +148,9 @@ def _add_prompts(parser: argparse.ArgumentParser, new_tokens: int) -> Callable[.
     add("prompts", help="a text, CSV, JSON Lines or Parquet file, or a hub data set as owner/name[:config[:split]]")
     add("--column", default="prompt", help="the column of prompts (default: %(default)s)")
     _add_chat(parser)
-    add("--max-new-tokens", type=_number(int, 1), default=new_tokens, metavar="N", help="default: %(default)s")
-    add("--batch-size", type=_number(int, 1), default=16, metavar="N", help="default: %(default)s")
+    length = _number(int, 1, MAX_NEW_TOKENS)
+    add("--max-new-tokens", type=length, default=new_tokens, metavar="N", help="default: %(default)s")
+    add("--batch-size", type=_number(int, 1, MAX_BATCH_SIZE), default=16, metavar="N", help="default: %(default)s")
     return add
 
 
@@ -140,7 +161,7 @@ def _add_decoding(parser: argparse.ArgumentParser) -> Callable[..., object]:
     _add_rule(add, DEFAULT_RULE)
     add("--hint", default=True, metavar="SENTENCE", help="what the hinted branch reads, in place of the concept's own")
     add = parser.add_argument_group("sampling", "Decoding is greedy unless one of these is given.").add_argument
-    add("--temperature", type=_number(float, 0, 100), help="0 is greedy")
+    add("--temperature", type=_number(float, 0, MAX_TEMPERATURE), help="0 is greedy")
     add("--top-k", type=_number(int, 0))
     add("--top-p", type=_number(float, 0, 1))
     add("--min-p", type=_number(float, 0, 1))
@@ -160,6 +181,7 @@ def _add_shared(parser: argparse.ArgumentParser, about: str = "These add up, and
     add("--concept", **repeated, help="a word, a synset, an expression such as 'woman - man', or a saved file")
     add("--avoid", **repeated, metavar="CONCEPT", help="a concept to steer away from")
     add("--words", **repeated, nargs="+", help="your own words, as in 'espresso, flat white', or a file of them")
+    add("--words-column", metavar="COLUMN", help="the column of words, where a file of words is a table")
     add("--description", **repeated, metavar="TEXT", help="a subject in your own words, as in 'life at sea'")
     add("--tone", **repeated, help="a manner of writing, as in apologetic")
     add("--examples", **repeated, metavar="FILE", help="texts with one subject or tone: lines, or a column named text")

@@ -3,22 +3,23 @@
 import json
 import math
 import secrets
-import sys
 from argparse import Namespace
 from dataclasses import asdict
 from typing import Any
 
-from ..errors import ConceptError, check_chat, check_texts
+from ..errors import check_chat, check_texts, whole_number
 from ..io.writing import write_text
-from ..steering.options import check_hint, check_strength
+from ..steering.options import MAX_NEW_TOKENS, check_hint, check_strength, check_temperature
 from .outputs import check_output
 from .request import Request
+from .terminal import note, show
 
 
 def run(args: Namespace) -> None:
     request = Request(args)
     check_strength(args.strength, args.rule)
     check_hint(args.hint, args.rule)
+    check_temperature(args.temperature)
     check_chat(args.chat, args.system, args.thinking)
     check_texts("prompt", args.prompt)
     page = None if args.html is None else check_output(args.html)
@@ -41,12 +42,12 @@ def run(args: Namespace) -> None:
     options = _options(args, model, tokenizer, inputs["input_ids"].shape[1])
     seed = secrets.randbelow(10**6) if args.seed is None else args.seed
     if options["do_sample"] and args.seed is None and not args.json:
-        print(f"Sampling with --seed {seed}", file=sys.stderr)
+        note(f"Sampling with --seed {seed}")
 
     texts = {}
     for name, custom in (("plain", {}), ("guided", {"custom_generate": strategy})):
         if not args.json:
-            print(f"\nGuided by {concept.name}:" if custom else "Plain:")
+            show(f"\nGuided by {concept.name}:" if custom else "Plain:")
         printer = Printer(tokenizer, concept, "" if args.chat else args.prompt, quiet=args.json)
         torch.manual_seed(seed)
         model.generate(**inputs, **options, **custom, streamer=printer)
@@ -57,12 +58,12 @@ def run(args: Namespace) -> None:
         result |= {name: getattr(args, name) for name in ("model", "rule", "k", "strength")}
         result |= {"seed": seed if options["do_sample"] else None}
         trace = {"trace": [asdict(step, dict_factory=_finite) for step in steps]} if args.explain else {}
-        print(json.dumps(result | trace, ensure_ascii=False))
+        show(json.dumps(result | trace, ensure_ascii=False))
     elif args.explain:
         explain(steps)
     if page and strategy.trace:
         write_text(page, strategy.trace.to_html())
-        print(f"Wrote {page}", file=sys.stderr)
+        note(f"Wrote {page}")
 
 
 def _inputs(args: Namespace, model: Any, tokenizer: Any) -> dict[str, Any]:
@@ -75,14 +76,13 @@ def _inputs(args: Namespace, model: Any, tokenizer: Any) -> dict[str, Any]:
 
 
 def _options(args: Namespace, model: Any, tokenizer: Any, prompt_tokens: int) -> dict[str, Any]:
-    from ..backends.hf.model.families import position_limit
+    from ..backends.hf.model.families import context_length
 
     count = args.max_new_tokens or (200 if args.chat else 40)
-    if (limit := position_limit(model)) and prompt_tokens + count > limit + 1:
-        raise ConceptError(
-            f"The prompt has {prompt_tokens} tokens and the model's context is {limit}, so --max-new-tokens can be "
-            f"at most {limit + 1 - prompt_tokens}."
-        )
+    if (context := context_length(model)) and count > (room := max(context - prompt_tokens, 1)):
+        note(f"The text stops at the model's context of {context:,} tokens, so at most {room:,} are new.")
+        count = room
+    whole_number("--max-new-tokens", count, 1, MAX_NEW_TOKENS)  # some models have no context
     given = {name: getattr(args, name) for name in ("temperature", "top_k", "top_p", "min_p")}
     sampling = {name: value for name, value in given.items() if value is not None}
     samples = (args.sample or bool(sampling)) and args.temperature != 0

@@ -7,19 +7,22 @@ from importlib import import_module
 
 from ..errors import ConceptError
 from .arguments import parse
+from .terminal import note, plain_warnings, use_utf8
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    use_utf8()
     args = parse(sys.argv[1:] if argv is None else argv)
     try:
-        status = import_module(f".{args.command}", __package__).run(args)
+        with plain_warnings():
+            status = import_module(f".{args.command}", __package__).run(args)
         sys.stdout.flush()
-    except ConceptError as error:
-        print(f"frh: error: {error}", file=sys.stderr)
-        return 2
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:  # `frh ... | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
+    except (ConceptError, OSError, MemoryError) as error:
+        note(f"frh: error: {'Memory ran out.' if isinstance(error, MemoryError) else error}")
+        return 2
     return status or 0

@@ -1,11 +1,14 @@
 """What commands put out: files, checked before any time is spent, and tables."""
 
 import os
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
 from ..errors import ConceptError
 from ..io.pages import GENERATOR
+from ..io.writing import check_folder
+from .terminal import show, visible
 
 _HEAD = 300  # bytes in which one of our files names itself
 
@@ -13,8 +16,7 @@ _HEAD = 300  # bytes in which one of our files names itself
 def check_output(path: str | Path, signature: str = GENERATOR) -> Path:
     """A file can be written there. One that exists is replaced only if it is our own output of the same kind."""
     path = Path(path)
-    if not path.parent.is_dir():
-        raise ConceptError(f"Can't write {path}: there is no folder {path.parent}.")
+    check_folder(path)
     if not os.access(path.parent, os.W_OK):
         raise ConceptError(f"Can't write {path}: its folder is read-only.")
     if path.exists():
@@ -47,7 +49,7 @@ def page_and_json(name: str, kind: str) -> tuple[Path, Path]:
 
 
 def print_table(rows: Iterable[Iterable[object]]) -> None:
-    cells = [["".join(c if c.isprintable() else " " for c in str(cell)) for cell in row] for row in rows]
+    cells = [[visible(re.sub(r"[\t\n\u2028\u2029]", " ", str(cell))) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
-        print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+        show("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())

@@ -1,13 +1,15 @@
 """`frh run`: guide every prompt of a data set."""
 
-import sys
 from argparse import Namespace
 
 from ..errors import ConceptError, check_chat
 from ..jobs.journal import Journal
+from ..jobs.lock import owning
 from ..jobs.source import Source
-from ..steering.options import check_hint, check_strength
+from ..jobs.workers import Team, is_launched, launched_state
+from ..steering.options import check_hint, check_strength, check_temperature
 from .request import FLAGS, Request, has_concept
+from .terminal import note
 
 
 def run(args: Namespace) -> int:
@@ -18,14 +20,16 @@ def run(args: Namespace) -> int:
         raise ConceptError("--no-family doesn't apply to the concepts of --concept-column.")
     check_strength(args.strength, args.rule)
     check_hint(args.hint, args.rule)
+    check_temperature(args.temperature)
     check_chat(args.chat, args.system, args.thinking)
-    Journal(args.output)  # refuses an unrelated file
+    if not is_launched():  # so as not to load a model for nothing; the workers of a launch check together, later
+        with owning(args.output, Team()):
+            Journal(args.output)
     source = Source(args.prompts, args.column, args.concept_column)
 
     import torch
 
     from ..jobs import runner
-    from ..jobs.workers import launched_state
     from ..space import ConceptSpace
     from .loading import load
 
@@ -36,7 +40,7 @@ def run(args: Namespace) -> int:
     parts = request.parts(ConceptSpace(model, tokenizer, languages=request.languages))
     names = (
         *("column", "concept_column", "chat", "system", "thinking", "k", "rule", "strength", "hint", "capture"),
-        *("max_new_tokens", "temperature", "top_k", "top_p", "min_p", "seed", "batch_size"),
+        *("max_new_tokens", "temperature", "top_k", "top_p", "min_p", "seed", "batch_size", "on_rule_change"),
     )
     options = {name: getattr(args, name) for name in names}
     concept = sum(parts[1:], parts[0]) if parts else None
@@ -46,5 +50,5 @@ def run(args: Namespace) -> int:
     if state and not state.is_main_process:
         return 0
     bad = f"; {summary.errors:,} of them failed, and say why under generation_error" if summary.errors else ""
-    print(f"{args.output} has {summary.rows:,} rows{bad}", file=sys.stderr)
+    note(f"{args.output} has {summary.rows:,} rows{bad}")
     return 1 if summary.errors else 0

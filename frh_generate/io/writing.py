@@ -1,5 +1,6 @@
 """Writing a file so that a reader or a crash never meets half of it."""
 
+import hashlib
 import os
 import uuid
 from collections.abc import Iterator
@@ -9,11 +10,16 @@ from pathlib import Path
 from ..errors import ConceptError
 
 
+def check_folder(path: str | os.PathLike[str]) -> None:
+    if not os.path.isdir(folder := Path(path).parent):
+        raise ConceptError(f"Can't write {path}: there is no folder {folder}.")
+
+
 @contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     """A draft to write to. It takes the place of `path` if the block ends well."""
     target = Path(os.path.realpath(path))
-    draft = target.parent / f".{uuid.uuid4().hex}.tmp"
+    draft = target.parent / f"{_draft_prefix(target)}{uuid.uuid4().hex}.tmp"
     if target.exists() and not target.is_file():
         raise ConceptError(f"Can't write {path}: it isn't a plain file.")
     try:
@@ -27,6 +33,17 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     finally:
         if os.path.exists(draft):
             draft.unlink()
+
+
+def remove_drafts(path: str | os.PathLike[str]) -> None:
+    """Those that a killed writer of `path` left. The caller must be its only writer."""
+    target = Path(os.path.realpath(path))
+    for draft in target.parent.glob(f"{_draft_prefix(target)}*.tmp"):
+        draft.unlink(missing_ok=True)
+
+
+def _draft_prefix(target: Path) -> str:
+    return f".{hashlib.sha256(os.fsencode(target.name)).hexdigest()[:16]}-"  # the name itself may be too long
 
 
 def write_text(path: str | os.PathLike[str], text: str) -> None:

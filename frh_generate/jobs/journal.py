@@ -7,7 +7,6 @@ to a file of its own in `OUT.parts/`; a torn line is ignored. Once every row is 
 import json
 import os
 import uuid
-import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -16,45 +15,78 @@ from typing import Any
 import numpy as np
 
 from ..errors import ConceptError
-from ..io.writing import replacing, write_text
+from ..io.writing import check_folder, remove_drafts, replacing, write_text
+from .options import KEEP, REDO
 
 _FORMAT, _VERSION = "frh-run", 1
 _PART = "*.part"
+# What decides a row's tokens, but comes with the release and not from the user. A record without a key has this value.
+_METHOD = {"rule_revision": 1, "continues_replies": False}
+_MIXED = "earlier_methods"
 
 
 class Journal:
+    """Whoever writes through it must own the output."""
+
     def __init__(self, output: str | os.PathLike[str]) -> None:
         self.output = Path(output)
         self._record, self._parts = Path(f"{self.output}.run.json"), Path(f"{self.output}.parts")
         self._own = self._parts / f"{uuid.uuid4().hex}.part"
-        if not self.output.parent.is_dir():
-            raise ConceptError(f"Can't write {self.output}: there is no folder {self.output.parent}.")
-        self._earlier = self._read_record()
-        if self._earlier is None and (self.is_merged or any(self._parts.glob(_PART))):
+        check_folder(output)
+        if self._read_record() is None and self._is_begun:
             raise ConceptError(f"{self.output} exists, and has no {self._record.name} to show that it is a run's.")
 
     @property
     def is_merged(self) -> bool:
         return self.output.exists() and (not self.output.is_file() or self.output.stat().st_size > 0)
 
-    def begin(self, settings: dict[str, Any], rule_revision: int) -> None:
+    @property
+    def _is_begun(self) -> bool:
+        return self.is_merged or any(self._parts.glob(_PART))
+
+    def begin(self, settings: dict[str, Any], method: dict[str, Any], on_rule_change: str | None) -> None:
         """Record the settings or, if there are rows already, check that they were made with the same."""
-        settings = json.loads(json.dumps(settings))
-        if self._earlier is not None and (self.is_merged or any(self._parts.glob(_PART))):
-            was = self._earlier.get
-            now = dict.fromkeys(self._earlier.keys() - {"format", "version", "rule_revision"}) | settings
-            changes = "; ".join(f"{k} was {was(k)!r} and is now {v!r}" for k, v in now.items() if was(k) != v)
-            if changes:
-                raise ConceptError(f"{self.output} was begun with other settings: {changes}. Choose another output.")
-            if not self.is_merged and was("rule_revision", 1) != rule_revision:
-                warnings.warn(
-                    f"{self.output} was begun by a release whose rule wrote other tokens. Its finished rows are kept. "
-                    f"To have all rows from one rule, stop, delete {self._parts} and run again.",
-                    stacklevel=3,
+        record = {"format": _FORMAT, "version": _VERSION, **settings, **method}
+        earlier = self.check(settings) if self._is_begun else None
+        with self._guard():
+            remove_drafts(self.output)
+            remove_drafts(self._record)
+        if earlier is not None:
+            if self.is_merged:
+                return
+            was, mixed = _method(earlier), earlier.get(_MIXED, [])
+            if was == _method(method) and not (mixed and on_rule_change == REDO):
+                return
+            done = int((self.places(settings["rows"])[1][:, 0] >= 0).sum())
+            if on_rule_change == REDO or not done:
+                self.tidy()  # first, so that no old row is ever under the new record
+            elif done == settings["rows"] or not (settings["strength"] or method.get("continues_replies")):
+                return  # the rule has nothing more to write
+            elif on_rule_change == KEEP:
+                record[_MIXED] = [*mixed, was]
+            else:
+                raise ConceptError(
+                    f"{self.output} was begun by a release that wrote other tokens under the rule "
+                    f"{settings['rule']!r}, and {done:,} of its {settings['rows']:,} rows are done. Add "
+                    f"--on-rule-change {KEEP} to keep them beside rows of this release, or --on-rule-change {REDO} to "
+                    f"write them again. In Python, pass on_rule_change={KEEP!r} or {REDO!r}."
                 )
-        else:
-            record = {"format": _FORMAT, "version": _VERSION, **settings, "rule_revision": rule_revision}
-            write_text(self._record, json.dumps(record, indent=1) + "\n")
+        write_text(self._record, json.dumps(record, indent=1) + "\n")
+
+    def check(self, settings: dict[str, Any]) -> dict[str, Any]:
+        """The record, if it has these settings."""
+        if (record := self._read_record()) is None:
+            raise ConceptError(f"{self._record} is missing. All workers must share its folder.")
+        now = dict.fromkeys(record.keys() - {"format", "version", _MIXED, *_METHOD}) | json.loads(json.dumps(settings))
+        changes = [f"{k} was {record.get(k)!r} and is now {v!r}" for k, v in now.items() if record.get(k) != v]
+        if changes:
+            subject = "another input" if record.get("input_hash") != now["input_hash"] else "other settings"
+            raise ConceptError(f"{self.output} was begun with {subject}: {'; '.join(changes)}. Choose another output.")
+        return record
+
+    def forget_if_empty(self) -> None:
+        if not self._is_begun:
+            self._record.unlink(missing_ok=True)
 
     def places(self, count: int) -> tuple[list[Path], np.ndarray]:
         """The part files, and for each row [its file, its offset], or -1 if it isn't done."""
@@ -102,17 +134,18 @@ class Journal:
         return errors
 
     def tidy(self) -> None:
-        for path in self._parts.glob(_PART):
-            path.unlink(missing_ok=True)
+        with self._guard():
+            for path in self._parts.glob(_PART):
+                path.unlink(missing_ok=True)
         with suppress(OSError):
             self._parts.rmdir()
 
     def _read_record(self) -> dict[str, Any] | None:
         if not self._record.exists():
             return None
-        with suppress(OSError, ValueError, LookupError, TypeError):
+        with suppress(OSError, ValueError, LookupError, TypeError, RecursionError):
             record = json.loads(self._record.read_bytes())
-            if (record["format"], record["version"]) == (_FORMAT, _VERSION):
+            if (record["format"], record["version"]) == (_FORMAT, _VERSION) and isinstance(record.get(_MIXED, []), list):
                 return record
         raise ConceptError(f"{self._record} exists, and isn't a version {_VERSION} record of a run.")
 
@@ -122,3 +155,7 @@ class Journal:
             yield
         except OSError as error:
             raise ConceptError(f"Can't use {self._parts}: {error.strerror}. The same command resumes.") from error
+
+
+def _method(record: dict[str, Any]) -> dict[str, Any]:
+    return {name: record.get(name, default) for name, default in _METHOD.items()}

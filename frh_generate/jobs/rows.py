@@ -1,6 +1,7 @@
 """Turning a data set's rows into results, a batch at a time."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -8,11 +9,12 @@ from accelerate.utils.memory import clear_device_cache, should_reduce_batch_size
 
 from ..backends.hf.entry.strategy import CapturedDecoding
 from ..backends.hf.generation.prompting import check_room, continue_greedily, encode_prompts, similar_lengths
+from ..backends.hf.model.families import context_length
 from ..backends.hf.tuning.capture import Capture
 from ..concepts.builder import Builder
 from ..concepts.concept import Concept
 from ..errors import ConceptError, check_texts
-from ..io.tables import column_key
+from ..io.columns import as_text, column_key
 from ..probing.reader import Reader
 from ..probing.scores import token_scores
 from .sampling import Sampling
@@ -52,12 +54,33 @@ class Writer:
         self._capture = capture
         self._named = lru_cache(256)(builder.concept)
 
+    def check_options(self) -> None:
+        """Refuse what would be recorded as a fault of every row, and is one of the options."""
+        count, context = self._settings["max_new_tokens"], context_length(self._model)
+        least = len(self._encode({self._source.column: "?"}))  # a missing chat template shows here
+        if not context:
+            return
+        shortest = context
+        for row in self._source:
+            with suppress(ConceptError):
+                shortest = min(shortest, len(self._encode(row)))
+            if shortest + count <= context:
+                return
+        shortest = least if shortest == context else shortest
+        if shortest + count > context:
+            raise ConceptError(
+                f"No prompt has room for {count:,} new tokens in the model's context of {context:,}. "
+                f"max_new_tokens (--max-new-tokens) can be at most {max(context - shortest, 0):,}."
+            )
+
     def write(self, rows: Sequence[tuple[int, Mapping[str, Any]]]) -> Iterator[Done]:
         """Every row gets a line, in no set order. A batch that runs out of memory halves the size from then on."""
         tasks = []
         for number, row in rows:
             try:
-                tasks.append(Task(number, row, self._encode(row), self._concept_of(row)))
+                ids = self._encode(row)
+                check_room(self._model, [ids], self._settings["max_new_tokens"])
+                tasks.append(Task(number, row, ids, self._concept_of(row)))
             except ConceptError as error:
                 yield _failure(number, row, str(error))
         while tasks:
@@ -84,13 +107,12 @@ class Writer:
             check_texts("prompt", ["" if prompt in (None, []) else prompt])
         chat = {name: self._settings[name] for name in ("system", "thinking") if name in self._settings}
         (ids,) = encode_prompts(tokenizer, [prompt], self._settings["chat"] or isinstance(prompt, list), **chat)
-        check_room(self._model, [ids], self._settings["max_new_tokens"])
         return ids
 
     def _concept_of(self, row: Mapping[str, Any]) -> Concept | None:
         column = self._source.concept_column
-        name = row[column_key(row, column, "The row")] if column else None
-        return self._named(str(name).strip()) if name is not None and str(name).strip() else self._concept
+        name = as_text(row[column_key(row, column, "The row")]) if column else ""
+        return self._named(name) if name else self._concept
 
     def _attempt(self, tasks: list[Task]) -> Done | None:
         try:

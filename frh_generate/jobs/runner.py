@@ -8,7 +8,6 @@ from typing import Any
 
 from transformers.utils.logging import tqdm
 
-from ..backends.hf.generation.prompting import encode_prompts
 from ..backends.hf.model.unwrapping import language_model
 from ..backends.hf.tuning.capture import Capture
 from ..concepts.concept import Concept
@@ -16,16 +15,19 @@ from ..concepts.hints import SUBJECT, WORDS
 from ..errors import ConceptError, check_chat, whole_number
 from ..head.head import Identity
 from ..io import storage
+from ..io.writing import check_folder
 from ..lexicon.wordnet import is_synset
 from ..space import open_model
 from ..steering.guidance import Guidance, refuse_own_rule
 from ..steering.hinting import Hint
-from ..steering.options import DEFAULT_K, DEFAULT_RULE, RULE_REVISIONS
+from ..steering.options import DEFAULT_K, DEFAULT_RULE, MAX_BATCH_SIZE, MAX_NEW_TOKENS, RULE_REVISIONS
 from .journal import Journal
+from .lock import owning
+from .options import check_rule_change
 from .rows import Writer
 from .sampling import Sampling
 from .source import Source
-from .workers import launched_state
+from .workers import Team, launched_state
 
 _SORTED_BATCHES = 16  # batches' worth of rows that are held and grouped by length
 
@@ -61,20 +63,24 @@ def run(
     thinking: bool = True,
     capture: bool = True,
     hint: bool | str = True,
+    on_rule_change: str | None = None,
 ) -> RunSummary:
     """Guide each prompt of a file, a hub data set, or an iterable of prompts or rows, and write JSON Lines.
 
     A row's concept is in `concept_column` or, where that is blank or not given, `concept`. After an interruption, the
-    same call resumes. Under `accelerate launch` or `torchrun`, call it in every process.
+    same call resumes. If the release that began the run wrote other tokens, `on_rule_change` must say whether to "keep"
+    its rows or "redo" them. Under `accelerate launch` or `torchrun`, call it in every process.
     """
     if concept is None and concept_column is None:
         raise ConceptError("Give a concept for all rows, or a concept_column.")
     refuse_own_rule(rule, "A run")
-    journal, sampling = Journal(output), Sampling(temperature, top_k, top_p, min_p)
-    guidance, batch_size = Guidance([None], k, rule, strength, hint), whole_number("batch_size", batch_size, 1)
+    check_rule_change(on_rule_change)
+    check_folder(output)
+    sampling, guidance = Sampling(temperature, top_k, top_p, min_p), Guidance([None], k, rule, strength, hint)
+    batch_size = whole_number("batch_size", batch_size, 1, MAX_BATCH_SIZE)
+    max_new_tokens = whole_number("max_new_tokens", max_new_tokens, 1, MAX_NEW_TOKENS)
     source = prompts if isinstance(prompts, Source) else Source(prompts, column, concept_column)
     model = language_model(model)
-    encode_prompts(tokenizer, ["?"], chat, system, thinking)  # a missing chat template isn't a fault of each row
     builder, reader = open_model(model, tokenizer, languages)
     concept = None if concept is None else builder.own(concept)
     if isinstance(guidance.hint, str):
@@ -83,38 +89,53 @@ def run(
         **_identity(model, builder.head.identity, concept),
         **{"rows": source.count, "input_hash": source.digest, "column": column, "concept_column": concept_column},
         **{"languages": builder.origin.languages, "chat": bool(chat), "k": guidance.k, "rule": rule},
-        **{"strength": guidance.strength, "max_new_tokens": whole_number("max_new_tokens", max_new_tokens, 1)},
+        **{"strength": guidance.strength, "max_new_tokens": max_new_tokens},
         **sampling.settings,
         **check_chat(chat, system, thinking),
         **({} if hint is True else {"hint": guidance.hint}),
         "seed": whole_number("seed", seed, 0),
     }
-    state = launched_state(cpu=model.device.type == "cpu")
-    rank, workers = (state.process_index, state.num_processes) if state else (0, 1)
-    wait = state.wait_for_everyone if state else lambda: None
+    method = {"rule_revision": RULE_REVISIONS[rule], **({"continues_replies": True} if source.has_open_replies else {})}
+    writer = Writer(
+        model, builder, reader, source, concept, sampling, settings, batch_size, Capture() if capture else None
+    )
+    writer.check_options()
 
-    journal.begin(settings, RULE_REVISIONS[rule])
-    was_merged = journal.is_merged
-    wait()  # no row is written until every worker has agreed to the record
-    if not was_merged:
-        writer = Writer(
-            model, builder, reader, source, concept, sampling, settings, batch_size, Capture() if capture else None
-        )
-        _work(writer, source, journal, batch_size, rank, workers)
-        wait()
-        if rank == 0:
-            journal.merge(source.count)
-        wait()
-    summary = RunSummary(source.count, journal.count_errors(source.count))
-    if rank == 0:
-        journal.tidy()
+    team = Team(launched_state(cpu=model.device.type == "cpu"))
+    with owning(output, team):
+        with team.together():
+            journal = Journal(output)
+            if team.rank == 0:
+                journal.begin(settings, method, on_rule_change)
+        with team.together():  # no row is written until every worker has agreed to the record
+            journal.check(settings)
+            was_merged = journal.is_merged
+        if not was_merged:
+            _finish(writer, source, journal, batch_size, team)
+        summary = RunSummary(source.count, journal.count_errors(source.count))
+        if team.rank == 0:
+            journal.tidy()
     return summary
 
 
-def _work(writer: Writer, source: Source, journal: Journal, batch_size: int, rank: int, workers: int) -> None:
+def _finish(writer: Writer, source: Source, journal: Journal, batch_size: int, team: Team) -> None:
+    try:
+        _work(writer, source, journal, batch_size, team)
+    except ConceptError:
+        if team.size == 1:  # another worker may be about to write under the record
+            journal.forget_if_empty()
+        raise
+    team.wait()
+    with team.together():
+        if team.rank == 0:
+            source.check_unchanged()
+            journal.merge(source.count)
+
+
+def _work(writer: Writer, source: Source, journal: Journal, batch_size: int, team: Team) -> None:
     """Each worker takes every `workers`-th row, unless an earlier attempt finished it."""
-    done = journal.places(source.count)[1][:, 0] >= 0
-    left = ((index, row) for index, row in islice(enumerate(source), rank, source.count, workers) if not done[index])
+    rank, workers, done = team.rank, team.size, journal.places(source.count)[1][:, 0] >= 0
+    left = ((index, row) for index, row in islice(enumerate(source), rank, None, workers) if not done[index])
     share, title = done[rank::workers], "Generating" if workers == 1 else f"Generating (worker 1 of {workers})"
     tokens, start = 0, time.perf_counter()
     hidden = {"disable": True} if rank else {}

@@ -12,15 +12,18 @@ from transformers import MinPLogitsWarper, TemperatureLogitsWarper, TopKLogitsWa
 
 from ..backends.hf.generation.handover import LateProcessor
 from ..errors import ConceptError, whole_number
+from ..steering.options import check_temperature
 
 
 class Sampling:
     """Checked options. At temperature 0, decoding is greedy."""
 
     def __init__(self, temperature: float | None, top_k: int | None, top_p: float | None, min_p: float | None) -> None:
-        for name, value, most in (("temperature", temperature, 100), ("top_p", top_p, 1), ("min_p", min_p, 1)):
-            if value is not None and not (isinstance(value, Real) and 0 <= value <= most):
-                raise ConceptError(f"{name} must be from 0 to {most}, got {value!r}.")
+        check_temperature(temperature)
+        for name, value in (("top_p", top_p), ("min_p", min_p)):
+            if value is not None and not (isinstance(value, Real) and 0 <= value <= 1):
+                raise ConceptError(f"{name} must be from 0 to 1, got {value!r}.")
+        top_p, min_p = (None if value is None else float(value) for value in (top_p, min_p))
         top_k = None if top_k is None else whole_number("top_k", top_k, 0)
         if temperature is None:
             temperature = 0 if (top_k, top_p, min_p) == (None, None, None) else 1

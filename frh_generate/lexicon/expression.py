@@ -4,7 +4,6 @@ sum  = term {("+" | "-") term}
 term = ("+" | "-") term | number "*" term | "(" sum ")" | name
 """
 
-import math
 import re
 
 from ..errors import ConceptError
@@ -17,6 +16,7 @@ _SIGN = f"[{re.escape(''.join(_SIGNS))}]"
 # stay whole.
 _TOKEN = re.compile(rf"{_SIGN}|[*()]|[^\s*()]+(?:\s+(?!{_SIGN})[^\s*()]+)*")
 _MAX_DEPTH = 100
+MAX_WEIGHT = 1_000_000
 
 
 def parse(expression: str) -> Terms:
@@ -27,8 +27,8 @@ def parse(expression: str) -> Terms:
     terms = parser.sum(depth=0)
     if parser.tokens:
         raise parser.unexpected()
-    if not all(math.isfinite(weight) for weight, _ in terms):
-        raise parser.error("a weight is not finite")
+    if not all(abs(weight) <= MAX_WEIGHT for weight, _ in terms):
+        raise parser.error(f"a weight is not finite, or is over {MAX_WEIGHT:,}")
     return terms
 
 

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from ....errors import ConceptError, check_chat
+from ....io.columns import ends_in_reply
 from ..model.families import context_length
 from ..model.prompt import Prompt
 from ..model.unwrapping import Model
@@ -38,15 +39,26 @@ def encode_prompts(
         conversations = [c if c[0]["role"] == "system" else [first, *c] for c in conversations]
     if not thinking:
         values |= {"enable_thinking": False, "thinking": False}
+    return [_encode_chat(tokenizer, conversation, thinking, values) for conversation in conversations]
+
+
+def _encode_chat(tokenizer: Any, messages: list[Any], thinking: bool, values: dict[str, Any]) -> list[int]:
+    """A last message of the assistant's is continued. Any other gets a reply."""
+    goes_on = ends_in_reply(messages)
+    ending = {"continue_final_message": goes_on, "add_generation_prompt": not goes_on}
     try:
         if _is_mistrals(tokenizer):  # it never reads a control token out of text
-            return tokenizer.apply_chat_template(conversations, add_generation_prompt=True)["input_ids"]
-        texts = tokenizer.apply_chat_template(conversations, add_generation_prompt=True, tokenize=False, **values)
+            return tokenizer.apply_chat_template(messages, **ending)["input_ids"]
+        text = tokenizer.apply_chat_template(messages, tokenize=False, **ending, **values)
     except Exception as error:  # templates and Mistral's checks raise errors of many kinds
         raise ConceptError(f"The chat template refuses these messages: {error}") from error
-    if not thinking:  # some templates have no switch, and always open the block
-        texts = [f"{text}\n</think>\n\n" if text.rstrip().endswith("<think>") else text for text in texts]
-    return tokenizer(texts, add_special_tokens=False, verbose=False).input_ids
+    if not thinking and text.rstrip().endswith("<think>"):  # some templates have no switch, and always open the block
+        text += "\n</think>\n\n"
+    try:
+        text.encode()
+    except UnicodeEncodeError as error:
+        raise ConceptError("A chat message isn't valid Unicode.") from error
+    return tokenizer(text, add_special_tokens=False, verbose=False).input_ids
 
 
 def check_room(model: Model, prompts: Sequence[Sequence[int]], new_tokens: int) -> None:
