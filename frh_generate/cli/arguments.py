@@ -35,9 +35,7 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
 
 def _parser() -> argparse.ArgumentParser:
     # No abbreviations: a later flag would change what they mean.
-    parser = _Parser(
-        "frh", description="Steer and read a language model by concept.", allow_abbrev=False
-    )
+    parser = _Parser("frh", description="Steer and read a language model by concept.", allow_abbrev=False)
     commands = parser.add_subparsers(dest="command", required=True)
 
     for name, summary, add_arguments in (

@@ -39,7 +39,9 @@ def is_hub_name(source: str) -> bool:
 
 def is_stream(source: str) -> bool:
     """Whether it can be read only once, as a pipe can."""
-    return source == STANDARD_INPUT or (os.path.exists(source) and not (os.path.isfile(source) or os.path.isdir(source)))
+    return source == STANDARD_INPUT or (
+        os.path.exists(source) and not (os.path.isfile(source) or os.path.isdir(source))
+    )
 
 
 def is_saved_data_set(path: str) -> bool:
@@ -49,7 +51,7 @@ def is_saved_data_set(path: str) -> bool:
 
 
 def looks_like_path(argument: str, most_words: int = 2) -> bool:
-    """`notes.txt`, `./notes` and `in/notes.bak` do. `AC/DC`, `node.js` and a sentence that ends in a file's name don't."""
+    """`notes.txt`, `./notes` and `in/notes.bak` do. `AC/DC`, `node.js` and a sentence about a file don't."""
     words, folder = len(argument.split()), os.path.dirname(argument)
     is_placed = bool(_ROOTED.match(argument) or (folder and os.path.isdir(folder)))
     if "\n" in argument:

@@ -97,7 +97,9 @@ def _by_first_lines(lines: Iterator[str], name: str, wanted: str, is_prose: bool
     """Spreadsheets save tables as .txt, and a pipe has no name. Either is a table if it starts by naming the column."""
     found, lines = peek(lines, 2)
     first, second = (*found, "", "")[:2]
-    opens_list = re.match(r"\s*\[\s*\{", first + second) and (first.strip() == "[" or f'"{fold(wanted)}"' in fold(first))
+    opens_list = re.match(r"\s*\[\s*\{", first + second) and (
+        first.strip() == "[" or f'"{fold(wanted)}"' in fold(first)
+    )
     if opens_list or column_keys(json_rows.as_object(first) or (), wanted):
         return json_rows.records(lines, name, wanted, by_lines=False)
     for separator in delimited.TABS_FIRST:

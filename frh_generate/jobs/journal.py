@@ -145,7 +145,9 @@ class Journal:
             return None
         with suppress(OSError, ValueError, LookupError, TypeError, RecursionError):
             record = json.loads(self._record.read_bytes())
-            if (record["format"], record["version"]) == (_FORMAT, _VERSION) and isinstance(record.get(_MIXED, []), list):
+            if (record["format"], record["version"]) == (_FORMAT, _VERSION) and isinstance(
+                record.get(_MIXED, []), list
+            ):
                 return record
         raise ConceptError(f"{self._record} exists, and isn't a version {_VERSION} record of a run.")
 

@@ -5,9 +5,6 @@ import sys
 import pytest
 from transformers import T5Config
 
-from frh_generate import ConceptError
-from frh_generate.io.word_lists import read_word_list
-
 
 @pytest.fixture
 def generate(frh, folder):
@@ -109,20 +106,3 @@ def test_bad_input_gets_one_message(frh, folder, arguments, message):
 def test_an_encoder_decoder_model_is_refused(frh, tmp_path):
     T5Config().save_pretrained(tmp_path)
     assert "encoder-decoder" in frh("generate", "I", "--concept", "music", "--model", tmp_path)[2]
-
-
-@pytest.mark.parametrize(
-    "text", ["café\nflat white\n", "\ufeffcafé\r\n\r\nflat white", '"café";"flat white";', "café,,\r,\r flat white\t"]
-)
-def test_a_word_list_reads_the_same_however_it_was_saved(tmp_path, text):
-    (tmp_path / "words").write_bytes(text.encode())
-    assert read_word_list(str(tmp_path / "words")) == ["café", "flat white"]
-
-
-@pytest.mark.parametrize(
-    ("data", "message"), [("café".encode("cp1252"), "UTF-8"), (b"t\0e\0a\0", "UTF-8"), (b'"tea', "quotes")]
-)
-def test_an_unreadable_word_list_says_why(tmp_path, data, message):
-    (tmp_path / "words").write_bytes(data)
-    with pytest.raises(ConceptError, match=message):
-        read_word_list(str(tmp_path / "words"))

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from frh_generate import audit, run
+from frh_generate import ConceptError, audit, run
 from frh_generate.concepts.sparse import Block
 from frh_generate.geometry.whitening import Whitening
 from frh_generate.io import cache, storage
@@ -63,8 +63,10 @@ def test_an_interrupted_run_resumes(smol, tmp_path):
     batches = []
     with smol.model.get_input_embeddings().register_forward_pre_hook(lambda _, args: batches.append(args[0].tolist())):
         prompts = [{"id": "007", "prompt": "I like"}, {"id": "008", "prompt": "We saw"}]
-        with pytest.warns(UserWarning, match="a release whose rule wrote other tokens"):
-            run(smol.model, smol.tokenizer, prompts, tmp_path / "texts.jsonl", "music", max_new_tokens=4)
+        arguments = (smol.model, smol.tokenizer, prompts, tmp_path / "texts.jsonl", "music")
+        with pytest.raises(ConceptError, match="a release that wrote other tokens"):
+            run(*arguments, max_new_tokens=4)
+        run(*arguments, max_new_tokens=4, on_rule_change="keep")
     kept, resumed = map(json.loads, (tmp_path / "texts.jsonl").read_text("utf-8").splitlines())
     assert (kept["id"], kept["generated_text"], kept["concept_score"]) == ("007", " music, and I", 0.15241)
     assert (resumed["id"], resumed["finish_reason"]) == ("008", "length")

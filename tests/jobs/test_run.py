@@ -9,7 +9,7 @@ import pytest
 import torch
 from scipy.stats import chisquare
 
-from frh_generate import ConceptError, run
+from frh_generate import ConceptError
 from frh_generate.jobs import rows as rows_module
 from frh_generate.jobs.sampling import Sampling
 
@@ -21,18 +21,6 @@ PROMPTS = [f"{prompt}{' and' * (index % 5)}" for index, prompt in enumerate(tiny
 
 def read(path):
     return [json.loads(line) for line in path.read_bytes().splitlines()]
-
-
-@pytest.fixture
-def go(rig, tmp_path):
-    def go(prompts=PROMPTS, name="out.jsonl", rig=rig, **options):
-        options = {"concept": rig.concept, "max_new_tokens": 6, "batch_size": 4} | options
-        summary = run(rig.model, rig.tokenizer, prompts, tmp_path / name, **options)
-        rows = read(tmp_path / name)
-        assert (summary.rows, summary.errors) == (len(rows), sum(row["finish_reason"] == "error" for row in rows))
-        return rows
-
-    return go
 
 
 def texts(rows):

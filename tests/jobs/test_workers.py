@@ -33,7 +33,11 @@ def test_two_workers_resume_one_and_one_resumes_two_after_a_kill(frh, arguments,
     launcher = launch([*arguments, "--batch-size", "1"], tmp_path / "killed")
     while len(list(parts.glob("*"))) < 2 and launcher.poll() is None:
         time.sleep(0.01)
-    psutil.Process(launcher.pid).children()[-1].kill()
+    workers = psutil.Process(launcher.pid).children()
+    workers[-1].suspend()  # so that the launch can't finish
+    status, _, refusal = frh(*arguments, "-o", tmp_path / "killed")
+    workers[-1].kill()
+    assert status == 2 and "Another run is writing" in refusal
     launcher.communicate(timeout=120)
     lines = [line for path in parts.iterdir() for line in path.read_bytes().splitlines()]
     assert launcher.returncode and 0 < len(lines) < len(expected) and not (tmp_path / "killed").exists()
@@ -47,6 +51,7 @@ def test_two_workers_resume_one_and_one_resumes_two_after_a_kill(frh, arguments,
     messages = launcher.communicate(timeout=300)[1]
     assert launcher.returncode == 0 and "tokens/s" in messages, messages
     assert texts(read(tmp_path / "killed")) == texts(read(tmp_path / "other")) == expected
+    assert not list(tmp_path.glob("*.lock*"))
 
 
 def test_the_exit_status_tells_of_bad_rows_also_when_run_again(frh, folder, tmp_path):

@@ -1,5 +1,8 @@
 """Finding a word's sentences."""
 
+import gzip
+
+import datasets
 import pytest
 
 from frh_generate import ConceptError
@@ -38,16 +41,31 @@ def test_a_folder_of_wrapped_prose_bare_lines_and_tables(tmp_path):
     (tmp_path / "c.jsonl").write_text('{"Text": "One line. Two lines."}\n{"text": null, "id": 2}\n')
     (tmp_path / ".hidden.txt").write_text("A hidden line.")
     (tmp_path / "d.png").write_bytes(b"\0line")
-    assert [use.text for use in uses_in(str(tmp_path), Word("line"), "text")] == [
+    (tmp_path / "e.json").write_text('[{"text": "A listed line."}]')
+    (tmp_path / "f.jsonl.gz").write_bytes(gzip.compress(b'{"text": "A packed line."}'))
+    datasets.Dataset.from_dict({"text": ["A saved line."]}).save_to_disk(tmp_path / "g")
+    (tmp_path / "h.txt").write_text("id\ttext\r\n1\tA tabbed line.\r\n")
+    (tmp_path / "notes.json").write_text('{"title": "A line of notes"}')
+    with pytest.warns(UserWarning) as skipped:
+        found = [use.text for use in uses_in(str(tmp_path), Word("line"), "text")]
+    assert [str(warning.message).rpartition(": ")[2] for warning in skipped] == [".hidden.txt, d.png.", "notes.json."]
+    assert found == [
         "Dr. Lee, who had been waiting since early morning, left the line.",
         "A line!",
         "a first line that is long enough to have been wrapped",
         "and a second line",
         "One line.",
         "Two lines.",
+        *(f"A {kind} line." for kind in ("listed", "packed", "saved", "tabbed")),
     ]
 
 
 def test_a_folder_with_no_text_is_refused(tmp_path):
     with pytest.raises(ConceptError, match="has no files that end in"):
+        list(uses_in(str(tmp_path), Word("line"), "text"))
+
+
+def test_a_folder_in_which_no_table_has_the_column_is_refused(tmp_path):
+    (tmp_path / "a.csv").write_text("sentence\nA line.\n")
+    with pytest.raises(ConceptError, match="Its columns are 'sentence'"):
         list(uses_in(str(tmp_path), Word("line"), "text"))

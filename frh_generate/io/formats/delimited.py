@@ -73,7 +73,7 @@ def _quoted(lines: Iterable[str], name: str, separator: str) -> Rows:
 
 
 def _tabbed(lines: Iterator[str], name: str) -> Rows:
-    """Spreadsheets quote cells as in CSV. Most other programs write quotes as they are, which then break CSV's rules."""
+    """Spreadsheets quote cells as in CSV. Other programs write quotes as they are, which breaks CSV's rules."""
     held: list[str] = []  # the lines of the row that is being read
     start, tabs, first_quoted = 1, 0, 0
 

@@ -64,7 +64,9 @@ def _rows(path: str, wanted: str | None) -> Iterator[tuple[int, list[Any]]]:
             fitting = [title for title, row in headers.items() if wanted and column_keys(map(as_text, row), wanted)]
             for title in (fitting or list(headers))[:1]:
                 if others := [other for other in headers if other != title]:
-                    warnings.warn(f"Only the sheet {title!r} of {path} is read, and not {listed(others)}.", stacklevel=1)
+                    warnings.warn(
+                        f"Only the sheet {title!r} of {path} is read, and not {listed(others)}.", stacklevel=1
+                    )
                 yield from _filled(results[title], formulas[title])
     except ConceptError:
         raise

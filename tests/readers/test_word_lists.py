@@ -1,0 +1,97 @@
+"""Lists of words, and telling a word from a path."""
+
+import json
+
+import pandas as pd
+import pytest
+
+from frh_generate import ConceptError
+from frh_generate.io.paths import looks_like_path
+from frh_generate.io.word_lists import read_word_list, split_words
+
+WORDS = ["café", "flat white"]
+
+
+@pytest.mark.parametrize(
+    "text", ["café\nflat white\n", "\ufeffcafé\r\n\r\nflat white", '"café";"flat white";', "café,,\r,\r flat white\t"]
+)
+def test_a_word_list_reads_the_same_however_it_was_saved(tmp_path, text):
+    (tmp_path / "words").write_bytes(text.encode())
+    assert read_word_list(str(tmp_path / "words")) == ["café", "flat white"]
+
+
+@pytest.mark.parametrize(
+    ("data", "message"), [("café".encode("cp1252"), "UTF-8"), (b"t\0e\0a\0", "UTF-8"), (b'"tea', "quotes")]
+)
+def test_an_unreadable_word_list_says_why(tmp_path, data, message):
+    (tmp_path / "words").write_bytes(data)
+    with pytest.raises(ConceptError, match=message):
+        read_word_list(str(tmp_path / "words"))
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "column"),
+    [
+        ("a.csv", "word,count\ncafé,12\nflat white,7\n", None),
+        ("a.csv", "Words\ncafé\nflat white\n", None),
+        ("a.csv", "café\nflat white\n", None),
+        ("a.txt", "count\tterm\r\n12\tcafé\r\n7\tflat white\r\n", None),
+        ("a.csv", "drink;count\ncafé;12\n;0\nflat white;7\n", "Drink"),
+        ("a.json", json.dumps(WORDS, indent=2), None),
+        ("a.txt", json.dumps(WORDS), None),
+        ("a.json", json.dumps({"drinks": WORDS}), None),
+        ("a.json", json.dumps({"drinks": WORDS, "foods": ["egg", "jam"]}), "drinks"),
+        ("a.jsonl", "\n".join(json.dumps({"word": word, "count": 1}) for word in WORDS), None),
+    ],
+)
+def test_words_come_from_a_table_or_from_json(tmp_path, name, text, column):
+    (tmp_path / name).write_bytes(text.encode())
+    assert read_word_list(str(tmp_path / name), column) == WORDS
+
+
+def test_words_come_from_a_workbook_with_or_without_a_heading(tmp_path):
+    pd.DataFrame({"count": [12, 7], "Word": WORDS}).to_excel(tmp_path / "a.xlsx", index=False)
+    pd.DataFrame({"word": WORDS}).to_excel(tmp_path / "b.xlsx", index=False, header=False)
+    assert read_word_list(str(tmp_path / "a.xlsx")) == read_word_list(str(tmp_path / "b.xlsx")) == WORDS
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("a.csv", "drink,count\ncafé,12\ntea,7", "--words-column"),
+        ("a.txt", "café\t12\ntea\t7", "--words-column"),
+        ("a.json", '[{"drink": "tea", "count": 1}]', "--words-column"),
+        ("a.txt", '["tea", "café",]', "start as JSON does"),
+    ],
+)
+def test_a_table_with_no_plain_column_of_words_is_refused(tmp_path, name, text, message):
+    (tmp_path / name).write_bytes(text.encode())
+    with pytest.raises(ConceptError, match=message):
+        read_word_list(str(tmp_path / name))
+
+
+def test_a_grid_of_words_is_read_whole_and_says_so(tmp_path):
+    (tmp_path / "a.csv").write_text("tea,latte\nmocha,cola\n")
+    with pytest.warns(UserWarning, match="Every cell"):
+        assert read_word_list(str(tmp_path / "a.csv")) == ["tea", "latte", "mocha", "cola"]
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("咖啡，拿铁、摩卡；茶", ["咖啡", "拿铁", "摩卡", "茶"]),
+        ('"a; b"，"c，d"; 12" disc; 7" disc', ["a; b", "c，d", '12" disc', '7" disc']),
+        ('["a, b", "c"]', ["a, b", "c"]),
+        ("[sic], word", ["[sic]", "word"]),
+    ],
+)
+def test_typed_words(text, words):
+    assert split_words(text) == words
+
+
+def test_a_path_is_told_from_a_word_or_a_sentence(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "in").mkdir()
+    paths = ["a.docx", "My notes.TXT", "in/a", "in/my own notes.txt", "out/a.bak", "./a", "~/a", "/a/b", "C:\\a\\b"]
+    others = ["AC/DC", "24/7", "node.js", "example.com/page", "Please open the file notes.txt", "/ is a slash", ".txt"]
+    assert [argument for argument in paths + others if looks_like_path(argument)] == paths
