@@ -12,6 +12,7 @@ from .formats import delimited, hub, json_rows
 from .text import peek, read_lines, title
 
 _NAME = re.compile(r"[^\W\d][\w.-]{0,29}( [\w.-]{1,30})?")  # of a column, as far as one can tell
+_TITLE_LINES = 10  # in which a header is looked for below a title
 
 
 class Row(NamedTuple):
@@ -95,7 +96,7 @@ def _binary(source: str, kind: str, names: Sequence[str]) -> Records:
 
 def _by_first_lines(lines: Iterator[str], name: str, wanted: str, is_prose: bool) -> Records | _Plain:
     """Spreadsheets save tables as .txt, and a pipe has no name. Either is a table if it starts by naming the column."""
-    found, lines = peek(lines, 2)
+    found, lines = peek(lines, _TITLE_LINES)
     first, second = (*found, "", "")[:2]
     opens_list = re.match(r"\s*\[\s*\{", first + second) and (
         first.strip() == "[" or f'"{fold(wanted)}"' in fold(first)
@@ -107,6 +108,8 @@ def _by_first_lines(lines: Iterator[str], name: str, wanted: str, is_prose: bool
         is_sentence = separator != "\t" and f"{separator} " in first
         if column_keys(header, wanted) and not is_sentence and (len(header) > 1 or not is_prose):
             return delimited.records(lines, name, wanted, separator)
+    if any("\t" in line.strip() and column_keys(delimited.split(line, "\t"), wanted) for line in found[1:]):
+        raise ConceptError(f"{name} has other lines above its header. The header must come first.")
     header = first.strip().split("\t")
     if len(header) > 1 and all(map(_NAME.fullmatch, header)) and second.count("\t") == first.count("\t"):
         raise MissingColumn(f"{name} is a tab-separated table with no column {wanted!r}. It has {listed(header)}.")

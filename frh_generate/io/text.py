@@ -22,7 +22,6 @@ _GZIP = b"\x1f\x8b"
 def read_lines(path: str, longest: int = MAX_CHARACTERS) -> Iterator[str]:
     """Each line, with its line break."""
     piped, name = path == STANDARD_INPUT, title(path)
-    not_text = ConceptError(f"{name} isn't UTF-8 text. Save it as UTF-8.")
     try:
         with open(sys.stdin.fileno() if piped else path, "rb", closefd=not piped) as file:
             _check_kind(path)
@@ -31,12 +30,12 @@ def read_lines(path: str, longest: int = MAX_CHARACTERS) -> Iterator[str]:
             with io.TextIOWrapper(unpacked, "utf-16" if is_wide else "utf-8-sig") as text:
                 for number, line in enumerate(iter(partial(text.readline, longest + 1), ""), 1):
                     if "\0" in line:
-                        raise not_text
+                        raise ConceptError(f"{name} has a zero byte at line {number}, so isn't text. Save it as UTF-8.")
                     if len(line) > longest:
                         raise too_long(name, number, longest)
                     yield line
     except UnicodeError as error:
-        raise not_text from error
+        raise ConceptError(f"{name} isn't UTF-8 text. Save it as UTF-8.") from error
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise ConceptError(f"{name} is a gzip file that is damaged or cut short: {error}.") from error
     except OSError as error:

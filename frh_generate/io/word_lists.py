@@ -78,10 +78,14 @@ def _grid(text: str) -> list[list[str]]:
 def _from_grid(path: str, rows: list[list[str]], text: str = "") -> list[str]:
     columns = [cells for cells in zip(*rows, strict=False) if any(cells)] if len(rows) > 1 else []
     is_grid = len(columns) > 1 and len(set(map(len, rows))) == 1
-    if len(rows) > 1 and (heading := _heading(rows[0])) and (is_table(path) or (is_grid and ", " not in text)):
+    first = text.strip().partition("\n")[0]
+    may_have_header = is_table(path) or (len(rows) > 1 and "\t" in first) or (is_grid and ", " not in first)
+    if may_have_header and rows and (heading := _heading(rows[0])):
         if paths.is_stream(path):
             raise _which_column(path, rows[0])
         return _column(path, heading)
+    if is_table(path) and any(len(list(filter(None, row))) > 1 and _heading(row) for row in rows[1:10]):
+        raise ConceptError(f"{path} has other rows above its header. The header must come first.")
     if is_grid and any(all(map(_NUMBER.fullmatch, cells[1:])) for cells in columns):
         raise _which_column(path, rows[0])
     if is_grid and is_table(path):

@@ -174,6 +174,7 @@ def test_parquet_and_the_hub(tmp_path, monkeypatch):
         ("a.tsv", 'id\tprompt\n1\t"Never\n2\tWe saw\n3\tIt is 12"\n4\tlast', "line 2 opens a quote.*at line 4"),
         ("a.tsv", 'id\tprompt\n1\t"Stop"\n2\t"Hello," she said', "round a cell at line 2.*text at line 3"),
         ("a.tsv", 'id\tprompt\n1\t"One\ntwo" three', "from line 2.*Check its quotes"),
+        ("a.txt", "Report\nid\tprompt\n1\tx\n", "The header must come first"),
         ("a.txt", "id\tquestion\n1\tx\n", "table with no column 'prompt'. It has 'id', 'question'"),
         ("a.jsonl", '{"id": 1, "prompt": "x"}\n{"id": 2, "pro', "line 2 isn't one whole JSON object"),
         ("a.json", '[\n{"id": 1, "prompt": "x"},\n]', "isn't valid JSON.*line [23]"),

@@ -59,6 +59,7 @@ def test_words_come_from_a_workbook_with_or_without_a_heading(tmp_path):
     ("name", "text", "message"),
     [
         ("a.csv", "drink,count\ncafé,12\ntea,7", "--words-column"),
+        ("a.csv", "Report\nword,count\ntea,7", "The header must come first"),
         ("a.txt", "café\t12\ntea\t7", "--words-column"),
         ("a.json", '[{"drink": "tea", "count": 1}]', "--words-column"),
         ("a.txt", '["tea", "café",]', "start as JSON does"),
