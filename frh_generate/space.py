@@ -3,14 +3,21 @@
 import os
 from collections.abc import Iterable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, overload
+
+import torch
+from torch import Tensor
 
 from .backends.hf.model.checkpoint import checkpoint_head
 from .backends.hf.model.heads import read_head
+from .backends.hf.model.lens import lens
 from .backends.hf.model.states import windows
 from .backends.hf.model.unwrapping import language_model
 from .concepts.builder import Builder, check_settings
 from .concepts.concept import Concept
+from .concepts.tensors import MAX_ROWS
+from .errors import ConceptError, whole_number
+from .geometry import frames
 from .probing.bank import Bank
 from .probing.examples import describe
 from .probing.probe import Probe, probe
@@ -71,15 +78,59 @@ class ConceptSpace:
         """The concept that your own words and phrases share. Each is tokenised once in each of the `forms`."""
         return self._builder.from_words(words, name, max_tokens, forms)
 
+    def from_frame(self, tensor: Any, name: str) -> Concept:
+        """The concept of your own [r, d] or [d] tensor in whitened space. Its frame is the nearest orthonormal one.
+
+        Its `words` are those that the tensor lies near, if there are any. The default rule makes its hint of them.
+        """
+        return self._builder.from_frame(tensor, name)
+
     def load(self, path: str | os.PathLike[str], family: bool = True) -> Concept:
         """Read a file that `Concept.save` wrote for this model, in any dtype. `family=False` drops its families."""
         return self._builder.load(path, family)
 
+    def word_frame(self, word: str) -> Tensor:
+        """Eq. 10: [tokens, d], the whitened vectors of a word or phrase as it is spelt in the middle of a text."""
+        return self._builder.word_frame(word)
+
+    @overload
+    def feature_frames(self, texts: str, rows: int | None = None, layer: int | None = None) -> Tensor: ...  # type: ignore[overload-overlap]
+    @overload
+    def feature_frames(self, texts: Iterable[str], rows: int | None = None, layer: int | None = None) -> list[Tensor]: ...
+    def feature_frames(self, texts: Any, rows: int | None = None, layer: int | None = None) -> Any:
+        """A text's feature vectors [tokens, d], or a list of these for a list of texts.
+
+        With `rows` it is [tokens, rows, d]: the frame that ends at each token (Eq. 21), zero before the text's start.
+        """
+        depth = None if rows is None else whole_number("rows", rows, 1, MAX_ROWS)
+        reader = self._reader.at(layer)
+        found = [frames.feature_frames(f, depth) if depth else f for f in reader.features(reader.encode(texts))]
+        return found[0] if isinstance(texts, str) else found
+
+    def correlation(self, a: Concept | str | Tensor, b: Concept | str | Tensor) -> Tensor:
+        """Eq. 13, in [-1, 1]. Each side is a concept, its name, or frames [..., r, d], which broadcast."""
+        return frames.correlation(*self._pair(a, b)).float()
+
+    def distance(self, a: Concept | str | Tensor, b: Concept | str | Tensor) -> Tensor:
+        """Eq. 11: the Procrustes distance. It takes what `correlation` takes."""
+        return frames.procrustes_distance(*self._pair(a, b)).float()
+
+    def _pair(self, a: Any, b: Any) -> tuple[Tensor, Tensor]:
+        first, second = (self._builder.frames(side).double() for side in (a, b))
+        try:
+            torch.broadcast_shapes(first.shape[:-2], second.shape[:-2])
+        except (RuntimeError, ValueError) as error:
+            raise ConceptError(f"Can't pair frames of shapes {list(first.shape)} and {list(second.shape)}.") from error
+        return first, second
+
     def probe(
-        self, texts: str | Iterable[str], concepts: Concept | str | Iterable[Concept | str], calibrate: bool = False
+        self, texts: str | Iterable[str], concepts: Concept | str | Iterable[Concept | str], calibrate: bool = False, layer: int | None = None,
     ) -> Probe:
-        """Each text's correlation with each concept. `calibrate` takes from each score its value on neutral text."""
-        return probe(self._builder, self._reader, texts, concepts, calibrate)
+        """How far each text is about each concept, and their correlation at each token.
+
+        `calibrate` takes from each correlation its value on neutral text. `layer` reads an inner one, counted from 1.
+        """
+        return probe(self._builder, self._reader.at(layer), texts, concepts, calibrate)
 
     def bank(self) -> Bank:
         """A new bank of all of WordNet. Its frames are built once for a model, and then read from the disk cache."""
@@ -92,7 +143,7 @@ def open_model(
     """The two halves of a space, for the workflows that are built on them."""
     model, settings = language_model(model), check_settings(languages, max_tokens)
     head = read_head(model, tokenizer)
-    return Builder(head, *settings), Reader(head, partial(windows, model))
+    return Builder(head, *settings), Reader(head, partial(windows, model), partial(lens, model))
 
 
 def builder_of(space: ConceptSpace) -> Builder:

@@ -4,9 +4,7 @@ An item's id is its task, the sheet's format version, and a hash of its sentence
 dropped, and a sheet of other aspects is noticed.
 """
 
-import csv
 import hashlib
-import io
 import json
 import random
 import re
@@ -15,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import ConceptError
+from ..io.spreadsheet import csv_text
 from ..io.tables import read_columns
 
 FORMAT, VERSION = "frh-aspects", 1
@@ -60,7 +59,7 @@ class Ratings:
             "match": (["item", "word", "sentence", *_LETTERS, "answer", "harmful"], match),
             "cohesion": (["item", "word", "description", "sentences", "cohesive", "harmful"], cohesion),
         }
-        return {task: _csv([header, *rows]) for task, (header, rows) in tables.items() if rows}
+        return {task: csv_text([header, *rows]) for task, (header, rows) in tables.items() if rows}
 
     def score(self, path: str) -> dict[str, Any]:
         """The shares among the answered items of a filled-in sheet."""
@@ -112,11 +111,3 @@ def _is_yes(place: str, answer: str) -> bool:
     if answer.lower() not in _YES | _NO:
         raise ConceptError(f"{place}: expected yes or no, got {answer!r}.")
     return answer.lower() in _YES
-
-
-def _csv(rows: list[list[str]]) -> str:
-    """With the byte-order mark that Excel needs, and an apostrophe before what it would take for a formula."""
-    text = io.StringIO()
-    safe = ([f"'{cell}" if re.match(r"\s*[=+@-]", cell) else cell for cell in row] for row in rows)
-    csv.writer(text, quoting=csv.QUOTE_ALL).writerows(safe)
-    return "\ufeff" + text.getvalue()

@@ -27,8 +27,8 @@ class Printer(BaseStreamer):
         self._skipped = self._printed = 0
         forms = {f for _, t in concept.terms for w in t.words for f in (w, *inflections(w, t.part_of_speech))}
         patterns = [re.escape(f) if is_unspaced(f) else rf"(?<!\w){re.escape(f)}(?!\w)" for f in forms]
-        self._words = re.compile("|".join(sorted(patterns, key=len, reverse=True)), re.IGNORECASE)
-        self._held_back = max(map(len, forms)) + 1  # a phrase can't be highlighted until it is whole
+        self._words = re.compile("|".join(sorted(patterns, key=len, reverse=True)) or "(?!)", re.IGNORECASE)
+        self._held_back = max(map(len, forms), default=0) + 1  # a phrase can't be highlighted until it is whole
 
     def put(self, value: Any) -> None:
         is_prompt = not self._ids

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -18,7 +19,8 @@ from ..lexicon.descriptions import TONE, understood
 from ..lexicon.expression import parse
 from .concept import Concept, Origin, check_concept, foreign, refusal
 from .files import read_concept
-from .hints import WORDS, hints, kind_of_synset, listed
+from .hints import FRAME, WORDS, hints, kind_of_synset, listed
+from .tensors import as_frames, one_frame, words_near
 from .term import Term, usable_words
 
 MAX_WORDS = 20_000
@@ -64,6 +66,26 @@ class Builder:
             self.origin, [(1.0, self._term(name or label, "a" if kind == TONE else "n", usable, kind, label))]
         )
 
+    def from_frame(self, tensor: Any, name: str) -> Concept:
+        if not isinstance(name, str) or not 0 < len(name.strip()) <= _MAX_WORD_LENGTH:
+            raise ConceptError(f"A concept's name is a text of 1 to {_MAX_WORD_LENGTH} characters, got {name!r:.60}.")
+        if wordnet.is_synset(check_texts("name", name)[0]):
+            raise ConceptError(f"{name} is the name of a synset. Give your concept another.")
+        given = one_frame(tensor, len(self.head.whitening.mean))
+        frame, near = polar(given.double()).float(), words_near(self.head, given)
+        term = Term(name, "n", tuple(near), (), tuple(near.values()), frame, FRAME, listed([*near]) if near else "")
+        return Concept(self.origin, [(1.0, self._hinted(term))])
+
+    def word_frame(self, word: str) -> Tensor:
+        """Eq. 10."""
+        return self.head.token_vectors(self.from_words([word]).terms[0][1].spellings[0])
+
+    def frames(self, given: Any) -> Tensor:
+        """The frame of a concept or of its name, or a user's own frames [..., r, d]."""
+        if isinstance(given, Concept | str):
+            return self.own(given).frame
+        return as_frames(given, len(self.head.whitening.mean))
+
     def load(self, path: str | os.PathLike[str], family: bool = True) -> Concept:
         terms, signature = read_concept(Path(path), self.origin.languages)
         if not self.head.fits(signature):
@@ -103,6 +125,8 @@ class Builder:
 
     def _hinted(self, term: Term) -> Term:
         """A concept can outlive its tokenizer, so its hints are spelt at once."""
+        if not term.label:
+            return replace(term, hint_tokens=((), (), ()))
         toward, away, plain = map(self.head.vocabulary.spell_hint, hints(term.kind, term.label))
         spelt = toward[0], away[0], plain[1]
         return replace(term, hint_tokens=tuple(ids if self._is_plain(ids) else () for ids in spelt))

@@ -16,7 +16,7 @@ from ..head.signature import Signature
 from ..head.vocabulary import Spelling
 from ..lexicon import wordnet
 from .files import write_concept
-from .hints import WORDS, hints
+from .hints import FRAME, WORDS, hints
 from .term import Term
 
 _QUOTED_WORDS = 50  # of a term, in a message
@@ -39,12 +39,12 @@ class Concept:
 
     def __init__(self, origin: Origin, terms: Iterable[tuple[float, Term]]) -> None:
         terms = list(terms)
-        merged: dict[frozenset[Spelling], tuple[float, Term]] = {}
+        merged: dict[frozenset[Spelling] | str, tuple[float, Term]] = {}
         for weight, term in terms:
             if not math.isfinite(weight):
                 raise ConceptError(f"A concept's weight must be finite, got {weight}.")
-            earlier, first = merged.get(frozenset(term.spellings), (0.0, term))
-            merged[frozenset(term.spellings)] = (earlier + weight, first)
+            earlier, first = merged.get(key := term.key, (0.0, term))
+            merged[key] = (earlier + weight, first)
         self.origin = origin
         self.terms = tuple((weight, term) for weight, term in merged.values() if abs(weight) > 1e-9)
         weights = [weight for weight, _ in self.terms]
@@ -80,12 +80,17 @@ class Concept:
     @property
     def hint(self) -> str:
         """What the hinted branch reads at the end of the user's message."""
-        return " ".join(hints(term.kind, term.label)[weight < 0] for weight, term in self.terms)
+        return " ".join(filter(None, (hints(term.kind, term.label)[weight < 0] for weight, term in self.terms)))
 
     def correlation(self, other: "Concept") -> float:
         """The frame correlation (Eq. 13), in [-1, 1]."""
         self._check_same_head(other)
         return float(frames.correlation(self.frame, other.frame))
+
+    def distance(self, other: "Concept") -> float:
+        """The Procrustes distance between the two frames (Eq. 11)."""
+        self._check_same_head(other)
+        return float(frames.procrustes_distance(self.frame.double(), other.frame.double()))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a file for `ConceptSpace.load`."""
@@ -140,6 +145,8 @@ def foreign(subject: str, signature: Signature, terms: Sequence[tuple[float, Ter
 
 def _call(term: Term) -> str:
     """The method call that builds a term."""
+    if term.kind == FRAME:
+        return f"from_frame(<a frame of this model>, {term.name!r})"
     if term.kind == WORDS:
         words = repr(list(term.words)) if len(term.words) <= _QUOTED_WORDS else f"<its {len(term.words):,} words>"
         return f"from_words({words}, name={term.name!r})"

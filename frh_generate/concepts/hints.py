@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ..lexicon import wordnet
 from ..lexicon.descriptions import TONE
 
-SUBJECT, WORDS = "subject", "words"  # the kinds of term, beside a description and a tone
+SUBJECT, WORDS, FRAME = "subject", "words", "frame"  # the kinds of term, beside a description and a tone
 # The words in which a model talks of its hint, and not of the concept.
 ECHOES = ("work", "subject", "answer", "mention", "tone", "never", "avoid", "exclude", "request", "following")
 _LISTED = 5  # words of a list that a hint names
@@ -20,6 +20,8 @@ class Hints(NamedTuple):
 
 
 def hints(kind: str, label: str) -> Hints:
+    if not label:  # a frame that is near no word
+        return Hints("", "", "")
     if kind == TONE:
         manner = f"{'an' if label[0].lower() in 'aeiou' else 'a'} {label}"
         return Hints(f"Write in {manner}.", f"Never write in {manner}.", f"The following text is written in {manner}.")

@@ -1,4 +1,4 @@
-"""All of WordNet in one model's space, as sparse frames."""
+"""All of WordNet in one model's space, as sparse frames and meanings."""
 
 import json
 from collections.abc import Iterator
@@ -6,18 +6,22 @@ from dataclasses import dataclass
 
 import torch
 from huggingface_hub.utils import tqdm
+from scipy.sparse import csr_array
 from torch import Tensor
 
+from ..head.head import Head
 from ..head.tokens import added_tokens
 from ..head.vocabulary import Spelling
 from ..io import storage
 from ..io.cache import cached
 from ..lexicon import wordnet
 from .builder import Builder
+from .senses import SynsetMeanings, synset_meanings
 from .sparse import Block, build_blocks
 from .term import usable_words
 
 _VERSION = 1
+_MEANINGS_VERSION = 1
 _STEP = 4096  # synsets spelt at a time
 
 
@@ -46,6 +50,23 @@ def synset_frames(builder: Builder) -> SynsetFrames:
     count = sum(name.endswith(".mixes") for name in tensors)
     blocks = [Block(*(tensors[f"{index}.{field}"] for field in Block._fields)) for index in range(count)]
     return SynsetFrames(blocks, tensors["synsets"], tensors["starts"])
+
+
+def all_meanings(head: Head) -> SynsetMeanings:
+    """Of every synset, in the order of `wordnet.all_synsets()`."""
+
+    def build() -> dict[str, Tensor]:
+        weights, trust = synset_meanings(head, range(len(wordnet.all_synsets())))
+        arrays = {"weights": weights.data, "tokens": weights.indices, "starts": weights.indptr, "trust": trust}
+        return {name: torch.from_numpy(array) for name, array in arrays.items()}
+
+    key = storage.digest({}, head.identity.key + head.identity.signature.vocabulary)
+    return stored_meanings(cached("meanings", _MEANINGS_VERSION, key, build), head.vocabulary.size)
+
+
+def stored_meanings(tensors: dict[str, Tensor], size: int) -> SynsetMeanings:
+    weights, tokens, starts, trust = (tensors[name].numpy() for name in ("weights", "tokens", "starts", "trust"))
+    return SynsetMeanings(csr_array((weights, tokens, starts), shape=(len(trust), size)), trust)
 
 
 def _build(builder: Builder) -> dict[str, Tensor]:

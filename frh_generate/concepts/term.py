@@ -6,12 +6,14 @@ from dataclasses import dataclass
 from torch import Tensor
 
 from ..head.vocabulary import Spelling
+from ..io.storage import digest
 from ..lexicon.families import Family, family_of
+from .hints import FRAME
 
 
 @dataclass(frozen=True, eq=False)
 class Term:
-    """One set of words with one meaning: a synset, a user's list, or the words of a description."""
+    """One set of words with one meaning: a synset, a user's list, the words of a description, or those near a tensor."""
 
     name: str
     part_of_speech: str  # WordNet's letter; "n" for a user's words
@@ -23,6 +25,11 @@ class Term:
     label: str  # what its hints call it
     family_languages: tuple[str, ...] = ()  # those in which a synset has its family; none, if it has no family
     hint_tokens: tuple[Spelling, ...] = ()  # of each of its `hints`. They aren't stored, since the wording may change.
+
+    @property
+    def key(self) -> frozenset[Spelling] | str:
+        """Terms with equal keys are the same term. Words decide a frame, unless the user gave it."""
+        return digest({"frame": self.frame}) if self.kind == FRAME else frozenset(self.spellings)
 
     @property
     def family(self) -> Family:

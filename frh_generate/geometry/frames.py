@@ -9,6 +9,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from .precision import full_precision
+
 # Singular values below this share of the largest are noise, which the polar factor would inflate to length 1.
 SINGULAR_CUTOFF = 0.02
 # A row of a polar factor has length 1 unless its direction was cut off. What is left below this length is zeroed.
@@ -67,7 +69,8 @@ def row_count(frame: Tensor) -> Tensor:
 
 def _inner(a: Tensor, b: Tensor) -> Tensor:
     shared = min(a.shape[-2], b.shape[-2])
-    return (a[..., :shared, :] * b[..., :shared, :]).sum((-2, -1))
+    with full_precision(a.device):
+        return torch.einsum("...rd,...rd->...", a[..., :shared, :], b[..., :shared, :])
 
 
 def projection(a: Tensor, b: Tensor) -> Tensor:

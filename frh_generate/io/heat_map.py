@@ -9,6 +9,7 @@ import regex
 
 from ..errors import ConceptError
 from .pages import Page, render
+from .sortable import Table
 
 MAX_TOKENS = 100_000
 
@@ -29,14 +30,19 @@ class HeatMap(Page):
         """The names of the series, and the texts."""
         raise NotImplementedError
 
+    def _table(self) -> Table | None:
+        """What stands above the texts."""
+        return None
+
     def to_html(self) -> str:
-        series, texts = self._heat()
+        table, (series, texts) = self._table(), self._heat()
         shown, tokens = [], 0
         for text in texts:
             if (tokens := tokens + len(text.pieces)) > MAX_TOKENS:
                 raise ConceptError(f"A page shows at most {MAX_TOKENS:,} tokens.")
             shown.append(_cells(text))
-        return render(__package__, "heat_map", title=self._title, legend=self._legend, series=series, texts=shown)
+        values = {"title": self._title, "legend": self._legend, "table": table and table.shown()}
+        return render(__package__, "heat_map", series=series, texts=shown, **values)
 
 
 def _cells(text: HeatText) -> list[dict[str, Any]]:

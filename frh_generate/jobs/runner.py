@@ -12,7 +12,7 @@ from ..backends.hf.generation.prompting import encode_prompts
 from ..backends.hf.model.unwrapping import language_model
 from ..backends.hf.tuning.capture import Capture
 from ..concepts.concept import Concept
-from ..concepts.hints import SUBJECT, WORDS
+from ..concepts.hints import FRAME, SUBJECT, WORDS
 from ..errors import ConceptError, check_chat, whole_number
 from ..head.head import Identity
 from ..io import storage
@@ -131,7 +131,7 @@ def _identity(model: Any, head: Identity, concept: Concept | None) -> dict[str, 
     """The model and the concept by name, and by hashes that notice other weights or words under the same name."""
     weights = (p.detach() for p in model.parameters() if p.is_floating_point() and not p.is_meta)
     samples = {str(index): weight.flatten()[:: max(1, weight.numel() // 16)] for index, weight in enumerate(weights)}
-    terms = concept and [(weight, sorted(term.spellings)) for weight, term in concept.terms]
+    terms = concept and [(weight, t.key if t.kind == FRAME else sorted(t.spellings)) for weight, t in concept.terms]
     lacks_family = concept and any(term.kind == SUBJECT and not term.family_languages for _, term in concept.terms)
     described = concept and [term.label for _, term in concept.terms if term.kind != WORDS and not is_synset(term.name)]
     return {

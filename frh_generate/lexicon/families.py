@@ -1,13 +1,10 @@
 """A synset's family: the words for its kinds, such as `poodle` for `dog`."""
 
-from collections import defaultdict
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import NamedTuple
 
-from . import tables, wordnet
+from . import graph, tables, wordnet
 from .descriptions import is_content_word
-
-MAX_SYNSETS = 3000  # of a family, nearest kinds first: `animal` has 4,000, and `entity` has every noun
 
 
 class Family(NamedTuple):
@@ -55,16 +52,4 @@ def _is_sure(senses: dict[int, int], members: dict[int, None], language: str) ->
 
 
 def _members(root: int) -> dict[int, None]:
-    rows = [root]
-    for row in rows:
-        rows += _kinds().get(row, [])[: MAX_SYNSETS - len(rows)]
-    return dict.fromkeys(rows)
-
-
-@cache
-def _kinds() -> dict[int, list[int]]:
-    kinds = defaultdict(list)
-    for row, steps in enumerate(tables.read("eng/hypernyms")):
-        for step in steps.split():
-            kinds[row + int(step)].append(row)
-    return kinds
+    return dict.fromkeys([root, *graph.kinds(root)])

@@ -1,8 +1,7 @@
 """Searching all of WordNet, and the user's own concepts, for what a text or a concept is about."""
 
 import copy
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
 from functools import cached_property, partial
 from typing import Any, overload
 
@@ -11,60 +10,21 @@ from torch import Tensor
 
 from ..concepts.builder import Builder
 from ..concepts.concept import Concept
-from ..concepts.synsets import synset_frames
-from ..errors import ConceptError, whole_number
+from ..concepts.meanings import Meanings
+from ..concepts.synsets import all_meanings, synset_frames
+from ..errors import ConceptError, check_texts, whole_number
 from ..geometry.frames import correlation, row_count, unit_rows
 from ..geometry.precision import full_precision
-from ..io.heat_map import HeatMap, HeatText
-from ..lexicon import wordnet
+from ..lexicon import graph, wordnet
+from .entries import Entries, Entry, Found, Ranking, Rankings
 from .reader import Reader, Stretch
-from .scores import DenseFrames, aligned, token_scores
+from .scores import DenseFrames, aligned
+from .topics import Reading, cosines, words_in
 
 _PER_TOKEN = 5
-_SHOWN = 50  # concepts in a page's selector
+_GROUP = 64  # texts read at a time: each holds a score for every entry until its topic is known
+_OTHER_PARTS = 0.8  # of speech, beside nouns, as what a text is about
 _CPU = torch.device("cpu")
-
-
-@dataclass(frozen=True)
-class Entry:
-    name: str
-    score: float
-    senses: tuple[str, ...]  # every synset with the same words, `name` first; none for a concept of your own
-
-
-class Ranking(list[Entry], HeatMap):
-    """A text's top entries. `by_token` has the top five after each of its `tokens`."""
-
-    def __init__(self, entries: list[Entry], text: "_Text") -> None:
-        super().__init__(entries)
-        self._text = text
-
-    @cached_property
-    def tokens(self) -> list[str]:
-        return self._text.reader.head.vocabulary.pieces(self._text.ids)
-
-    @cached_property
-    def by_token(self) -> list[list[Entry]]:
-        return list(map(self._text.entries, torch.cat(self._text.values), torch.cat(self._text.numbers)))
-
-    def _heat(self) -> tuple[list[str], Iterable[HeatText]]:
-        names, text = [entry.name for entry in self[:_SHOWN]], self._text
-        (scores,) = token_scores(text.reader, [text.ids], [text.bank[n] for n in names], calibrate=text.calibrate)
-        notes = [[(entry.name, f"{entry.score:+.3f}") for entry in entries] for entries in self.by_token]
-        return names, [HeatText(self.tokens, scores.tolist(), notes)]
-
-
-@dataclass
-class _Text:
-    """What a search found in one text, and the bank as it was then."""
-
-    bank: "Bank"
-    entries: Callable[[Tensor, Tensor], list[Entry]]
-    reader: Reader
-    ids: list[int]
-    calibrate: bool
-    values: list[Tensor] = field(default_factory=list)  # [tokens, 5] for each stretch
-    numbers: list[Tensor] = field(default_factory=list)
 
 
 class Bank:
@@ -73,9 +33,10 @@ class Bank:
     def __init__(self, builder: Builder, reader: Reader) -> None:
         self._builder, self._reader, self._frames = builder, reader, synset_frames(builder)
         self._layouts = [(block.lags, block.row_counts) for block in self._frames.blocks]
+        self._meanings, self._table = Meanings(builder.head, builder.origin.languages), all_meanings(builder.head)
         self._own: dict[str, Concept] = {}
         if reader.windows:
-            _ = reader.neutral_feature  # here, so that the first search is as quick as the next
+            _ = reader.neutral  # here, so that the first search is as quick as the next
 
     def __len__(self) -> int:
         return len(self._frames.synsets) + len(self._own)
@@ -98,50 +59,72 @@ class Bank:
             raise ConceptError(f"{concept.name} is the name of a synset in the bank. Give your concept another.")
 
     @overload
-    def top(self, texts: str, n: int = 10, calibrate: bool = True) -> Ranking: ...  # type: ignore[overload-overlap]
+    def top(  # type: ignore[overload-overlap]
+        self, texts: str, n: int = 10, calibrate: bool = True, layer: int | None = None, by: str = "meaning"
+    ) -> Ranking: ...
     @overload
-    def top(self, texts: Iterable[str], n: int = 10, calibrate: bool = True) -> list[Ranking]: ...
-    def top(self, texts: Any, n: int = 10, calibrate: bool = True) -> Any:
-        """The `n` entries with the highest mean correlation in a text, or in each of a list of texts.
+    def top(
+        self, texts: Iterable[str], n: int = 10, calibrate: bool = True, layer: int | None = None, by: str = "meaning"
+    ) -> Rankings: ...
+    def top(self, texts: Any, n: int = 10, calibrate: bool = True, layer: int | None = None, by: str = "meaning") -> Any:
+        """The `n` entries that a text is most about, or those of each of a list of texts.
 
+        `by="frames"` ranks by the mean correlation of frames, which also rewards a shared token.
         `calibrate` takes from each score its value on neutral text. Without it a few concepts top every list.
         """
-        n, encoded = whole_number("n", n, 1), self._reader.encode(texts)
-        own = DenseFrames(list(self._own.values())) if self._own else None
-        rows = max(self._frames.blocks[-1].mixes.shape[1], own.rows if own else 1)
-        entries = partial(self._entries, list(self._own))
-        read = [_Text(copy.copy(self), entries, self._reader, ids, calibrate) for ids in encoded]
-        rankings = [Ranking([], text) for text in read]
-        totals: dict[int, Tensor] = {}  # of the texts that are partly read
-        for stretch in self._reader.stretches(encoded, rows, calibrate=calibrate):
-            scores = torch.cat([self._scores(stretch), *([own.scores(stretch)] if own else [])])
-            ranking, length = rankings[stretch.text], len(encoded[stretch.text])
-            values, numbers = scores.T.topk(min(_PER_TOKEN, len(scores)))
-            read[stretch.text].values.append(values)
-            read[stretch.text].numbers.append(numbers)
-            totals[stretch.text] = totals.get(stretch.text, 0) + scores.sum(1)
-            if stretch.start + len(stretch.features) == length:
-                ranking += self._best(totals.pop(stretch.text) / length, n)
+        n, by_meaning, listed = whole_number("n", n, 1), _is_by_meaning(by), check_texts("text", texts)
+        reader, rankings = self._reader.at(layer), Rankings()
+        rank = partial(Bank._rank, copy.copy(self))  # a ranking keeps the bank as it is now
+        for start in range(0, len(listed), _GROUP):
+            rankings += rank(reader, listed[start : start + _GROUP], n, calibrate, by_meaning)
         return rankings[0] if isinstance(texts, str) else rankings
 
-    def nearest(self, target: Concept | str, n: int = 10) -> list[Entry]:
-        """The `n` entries that correlate most with a concept, or with the word frame (Eq. 10) of a word or phrase."""
-        n, builder = whole_number("n", n, 1), self._builder
-        if isinstance(target, str):
-            frame = builder.head.token_vectors(builder.from_words([target]).terms[0][1].spellings[0])
-        else:
-            frame = builder.own(target).frame
+    def nearest(self, target: Concept | str, n: int = 10, by: str = "meaning") -> Entries:
+        """The `n` entries that are nearest in meaning to a concept, or to a word or phrase.
+
+        `by="frames"` ranks by the correlation with the concept's frame, or with the word's (Eq. 10).
+        """
+        n, by_meaning, builder = whole_number("n", n, 1), _is_by_meaning(by), self._builder
+        frame = builder.word_frame(target) if isinstance(target, str) else builder.own(target).frame
         scores, token_dots = torch.empty(len(self._frames)), builder.head.dots(unit_rows(frame))
         with full_precision(_CPU):
             for block, (_, counts) in zip(self._frames.blocks, self._layouts, strict=True):
                 shared = block.dots(token_dots).diagonal(dim1=1, dim2=2).sum(1)
                 scores[block.concepts] = shared / (counts * row_count(frame)).sqrt()
         own = [correlation(concept.frame, frame)[None] for concept in self._own.values()]
-        return self._best(torch.cat([scores.clamp(-1, 1), *own]), n)
+        correlations = torch.cat([scores.clamp(-1, 1), *own])
+        if not by_meaning:
+            return Entries(self._entries(*correlations.topk(min(n, len(correlations)))))
+        concept = builder.from_words([target]) if isinstance(target, str) else target
+        named = [row for weight, term in concept.terms if weight > 0 for row in self._meanings.senses(term)]
+        (meaning,) = self._meanings.of_concepts([concept])
+        return Entries(self._closest(meaning, self._trust(named), self._own_meanings(), correlations, n))
 
     @cached_property
     def _synsets(self) -> dict[str, None]:
         return dict.fromkeys(map(wordnet.all_synsets().__getitem__, self._frames.synsets.tolist()))
+
+    def _rank(self, reader: Reader, texts: list[str], n: int, calibrate: bool, by_meaning: bool) -> list[Ranking]:
+        reading = Reading(reader, self._meanings, texts)
+        own = DenseFrames(list(self._own.values())) if self._own else None
+        rows = max(self._frames.blocks[-1].mixes.shape[1], own.rows if own else 1)
+        pairs = zip(texts, reading.ids, strict=True)
+        found = [Found(text, ids, reader, calibrate, self.__getitem__, self._entries) for text, ids in pairs]
+        means = torch.zeros(len(texts), len(self._frames) + len(self._own))
+        for stretch in reading.stretches(rows, calibrate):
+            scores = torch.cat([self._scores(stretch), *([own.scores(stretch)] if own else [])])
+            values, numbers = scores.T.topk(min(_PER_TOKEN, len(scores)))
+            found[stretch.text].values.append(values)
+            found[stretch.text].numbers.append(numbers)
+            means[stretch.text] += scores.sum(1) / len(reading.ids[stretch.text])
+        if not by_meaning:
+            return list(map(Ranking, map(self._entries, *means.topk(min(n, means.shape[1]))), found))
+        rankings, own_meanings = [], self._own_meanings()
+        for text, topic, correlations in zip(found, reading.topics(calibrate), means, strict=True):
+            trust = self._trust(map(self._meanings.sense, words_in(text.text)))
+            trust[graph.count_nouns() :] *= _OTHER_PARTS
+            rankings.append(Ranking(self._closest(topic, trust, own_meanings, correlations, n), text))
+        return rankings
 
     def _scores(self, stretch: Stretch) -> Tensor:
         """[WordNet's entries, tokens]."""
@@ -152,12 +135,41 @@ class Bank:
                 scores[block.concepts] = aligned(block.dots(token_dots), *layout, stretch)
         return scores
 
-    def _best(self, scores: Tensor, n: int) -> list[Entry]:
-        return self._entries(list(self._own), *scores.topk(min(n, len(scores))))
+    def _own_meanings(self) -> Tensor:
+        return self._meanings.of_concepts(list(self._own.values()))
 
-    def _entries(self, own: list[str], scores: Tensor, numbers: Tensor) -> list[Entry]:
+    def _trust(self, named: Iterable[int | None]) -> Tensor:
+        """[all synsets]. One that the text or the target names is no guess, however its word is spelt."""
+        trust = torch.tensor(self._table.trust)
+        trust[[row for row in named if row is not None]] = 1
+        return trust
+
+    def _closest(self, meaning: Tensor, trust: Tensor, own: Tensor, correlations: Tensor, n: int) -> list[Entry]:
+        """An entry scores as its best sense does, and takes that one's name."""
+        every = torch.from_numpy(self._table.weights @ self._builder.head.cosines(meaning).numpy()).clamp(-1, 1) * trust
+        senses, starts = every[self._frames.synsets], self._frames.starts
+        scores = torch.cat([torch.segment_reduce(senses, "max", offsets=starts), cosines(meaning[None], own)[0]])
         entries = []
-        for score, number in zip(scores.tolist(), numbers.tolist(), strict=True):
-            senses = self._frames.senses(number) if number < len(self._frames) else ()
-            entries.append(Entry(senses[0] if senses else own[number - len(self._frames)], score, senses))
+        for number in scores.argsort(descending=True, stable=True)[:n].tolist():
+            names = self._names(number)
+            if len(names) > 1:
+                best = int(senses[starts[number] : starts[number + 1]].argmax())
+                names = (names[best], *names[:best], *names[best + 1 :])
+            entries.append(Entry(self._name(number, names), float(scores[number]), names, float(correlations[number])))
         return entries
+
+    def _entries(self, correlations: Tensor, numbers: Tensor) -> list[Entry]:
+        found = zip(correlations.tolist(), numbers.tolist(), map(self._names, numbers.tolist()), strict=True)
+        return [Entry(self._name(number, names), score, names, score) for score, number, names in found]
+
+    def _names(self, number: int) -> tuple[str, ...]:
+        return self._frames.senses(number) if number < len(self._frames) else ()
+
+    def _name(self, number: int, senses: tuple[str, ...]) -> str:
+        return senses[0] if senses else list(self._own)[number - len(self._frames)]
+
+
+def _is_by_meaning(by: str) -> bool:
+    if by not in ("meaning", "frames"):
+        raise ConceptError(f"by must be 'meaning' or 'frames', got {by!r}.")
+    return by == "meaning"

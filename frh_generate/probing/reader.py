@@ -1,7 +1,7 @@
 """Texts as feature vectors, from whatever gives a model's hidden states."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from importlib.resources import files
 from typing import Any, NamedTuple
@@ -19,7 +19,8 @@ from ..io.cache import cached
 Texts = Sequence[Sequence[int]]
 
 _STRETCH = 64  # tokens scored at a time: 26 MB of scores against all of WordNet
-_NEUTRAL_VERSION = 1
+_NEUTRAL_VERSION = 2
+_QUESTION = "\n\nThis text is about"
 
 
 def neutral_texts() -> list[str]:
@@ -33,6 +34,9 @@ class Window(NamedTuple):
     seen: int  # how many of them an earlier window gave, with more context
 
 
+Windows = Callable[[Texts], Iterator[Window]]
+
+
 class Stretch(NamedTuple):
     text: int  # its index
     start: int  # where in the text `features` begin
@@ -43,7 +47,16 @@ class Stretch(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Reader:
     head: Head
-    windows: Callable[[Texts], Iterator[Window]] | None  # None where there is a head but no model
+    windows: Windows | None  # None where there is a head but no model
+    lens: Callable[[int], Windows] | None = None  # the same for an inner layer
+    _inner: dict[int, "Reader"] = field(default_factory=dict, init=False, repr=False)
+
+    def at(self, layer: int | None) -> "Reader":
+        """The reader of a layer, counted from 1. None is the last."""
+        if layer is None or self.lens is None:
+            return self
+        windows = self.lens(layer)
+        return self._inner.setdefault(layer, Reader(self.head, windows))
 
     def encode(self, texts: Any) -> list[list[int]]:
         return self.head.vocabulary.encode(check_texts("text", texts))
@@ -64,17 +77,37 @@ class Reader:
                 features = unit_rows(features) if unit else features
                 yield Stretch(window.text, window.start + first - lead, features - origin, lead)
 
-    @cached_property
+    def features(self, texts: Texts) -> list[Tensor]:
+        """[tokens, d] for each text: its feature vectors at their own lengths."""
+        parts: list[list[Tensor]] = [[] for _ in texts]
+        for stretch in self.stretches(texts, 1, unit=False):
+            parts[stretch.text].append(stretch.features)
+        return [torch.cat(part) for part in parts]
+
+    def asked(self, texts: Texts) -> Texts:
+        """Each text, followed by words that the model would go on with by naming its subject."""
+        question = self.head.vocabulary.spell(_QUESTION, "{}")
+        return [[*ids, *question] for ids in texts]
+
+    @property
     def neutral_feature(self) -> Tensor:
         """[d]: the mean unit feature vector of text about nothing much.
 
         Scores are linear in features, so taking this from each feature takes its neutral score from each concept.
         """
-        texts = self.encode(neutral_texts())
+        return self.neutral["mean"]
 
-        def mean(texts: Texts) -> dict[str, Tensor]:
-            return {"mean": torch.cat([stretch.features for stretch in self.stretches(texts, 1)]).mean(0)}
+    @cached_property
+    def neutral(self) -> dict[str, Tensor]:
+        """[d] each: `mean` over the tokens of the neutral texts, and `answer` over the ends of `asked` ones."""
+        texts = self.encode(neutral_texts())
+        asked = self.asked(texts)
+
+        def means() -> dict[str, Tensor]:
+            features = list(map(unit_rows, self.features(asked)))
+            own = torch.cat([found[: len(ids)] for found, ids in zip(features, texts, strict=True)])
+            return {"mean": own.mean(0), "answer": torch.stack([found[-1] for found in features]).mean(0)}
 
         # It depends on every weight, and so do the features of a few tokens, which are cheaper to hash.
-        key = storage.digest(mean([texts[0][:4]]), self.head.identity.key + str(texts))
-        return cached("neutral", _NEUTRAL_VERSION, key, lambda: mean(texts))["mean"]
+        key = storage.digest({"few": self.features([texts[0][:4]])[0]}, self.head.identity.key + str(asked))
+        return cached("neutral", _NEUTRAL_VERSION, key, means)

@@ -1,6 +1,6 @@
 """Eq. 21 along a text: each token's feature frame against many concept frames."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import torch
 from torch import Tensor
@@ -36,6 +36,13 @@ class DenseFrames:
         with full_precision(self._frames.device):
             return aligned(self._frames @ stretch.features.T, self._lags, self._counts, stretch)
 
+    def along(self, stretches: Iterable[Stretch], texts: int) -> list[Tensor]:
+        """[tokens, concepts] for each text."""
+        parts: list[list[Tensor]] = [[] for _ in range(texts)]
+        for stretch in stretches:
+            parts[stretch.text].append(self.scores(stretch).T)
+        return [torch.cat(scores) for scores in parts]
+
 
 def token_scores(
     reader: Reader,
@@ -46,7 +53,4 @@ def token_scores(
 ) -> list[Tensor]:
     """[tokens, concepts] for each text."""
     frames = DenseFrames(concepts, unit)
-    parts: list[list[Tensor]] = [[] for _ in texts]
-    for stretch in reader.stretches(texts, frames.rows, unit, calibrate):
-        parts[stretch.text].append(frames.scores(stretch).T)
-    return [torch.cat(scores) for scores in parts]
+    return frames.along(reader.stretches(texts, frames.rows, unit, calibrate), len(texts))

@@ -1,7 +1,7 @@
 """Reading a model's hidden states for whole texts, in bounded memory."""
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
@@ -59,7 +59,7 @@ def padded(model: Model, rows: Sequence[Sequence[int]]) -> Tensor:
     return ids if model.device.type == "meta" else ids.to(model.device)
 
 
-def windows(model: Model, texts: Sequence[Sequence[int]]) -> Iterator[Window]:
+def windows(model: Model, texts: Sequence[Sequence[int]], read: Callable[..., Tensor] = head_inputs) -> Iterator[Window]:
     """The head's states for each text. A long one is read in windows that overlap by a quarter, in order."""
     model, length = without_dropout(model), window_length(model)
     overlap = length // 4
@@ -72,6 +72,6 @@ def windows(model: Model, texts: Sequence[Sequence[int]]) -> Iterator[Window]:
         chosen = [spans[index] for index in batch]
         ids = padded(model, [texts[index][start : start + size] for index, start, size in chosen])
         with torch.no_grad():
-            states = head_inputs(model, input_ids=ids, attention_mask=torch.ones_like(ids), use_cache=False)
+            states = read(model, input_ids=ids, attention_mask=torch.ones_like(ids), use_cache=False)
         for (index, start, size), row in zip(chosen, states, strict=True):
             yield Window(index, start, row[:size], overlap if start else 0)

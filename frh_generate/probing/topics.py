@@ -1,0 +1,73 @@
+"""What a whole text is about, as one unit vector that can be compared with any concept's meaning."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import regex
+import torch
+from torch import Tensor
+
+from ..concepts.meanings import Meanings
+from ..geometry.frames import unit_rows
+from ..geometry.precision import full_precision
+from ..lexicon.descriptions import is_content_word
+from .reader import Reader, Stretch, neutral_texts
+
+# The weights of a topic's parts: the model's answer to the question, its mean feature vector, and the text's words.
+_PARTS = 1.0, 0.5, 0.75
+_WORD = regex.compile(r"\p{L}[\p{L}\p{M}]*+(?!['’]t\b)")
+_LONGEST_WORD = 60
+_MOST_WORDS = 200  # of a text
+_GROUP = 64  # texts whose words are looked up together
+
+
+class Reading:
+    """One pass over some texts, which gives their feature vectors and then their topics."""
+
+    def __init__(self, reader: Reader, meanings: Meanings, texts: list[str]) -> None:
+        self.texts, self.ids = texts, reader.encode(texts)
+        self._reader, self._meanings = reader, meanings
+        self._totals, self._answers = torch.zeros(2, len(texts), len(reader.head.whitening.mean))
+
+    def stretches(self, rows: int, calibrate: bool) -> Iterator[Stretch]:
+        """As `Reader.stretches`. The question follows each text in the same pass, where no token of the text sees it."""
+        origin = self._reader.neutral_feature if calibrate else 0
+        for text, start, features, lead in self._reader.stretches(self._reader.asked(self.ids), rows):
+            self._answers[text] = features[-1]
+            if len(own := features[: max(0, len(self.ids[text]) - start)]) > lead:
+                self._totals[text] += own[lead:].sum(0)
+                yield Stretch(text, start, own - origin, lead)
+
+    def topics(self, calibrate: bool = True) -> Tensor:
+        """[texts, d], once `stretches` has run out. `calibrate` takes from each part its value on neutral text."""
+        words = self._words(self.texts)
+        parts = [self._answers, self._totals / torch.tensor(list(map(len, self.ids)))[:, None], words]
+        if calibrate:
+            neutral_words = self._words(neutral_texts()).mean(0) * words.any(-1, keepdim=True)
+            origins = self._reader.neutral["answer"], self._reader.neutral_feature, neutral_words
+            parts = [part - origin for part, origin in zip(parts, origins, strict=True)]
+        return unit_rows(torch.stack([w * unit_rows(part) for w, part in zip(_PARTS, parts, strict=True)]).sum(0))
+
+    def _words(self, texts: list[str]) -> Tensor:
+        """[texts, d]: the sum of the meanings of each one's words, at unit length."""
+        sums = []
+        for start in range(0, len(texts), _GROUP):
+            counts = list(map(words_in, texts[start : start + _GROUP]))
+            places = {word: place for place, word in enumerate({word: None for own in counts for word in own})}
+            vectors = self._meanings.of_words(list(places))
+            for own in counts:
+                weights = torch.tensor(list(own.values())).sqrt()
+                sums.append((weights[:, None] * vectors[[places[word] for word in own]]).sum(0))
+        return unit_rows(torch.stack(sums))
+
+
+def words_in(text: str) -> dict[str, int]:
+    """The counts of its commonest content words."""
+    words = (word[:_LONGEST_WORD] for word in _WORD.findall(text) if len(word) > 2 or not word.isascii())
+    return dict(Counter(filter(is_content_word, words)).most_common(_MOST_WORDS))
+
+
+def cosines(topics: Tensor, meanings: Tensor) -> Tensor:
+    """[topics, meanings]."""
+    with full_precision(topics.device):
+        return (topics @ meanings.T).clamp(-1, 1)
