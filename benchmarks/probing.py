@@ -114,7 +114,10 @@ def detect(space: ConceptSpace, half: int, count: int) -> None:
 def rank(space: ConceptSpace, half: int) -> None:
     """How often a text's true concept is the first of all the set's concepts, and each concept's AUROC."""
     peer, found = Meaning(), defaultdict(dict)
-    sets = {"Subjects": (subjects.SENTENCES, subjects.half(half)), "Reuters": (subjects.REUTERS, subjects.reuters(half))}
+    sets = {
+        "Subjects": (subjects.SENTENCES, subjects.half(half)),
+        "Reuters": (subjects.REUTERS, subjects.reuters(half)),
+    }
     for title, (candidates, pairs) in sets.items():
         synsets, texts = list(candidates), [text for text, _ in pairs]
         truth = np.array([synsets.index(synset) for _, synset in pairs])

@@ -96,7 +96,9 @@ class ConceptSpace:
     @overload
     def feature_frames(self, texts: str, rows: int | None = None, layer: int | None = None) -> Tensor: ...  # type: ignore[overload-overlap]
     @overload
-    def feature_frames(self, texts: Iterable[str], rows: int | None = None, layer: int | None = None) -> list[Tensor]: ...
+    def feature_frames(
+        self, texts: Iterable[str], rows: int | None = None, layer: int | None = None
+    ) -> list[Tensor]: ...
     def feature_frames(self, texts: Any, rows: int | None = None, layer: int | None = None) -> Any:
         """A text's feature vectors [tokens, d], or a list of these for a list of texts.
 
@@ -124,7 +126,11 @@ class ConceptSpace:
         return first, second
 
     def probe(
-        self, texts: str | Iterable[str], concepts: Concept | str | Iterable[Concept | str], calibrate: bool = False, layer: int | None = None,
+        self,
+        texts: str | Iterable[str],
+        concepts: Concept | str | Iterable[Concept | str],
+        calibrate: bool = False,
+        layer: int | None = None,
     ) -> Probe:
         """How far each text is about each concept, and their correlation at each token.
 

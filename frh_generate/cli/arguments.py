@@ -72,7 +72,12 @@ def _probe(probe: argparse.ArgumentParser) -> None:
     add("-n", "--top", type=_number(int, 1), default=10, metavar="N", help="concepts to list (default: %(default)s)")
     calibrates = "take from each score its value on neutral text (default: unless concepts are chosen)"
     add("--calibrate", action=argparse.BooleanOptionalAction, help=calibrates)
-    add("--html", metavar="FILE", help="write the text as a heat map")
+    add("--lines", action="store_true", help="score each line of the file as a text of its own")
+    add("--column", help="score each row of a table, by this column (default with --csv: text)")
+    add("--rank-by", choices=["meaning", "frames"], help="how to search all of WordNet (default: meaning)")
+    add("--layer", type=_number(int, 1), help="read this layer, counted from 1 (default: the last)")
+    add("--html", metavar="FILE", help="write a page with a sortable table and a heat map")
+    add("--csv", metavar="FILE", help="write a row for each text and concept")
     add("--json", action="store_true", help="print one JSON object")
     _add_shared(probe, "Score these in place of all of WordNet. Each can be repeated.")
 

@@ -1,69 +1,149 @@
-"""`frh probe`: what a text is about, or how it scores on chosen concepts."""
+"""`frh probe`: what texts are about, or how they score on chosen concepts."""
 
 import json
 import os
 import sys
 from argparse import Namespace
 from dataclasses import asdict
-from typing import Any
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from ..errors import ConceptError, check_texts
 from ..io.heat_map import MAX_TOKENS
-from ..io.tables import TABLE_SUFFIXES, TEXT_SUFFIXES
+from ..io.sortable import check_cells
+from ..io.spreadsheet import csv_text
+from ..io.tables import TABLE_SUFFIXES, TEXT_SUFFIXES, read_columns
 from ..io.text import STANDARD_INPUT, read_text
 from ..io.writing import write_text
 from ..lexicon import wordnet
 from .outputs import check_output, print_table
-from .request import Request
+from .request import Request, has_concept
+
+if TYPE_CHECKING:
+    from ..probing.entries import Rankings
+    from ..probing.probe import Probe
+
+MAX_TEXTS = 100_000
+_CSV_START = '"text_index","text",'
+_SHOWN = 70  # characters of each of many texts
 
 
 def run(args: Namespace) -> None:
     request = Request(args, required=False)
-    (text,) = check_texts("text", _text(args).strip())
-    page = None if args.html is None else check_output(args.html)
+    if args.rank_by and has_concept(args):
+        raise ConceptError("--rank-by orders a search of all WordNet, so it can't go with chosen concepts.")
+    source = _source(args)
+    is_table = _is_file(source) and source.lower().endswith(TABLE_SUFFIXES)
+    many = args.lines or args.column is not None or (is_table and args.csv is not None)
+    texts = _rows(source, args.column or "text") if many else [_whole(source)]
+    page, sheet = _outputs(args, source)
+    if not many and (is_table or (sheet and "\n" in texts[0])):
+        flag = "--column NAME to score each row" if is_table else "--lines to score each line"
+        print(f"The input is read as one text. Add {flag}.", file=sys.stderr)
 
     from ..space import ConceptSpace
     from .loading import load
 
     model, tokenizer = load(args)
-    if page and len(tokenizer(text, verbose=False).input_ids) > MAX_TOKENS:
+    if page and len(texts) == 1 and len(tokenizer(texts[0], verbose=False).input_ids) > MAX_TOKENS:
         raise ConceptError(f"A page shows at most {MAX_TOKENS:,} tokens. Shorten the text, or drop --html.")
     space = ConceptSpace(model, tokenizer, languages=request.languages)
     chosen = request.parts(space)
+    if page:
+        check_cells(len(texts) * (len(chosen) + 2 if chosen else 6 * args.top))
     calibrate = not chosen if args.calibrate is None else args.calibrate
-    record: dict[str, Any] = {"model": args.model, "calibrated": calibrate}
     result: Any
     if chosen:
-        result = space.probe(text, chosen, calibrate=calibrate)
-        rows = list(zip(result.concepts, result.scores[0].tolist(), result.peaks[0].tolist(), strict=True))
-        record["concepts"] = [
-            {"name": name, "score": score, "peak": peak, "token_scores": along}
-            for (name, score, peak), along in zip(rows, result.token_scores[0].T.tolist(), strict=True)
-        ]
-        record["tokens"] = result.tokens[0]
-        table = [["score", "peak", "concept"], *([f"{score:+.3f}", f"{peak:+.3f}", name] for name, score, peak in rows)]
+        result = space.probe(texts, chosen, calibrate, args.layer)
+        records, table = _scored(result, many)
     else:
-        result = space.bank().top(text, args.top, calibrate=calibrate)
-        record["concepts"] = list(map(asdict, result))
-        table = [["score", "concept", "words"]]
-        table += [[f"{entry.score:+.3f}", entry.name, _words(entry.name, request.languages)] for entry in result]
+        result = space.bank().top(texts, args.top, calibrate, args.layer, args.rank_by or "meaning")
+        records, table = _ranked(result, many, request.languages)
+    if sheet:  # before printing, which `frh ... | head` cuts short
+        _write(sheet, csv_text([result.columns, *result.rows()]))
+    if page:
+        _write(page, (result if chosen or many else result[0]).to_html())
     if args.json:
-        print(json.dumps(record, ensure_ascii=False))
+        listed = [{"text": text} | record for text, record in zip(texts, records, strict=True)]
+        settings = {"model": args.model, "calibrated": calibrate, "layer": args.layer}
+        print(json.dumps(settings | ({"texts": listed} if many else records[0]), ensure_ascii=False))
     else:
         print_table(table)
-    if page:
-        write_text(page, result.to_html())
-        print(f"Wrote {page}", file=sys.stderr)
 
 
-def _text(args: Namespace) -> str:
+def _scored(probe: "Probe", many: bool) -> tuple[list[dict[str, Any]], list[list[str]]]:
+    """Each text's JSON, and the table to print."""
+    records: list[dict[str, Any]] = []
+    for row, tokens in enumerate(probe.tokens):
+        figures = probe.topic_scores[row], probe.scores[row], probe.peaks[row], probe.token_scores[row].T
+        concepts = [
+            {"name": name, "topic_score": topic, "score": score, "peak": peak, "token_scores": along}
+            for name, topic, score, peak, along in zip(probe.concepts, *(f.tolist() for f in figures), strict=True)
+        ]
+        records.append({"concepts": concepts, "tokens": tokens})
+    if many:
+        best = (max(record["concepts"], key=lambda concept: concept["topic_score"]) for record in records)
+        rows = ([f"{c['topic_score']:+.3f}", c["name"], _start(t)] for c, t in zip(best, probe.texts, strict=True))
+        return records, [["topic", "best concept", "text"], *rows]
+    rows = ([*(f"{c[key]:+.3f}" for key in ("score", "peak", "topic_score")), c["name"]] for c in concepts)
+    return records, [["score", "peak", "topic", "concept"], *rows]
+
+
+def _ranked(
+    rankings: "Rankings", many: bool, languages: tuple[str, ...]
+) -> tuple[list[dict[str, Any]], list[list[str]]]:
+    records = [{"concepts": list(map(asdict, ranking))} for ranking in rankings]
+    if many:
+        rows = ([f"{ranking[0].score:+.3f}", ranking[0].name, _start(ranking.text)] for ranking in rankings)
+        return records, [["score", "best concept", "text"], *rows]
+    rows = ([f"{entry.score:+.3f}", entry.name, _words(entry.name, languages)] for entry in rankings[0])
+    return records, [["score", "concept", "words"], *rows]
+
+
+def _source(args: Namespace) -> str:
     if args.text is None and sys.stdin.isatty():
         raise ConceptError("Give a text or a file, or pipe a text in.")
-    given = STANDARD_INPUT if args.text is None else args.text
-    names_a_file = len(given.split()) == 1 and given.lower().endswith(TEXT_SUFFIXES + TABLE_SUFFIXES)
-    if given == STANDARD_INPUT or names_a_file or (os.path.exists(given) and not os.path.isdir(given)):
-        return read_text(given)
-    return given
+    return STANDARD_INPUT if args.text is None else args.text
+
+
+def _is_file(source: str) -> bool:
+    names_a_file = len(source.split()) == 1 and source.lower().endswith(TEXT_SUFFIXES + TABLE_SUFFIXES)
+    return source == STANDARD_INPUT or names_a_file or (os.path.exists(source) and not os.path.isdir(source))
+
+
+def _whole(source: str) -> str:
+    return check_texts("text", (read_text(source) if _is_file(source) else source).strip())[0]
+
+
+def _rows(source: str, column: str) -> list[str]:
+    texts = []
+    for place, (text,) in islice(read_columns(source, [column]), MAX_TEXTS + 1):
+        if not text:
+            raise ConceptError(f"{place} has an empty text.")
+        texts.append(text)
+    if len(texts) > MAX_TEXTS:
+        raise ConceptError(f"{source} has over {MAX_TEXTS:,} texts. Split it.")
+    if not texts:
+        raise ConceptError(f"{'Standard input' if source == STANDARD_INPUT else source} has no texts.")
+    return check_texts("text", texts)
+
+
+def _outputs(args: Namespace, source: str) -> tuple[Path | None, Path | None]:
+    paths = [os.path.realpath(path) for path in (args.html, args.csv) if path is not None]
+    if len(set(paths)) < len(paths) or (_is_file(source) and os.path.realpath(source) in paths):
+        raise ConceptError("The input, --html and --csv must be different files.")
+    page = None if args.html is None else check_output(args.html)
+    return page, None if args.csv is None else check_output(args.csv, _CSV_START)
+
+
+def _write(path: Path, text: str) -> None:
+    write_text(path, text)
+    print(f"Wrote {path}", file=sys.stderr)
+
+
+def _start(text: str) -> str:
+    return text if len(text) <= _SHOWN else f"{text[:_SHOWN]}..."
 
 
 def _words(synset: str, languages: tuple[str, ...]) -> str:

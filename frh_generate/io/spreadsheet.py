@@ -17,4 +17,6 @@ def csv_text(rows: Iterable[Iterable[str | float]]) -> str:
 
 
 def _guarded(cell: str | float) -> str | float:
-    return f"'{cell}" if isinstance(cell, str) and re.match(r"\s*[=+@-]", cell) else cell
+    if not isinstance(cell, str):
+        return round(cell, 6)
+    return f"'{cell}" if re.match(r"\s*[=+@-]", cell) else cell

@@ -36,7 +36,7 @@ class Bank:
         self._meanings, self._table = Meanings(builder.head, builder.origin.languages), all_meanings(builder.head)
         self._own: dict[str, Concept] = {}
         if reader.windows:
-            _ = reader.neutral  # here, so that the first search is as quick as the next
+            _ = reader.neutral_feature, reader.neutral_answer  # here, so that the first search is as quick as the next
 
     def __len__(self) -> int:
         return len(self._frames.synsets) + len(self._own)
@@ -66,7 +66,9 @@ class Bank:
     def top(
         self, texts: Iterable[str], n: int = 10, calibrate: bool = True, layer: int | None = None, by: str = "meaning"
     ) -> Rankings: ...
-    def top(self, texts: Any, n: int = 10, calibrate: bool = True, layer: int | None = None, by: str = "meaning") -> Any:
+    def top(
+        self, texts: Any, n: int = 10, calibrate: bool = True, layer: int | None = None, by: str = "meaning"
+    ) -> Any:
         """The `n` entries that a text is most about, or those of each of a list of texts.
 
         `by="frames"` ranks by the mean correlation of frames, which also rewards a shared token.

@@ -67,7 +67,9 @@ class Probe(HeatMap):
         if len(self.texts) == 1:
             return Table(_LEGEND, ["concept", "topic score", "score", "peak"], {"": [row[2:] for row in self.rows()]})
         views = {
-            name: [[index, text, *row] for index, (text, row) in enumerate(zip(self.texts, values.tolist(), strict=True))]
+            name: [
+                [index, text, *row] for index, (text, row) in enumerate(zip(self.texts, values.tolist(), strict=True))
+            ]
             for name, values in (("topic scores", self.topic_scores), ("scores", self.scores), ("peaks", self.peaks))
         }
         return Table(_LEGEND, ["#", "text", *self.concepts], views)

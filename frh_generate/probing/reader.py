@@ -19,7 +19,7 @@ from ..io.cache import cached
 Texts = Sequence[Sequence[int]]
 
 _STRETCH = 64  # tokens scored at a time: 26 MB of scores against all of WordNet
-_NEUTRAL_VERSION = 2
+_NEUTRAL_VERSION = 1
 _QUESTION = "\n\nThis text is about"
 
 
@@ -89,25 +89,25 @@ class Reader:
         question = self.head.vocabulary.spell(_QUESTION, "{}")
         return [[*ids, *question] for ids in texts]
 
-    @property
+    @cached_property
     def neutral_feature(self) -> Tensor:
         """[d]: the mean unit feature vector of text about nothing much.
 
         Scores are linear in features, so taking this from each feature takes its neutral score from each concept.
         """
-        return self.neutral["mean"]
+        texts = self.encode(neutral_texts())
+        return self._kept(texts, lambda: self._mean(texts))
 
     @cached_property
-    def neutral(self) -> dict[str, Tensor]:
-        """[d] each: `mean` over the tokens of the neutral texts, and `answer` over the ends of `asked` ones."""
-        texts = self.encode(neutral_texts())
-        asked = self.asked(texts)
+    def neutral_answer(self) -> Tensor:
+        """[d]: the mean unit feature vector at the end of the same texts, `asked`."""
+        texts = self.asked(self.encode(neutral_texts()))
+        return self._kept(texts, lambda: unit_rows(torch.stack([own[-1] for own in self.features(texts)])).mean(0))
 
-        def means() -> dict[str, Tensor]:
-            features = list(map(unit_rows, self.features(asked)))
-            own = torch.cat([found[: len(ids)] for found, ids in zip(features, texts, strict=True)])
-            return {"mean": own.mean(0), "answer": torch.stack([found[-1] for found in features]).mean(0)}
+    def _mean(self, texts: Texts) -> Tensor:
+        return torch.cat([stretch.features for stretch in self.stretches(texts, 1)]).mean(0)
 
+    def _kept(self, texts: Texts, mean: Callable[[], Tensor]) -> Tensor:
         # It depends on every weight, and so do the features of a few tokens, which are cheaper to hash.
-        key = storage.digest({"few": self.features([texts[0][:4]])[0]}, self.head.identity.key + str(asked))
-        return cached("neutral", _NEUTRAL_VERSION, key, means)
+        key = storage.digest({"mean": self._mean([texts[0][:4]])}, self.head.identity.key + str(texts))
+        return cached("neutral", _NEUTRAL_VERSION, key, lambda: {"mean": mean()})["mean"]

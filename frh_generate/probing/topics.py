@@ -44,7 +44,7 @@ class Reading:
         parts = [self._answers, self._totals / torch.tensor(list(map(len, self.ids)))[:, None], words]
         if calibrate:
             neutral_words = self._words(neutral_texts()).mean(0) * words.any(-1, keepdim=True)
-            origins = self._reader.neutral["answer"], self._reader.neutral_feature, neutral_words
+            origins = self._reader.neutral_answer, self._reader.neutral_feature, neutral_words
             parts = [part - origin for part, origin in zip(parts, origins, strict=True)]
         return unit_rows(torch.stack([w * unit_rows(part) for w, part in zip(_PARTS, parts, strict=True)]).sum(0))
 

@@ -59,7 +59,9 @@ def padded(model: Model, rows: Sequence[Sequence[int]]) -> Tensor:
     return ids if model.device.type == "meta" else ids.to(model.device)
 
 
-def windows(model: Model, texts: Sequence[Sequence[int]], read: Callable[..., Tensor] = head_inputs) -> Iterator[Window]:
+def windows(
+    model: Model, texts: Sequence[Sequence[int]], read: Callable[..., Tensor] = head_inputs
+) -> Iterator[Window]:
     """The head's states for each text. A long one is read in windows that overlap by a quarter, in order."""
     model, length = without_dropout(model), window_length(model)
     overlap = length // 4
