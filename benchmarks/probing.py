@@ -4,6 +4,7 @@ python -m benchmarks.probing bank         # time and size
 python -m benchmarks.probing detection    # needs: python -m nltk.downloader semcor
 python -m benchmarks.probing ranking      # needs reuters
 python -m benchmarks.probing top          # needs semcor and wordnet
+python -m benchmarks.probing senses
 python -m benchmarks.probing nearest      # needs wordnet
 """
 
@@ -26,7 +27,7 @@ from sklearn.metrics import roc_auc_score
 from frh_generate import ConceptSpace
 from frh_generate.lexicon import graph, tables, wordnet
 
-from . import corpora, subjects
+from . import corpora, homonyms, subjects
 from .embedder import Meaning
 from .measure import hardware, load, measure
 from .summaries import mean_interval
@@ -41,7 +42,7 @@ def time_bank(space: ConceptSpace, fresh: ConceptSpace, device: torch.device) ->
     with tempfile.TemporaryDirectory() as folder, patch.dict(os.environ, FRH_CACHE=folder):
         built = measure(space.bank, device).seconds
         size = sum(path.stat().st_size for path in Path(folder).iterdir())
-        for kept in (tables.read, graph.first_senses):
+        for kept in (tables.read, graph.index):
             kept.cache_clear()  # as in a new process
         banks = []
         reloaded = measure(lambda: banks.append(fresh.bank()), device).seconds
@@ -146,6 +147,17 @@ def judge_top(space: ConceptSpace, tokenizer: object, half: int) -> None:
     print_table(found["meaning"], found)
 
 
+def judge_senses(space: ConceptSpace, half: int) -> None:
+    """Whether a word's meant sense and its unrelated one are listed, for a text and for the meant sense itself."""
+    bank, found, cases = space.bank(), defaultdict(dict), homonyms.half(half)
+    for by in ("meaning", "frames"):
+        top = [{entry.name for entry in ranking} for ranking in bank.top([text for text, *_ in cases], by=by)]
+        near = [{entry.name for entry in bank.nearest(space.concept(meant), by=by)} for _, meant, _ in cases]
+        for title, lists, place in (("Meant listed", top, 1), ("Other listed", top, 2), ("Other is near", near, 2)):
+            found[by][title] = [float(case[place] in names) for case, names in zip(cases, lists, strict=True)]
+    print_table(found["meaning"], found)
+
+
 def judge_nearest(space: ConceptSpace, tokenizer: object, half: int) -> None:
     """The judge compares definitions. Targets are tagged synsets, by whether their first word is one token."""
     bank, judge, found = space.bank(), Meaning(), defaultdict(dict)
@@ -190,7 +202,7 @@ def print_table(columns: dict, rows: dict[str, dict[str, list[float]]]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("parts", nargs="+", choices=["bank", "detection", "ranking", "top", "nearest"])
+    parser.add_argument("parts", nargs="+", choices=["bank", "detection", "ranking", "top", "senses", "nearest"])
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--half", choices=["tuning", "reporting"], default="reporting", help="of each data set")
@@ -204,6 +216,7 @@ def main() -> None:
         "detection": lambda: detect(space, half, args.sentences),
         "ranking": lambda: rank(space, half),
         "top": lambda: judge_top(space, tokenizer, half),
+        "senses": lambda: judge_senses(space, half),
         "nearest": lambda: judge_nearest(space, tokenizer, half),
     }
     for part in args.parts:

@@ -45,9 +45,8 @@ class Meanings:
 
     def of_words(self, words: Sequence[str]) -> Tensor:
         """[words, d]: a word's own token, or else its likeliest sense, or else its parts, which count for less."""
-        bags = [dict.fromkeys(self._tokens(word), 1.0) for word in words]
-        senses = {n: row for n, word in enumerate(words) if not bags[n] and (row := self.sense(word)) is not None}
-        vectors = unit_rows(self._dense(self._sparse(bags)))
+        vectors = self.of_tokens(words)
+        senses = {n: [*rows][0] for n, word in enumerate(words) if not vectors[n].any() and (rows := self.senses(word))}
         vectors[list(senses)] = self._of_synsets(list(senses.values()), family=False)
         rest = (~vectors.any(-1)).nonzero().flatten().tolist()
         phrases = {n: parts for n in rest if " " in words[n] and (parts := content_words(words[n]))}
@@ -56,18 +55,24 @@ class Meanings:
             vectors[list(phrases)] = unit_rows(torch.stack([sum(map(known.get, own)) for own in phrases.values()]))  # type: ignore[arg-type, misc]
         unknown = [n for n in rest if n not in phrases]
         spelt = self._head.vocabulary.spell_all([words[n] for n in unknown])
-        vectors[unknown] = UNKNOWN * unit_rows(self._dense(self._sparse(dict.fromkeys(ids, 1.0) for ids in spelt)))
+        vectors[unknown] = UNKNOWN * unit_rows(self.dense(self._sparse(dict.fromkeys(ids, 1.0) for ids in spelt)))
         return vectors
 
-    def sense(self, word: str) -> int | None:
-        return graph.likeliest_sense(word, self._languages)
+    def senses(self, word: str) -> dict[int, int]:
+        """Its rows in WordNet, each with its rank."""
+        return graph.senses(word, self._languages)
 
-    def senses(self, term: Term) -> list[int | None]:
-        """The rows of the synsets that a term names."""
-        return [graph.row(term.name)] if _is_synset(term) else list(map(self.sense, term.words))
+    def of_tokens(self, words: Sequence[str]) -> Tensor:
+        """[words, d]: each word's own token, which holds all its senses, or zeros if it has none."""
+        return unit_rows(self.dense(self._sparse(dict.fromkeys(self._tokens(word), 1.0) for word in words)))
+
+    def dense(self, weights: csr_array) -> Tensor:
+        """[rows, d]: mixes of unit token vectors."""
+        used = np.unique(weights.indices)
+        return torch.from_numpy(weights[:, used] @ unit_rows(self._head.token_vectors(used.tolist())).numpy())
 
     def _of_synsets(self, rows: Sequence[int], family: bool) -> Tensor:
-        return self._dense(synset_meanings(self._head, rows, family).weights if rows else self._sparse([]))
+        return self.dense(synset_meanings(self._head, rows, family).weights if rows else self._sparse([]))
 
     def _tokens(self, word: str) -> list[int]:
         """Its tokens as it is written, in lower case and capitalised, of those forms that have one."""
@@ -76,10 +81,6 @@ class Meanings:
 
     def _sparse(self, bags: Iterable[Bag]) -> csr_array:
         return sparse(bags, self._head.vocabulary.size)
-
-    def _dense(self, weights: csr_array) -> Tensor:
-        used = np.unique(weights.indices)
-        return torch.from_numpy(weights[:, used] @ unit_rows(self._head.token_vectors(used.tolist())).numpy())
 
 
 def _is_synset(term: Term) -> bool:

@@ -13,7 +13,7 @@ from .hints import FRAME
 
 @dataclass(frozen=True, eq=False)
 class Term:
-    """One set of words with one meaning: a synset, a user's list, the words of a description, or those near a tensor."""
+    """One set of words with one meaning: a synset, a user's list, or the words of a description or a tensor."""
 
     name: str
     part_of_speech: str  # WordNet's letter; "n" for a user's words

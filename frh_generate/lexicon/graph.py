@@ -1,7 +1,7 @@
 """WordNet by table row, for code that walks much of it."""
 
 from bisect import bisect_left
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import cache
 
@@ -49,26 +49,37 @@ def rank(row: int, place: int) -> int:
     return int(tables.read("eng/ranks")[row].split()[place])
 
 
-def likeliest_sense(word: str, languages: Sequence[str]) -> int | None:
-    """Of a word, a phrase or an English inflection. English is searched last."""
+def senses(word: str, languages: Sequence[str]) -> dict[int, int]:
+    """The rows of a word, a phrase or an English inflection, each with its rank. The first is the likeliest."""
     key = word.lower()
-    for language in (*languages, "eng"):
-        if (found := first_senses(language).get(key)) is not None:
-            return found
-    return next((first_senses("eng")[base] for base in base_forms(key) if base in first_senses("eng")), None)
+    for language in languages:
+        if language != "eng" and key in index(language):
+            return {row: rank for rank, row in enumerate(index(language)[key])}
+    english, found = index("eng"), {}
+    for form, parts in ((key, set("nvar")), *base_forms(key).items()):
+        ranks: Counter[str] = Counter()
+        for row in english.get(form, ()):
+            if (part := tables.part_of_speech(row)) in parts:
+                found.setdefault(row, ranks[part])
+                ranks[part] += 1
+    return found
 
 
 @cache
-def first_senses(language: str) -> dict[str, int]:
-    """By word in lower case. Only English ranks its senses, so in other languages it is the commonest synset."""
-    rows = words_of(language).rows
+def index(language: str) -> dict[str, list[int]]:
+    """The rows of each word in lower case. Only English ranks its senses: elsewhere, common synsets come first."""
+    rows, found = words_of(language).rows, defaultdict(list)
     if language == "eng":
         words = "\t".join(rows).lower().split("\t")
-        ranks = ((row, rank) for row, own in enumerate(tables.read("eng/ranks")) for rank in own.split())
-        return {word: row for word, (row, rank) in zip(words, ranks, strict=True) if rank == "0"}
-    counts = list(map(int, tables.read("eng/counts")))
-    order = sorted(reversed(range(len(rows))), key=counts.__getitem__)
-    return {word: row for row in order if rows[row] for word in rows[row].lower().split("\t")}
+        ranks = [(int(rank), row) for row, own in enumerate(tables.read("eng/ranks")) for rank in own.split()]
+        for place in sorted(range(len(ranks)), key=lambda place: ranks[place][0]):
+            found[words[place]].append(ranks[place][1])
+    else:
+        counts = list(map(int, tables.read("eng/counts")))
+        for row in sorted(range(len(rows)), key=lambda row: -counts[row]):
+            for word in rows[row].lower().split("\t") if rows[row] else ():
+                found[word].append(row)
+    return dict(found)
 
 
 @cache

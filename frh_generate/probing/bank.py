@@ -11,19 +11,19 @@ from torch import Tensor
 from ..concepts.builder import Builder
 from ..concepts.concept import Concept
 from ..concepts.meanings import Meanings
-from ..concepts.synsets import all_meanings, synset_frames
+from ..concepts.synsets import synset_frames
 from ..errors import ConceptError, check_texts, whole_number
 from ..geometry.frames import correlation, row_count, unit_rows
 from ..geometry.precision import full_precision
-from ..lexicon import graph, wordnet
+from ..lexicon import wordnet
 from .entries import Entries, Entry, Found, Ranking, Rankings
 from .reader import Reader, Stretch
 from .scores import DenseFrames, aligned
-from .topics import Reading, cosines, words_in
+from .search import Search
+from .topics import Reading, cosines
 
 _PER_TOKEN = 5
 _GROUP = 64  # texts read at a time: each holds a score for every entry until its topic is known
-_OTHER_PARTS = 0.8  # of speech, beside nouns, as what a text is about
 _CPU = torch.device("cpu")
 
 
@@ -33,7 +33,8 @@ class Bank:
     def __init__(self, builder: Builder, reader: Reader) -> None:
         self._builder, self._reader, self._frames = builder, reader, synset_frames(builder)
         self._layouts = [(block.lags, block.row_counts) for block in self._frames.blocks]
-        self._meanings, self._table = Meanings(builder.head, builder.origin.languages), all_meanings(builder.head)
+        self._meanings = Meanings(builder.head, builder.origin.languages)
+        self._search = Search(builder.head, self._meanings)
         self._own: dict[str, Concept] = {}
         if reader.windows:
             _ = reader.neutral_feature, reader.neutral_answer  # here, so that the first search is as quick as the next
@@ -98,9 +99,9 @@ class Bank:
         if not by_meaning:
             return Entries(self._entries(*correlations.topk(min(n, len(correlations)))))
         concept = builder.from_words([target]) if isinstance(target, str) else target
-        named = [row for weight, term in concept.terms if weight > 0 for row in self._meanings.senses(term)]
         (meaning,) = self._meanings.of_concepts([concept])
-        return Entries(self._closest(meaning, self._trust(named), self._own_meanings(), correlations, n))
+        own_scores = cosines(meaning[None], self._own_meanings())[0]
+        return Entries(self._closest(self._search.near(concept, meaning), own_scores, correlations, n))
 
     @cached_property
     def _synsets(self) -> dict[str, None]:
@@ -121,11 +122,11 @@ class Bank:
             means[stretch.text] += scores.sum(1) / len(reading.ids[stretch.text])
         if not by_meaning:
             return list(map(Ranking, map(self._entries, *means.topk(min(n, means.shape[1]))), found))
-        rankings, own_meanings = [], self._own_meanings()
-        for text, topic, correlations in zip(found, reading.topics(calibrate), means, strict=True):
-            trust = self._trust(map(self._meanings.sense, words_in(text.text)))
-            trust[graph.count_nouns() :] *= _OTHER_PARTS
-            rankings.append(Ranking(self._closest(topic, trust, own_meanings, correlations, n), text))
+        topics, rankings = reading.topics(calibrate), []
+        own_scores = cosines(topics, self._own_meanings())
+        for row, text in enumerate(found):
+            synsets = self._search.about(text.text, topics[row])
+            rankings.append(Ranking(self._closest(synsets, own_scores[row], means[row], n), text))
         return rankings
 
     def _scores(self, stretch: Stretch) -> Tensor:
@@ -140,17 +141,10 @@ class Bank:
     def _own_meanings(self) -> Tensor:
         return self._meanings.of_concepts(list(self._own.values()))
 
-    def _trust(self, named: Iterable[int | None]) -> Tensor:
-        """[all synsets]. One that the text or the target names is no guess, however its word is spelt."""
-        trust = torch.tensor(self._table.trust)
-        trust[[row for row in named if row is not None]] = 1
-        return trust
-
-    def _closest(self, meaning: Tensor, trust: Tensor, own: Tensor, correlations: Tensor, n: int) -> list[Entry]:
-        """An entry scores as its best sense does, and takes that one's name."""
-        every = torch.from_numpy(self._table.weights @ self._builder.head.cosines(meaning).numpy()).clamp(-1, 1) * trust
-        senses, starts = every[self._frames.synsets], self._frames.starts
-        scores = torch.cat([torch.segment_reduce(senses, "max", offsets=starts), cosines(meaning[None], own)[0]])
+    def _closest(self, synsets: Tensor, own: Tensor, correlations: Tensor, n: int) -> list[Entry]:
+        """From the scores of all synsets and of the user's concepts. An entry takes its best sense's score and name."""
+        senses, starts = synsets[self._frames.synsets], self._frames.starts
+        scores = torch.cat([torch.segment_reduce(senses, "max", offsets=starts), own])
         entries = []
         for number in scores.argsort(descending=True, stable=True)[:n].tolist():
             names = self._names(number)

@@ -30,7 +30,7 @@ class Reading:
         self._totals, self._answers = torch.zeros(2, len(texts), len(reader.head.whitening.mean))
 
     def stretches(self, rows: int, calibrate: bool) -> Iterator[Stretch]:
-        """As `Reader.stretches`. The question follows each text in the same pass, where no token of the text sees it."""
+        """As `Reader.stretches`. The question follows each text in the same pass, unseen by its tokens."""
         origin = self._reader.neutral_feature if calibrate else 0
         for text, start, features, lead in self._reader.stretches(self._reader.asked(self.ids), rows):
             self._answers[text] = features[-1]

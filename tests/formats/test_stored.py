@@ -9,6 +9,7 @@ import torch
 
 from frh_generate import audit, run
 from frh_generate.concepts.sparse import Block
+from frh_generate.concepts.synsets import stored_meanings
 from frh_generate.geometry.whitening import Whitening
 from frh_generate.io import cache, storage
 
@@ -28,6 +29,13 @@ def test_concept_of_version_2(smol):
     assert loaded.name == "life at sea + sarcastic tone + espresso - dog.n.01 - 0.5 * cat.n.01"
     assert [term.kind for _, term in loaded.terms] == ["description", "tone", "words", "subject", "subject"]
     assert "life at sea" in loaded.hint and loaded.family == smol.space.concept("dog").family
+
+
+def test_concept_of_a_users_frame(smol):
+    loaded = smol.space.load(V1.with_name("v2") / "frame-concept.safetensors")
+    rebuilt = smol.space.from_frame(smol.space.word_frame("flat white"), "mine")
+    assert (loaded.name, loaded.words, loaded.hint) == ("mine", ("flat white",), rebuilt.hint)
+    assert loaded.correlation(rebuilt) > 0.9999
 
 
 def fields(value, path=""):
@@ -100,3 +108,10 @@ def test_cached_bank(stored_entry):
 
 def test_cached_neutral_mean(rig, stored_entry):
     assert stored_entry("neutral")["mean"].shape == (rig.model.config.hidden_size,)
+
+
+def test_cached_meanings():
+    """The file has three synsets of SmolLM2-135M: music.n.01, dog.n.01 and harpsichord.n.01."""
+    weights, trust = stored_meanings(storage.read(V1.with_name("v2") / "meanings.safetensors", "meanings", 1)[0], 49152)
+    assert weights.shape == (3, 49152) and (weights.sum(1) > 0).all()
+    assert trust[0] == trust[1] == 1 > trust[2]

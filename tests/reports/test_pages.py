@@ -24,6 +24,25 @@ def test_a_heat_map_keeps_text_as_text_and_follows_the_selector(rig, show):
     assert f"{HOSTILE}: {result.token_scores[0][0, 1]:.2f}"[:-1] in page.inner_text("#tip")
 
 
+def test_the_table_of_many_texts_sorts_by_any_column_and_measure(rig, show):
+    texts = ["I like", HOSTILE, "The man said", "Dog days"]
+    result = rig.space.probe(texts, [rig.concept, rig.space.from_words(["dog"], name=HOSTILE)])
+    page = show(result.to_html())
+    shown = page.locator("#table td.text").all_text_contents
+    assert shown() == texts and page.locator("#table th").all_text_contents()[-1] == HOSTILE
+    page.locator("#table th button").last.click()
+    assert shown() == [texts[row] for row in result.topic_scores[:, 1].argsort(descending=True)]
+    page.locator("#table th button").last.click()
+    page.select_option("#view", "peaks")
+    assert shown() == [texts[row] for row in result.peaks[:, 1].argsort()]
+
+
+def test_too_many_tokens_for_a_heat_map_leave_the_table(rig, show, monkeypatch):
+    monkeypatch.setattr(heat_map, "MAX_TOKENS", 3)
+    page = show(rig.space.probe(["I like music", "The man said"], rig.concept).to_html())
+    assert (page.locator("#table tbody tr").count(), page.locator("#texts").count()) == (2, 0)
+
+
 def test_marks_stay_with_their_letters(rig, show):
     page = show(rig.space.probe("ที่นี่ संगीत क्षि", rig.concept).to_html())
     assert page.locator("#texts span").all_text_contents() == ["ที่", "นี่", " ", "सं", "गी", "त", " ", "क्षि"]

@@ -1,0 +1,67 @@
+"""Topic scores, against their definition written out plainly and on a real model."""
+
+import numpy as np
+import pytest
+import torch
+
+from frh_generate.probing.reader import neutral_texts
+
+from .. import tiny
+from ..rig import Rig
+
+QUESTION = "\n\nThis text is about"
+UNNAMED = {
+    "music": "The quartet rehearsed the slow movement.",
+    "war": "Artillery pounded the trenches before the infantry advanced.",
+    "cooking": "Fry the onions gently, then add the stock.",
+    "beekeeping": "He smoked the hive before lifting out the honey.",
+    "dog": "The terrier barked and wagged its tail.",
+}
+
+
+def unit(vectors):
+    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
+
+
+@pytest.mark.parametrize("family", ["llama", "gpt2"])
+def test_a_text_without_content_words_is_scored_by_its_answer_and_its_mean_feature(family):
+    rig, text = Rig(tiny.build(family)), "It was there, and so are we."
+
+    def read(text):
+        ids, question = rig.tokenizer.encode(text), rig.tokenizer.encode(QUESTION, add_special_tokens=False)
+        features = unit(rig.oracle.read(ids + question)[1] @ rig.oracle.root)
+        return features[-1], features[: len(ids)]
+
+    (answer, features), (answers, neutral) = read(text), zip(*map(read, neutral_texts()), strict=True)
+    topic = unit(answer - np.mean(answers, 0)) + 0.5 * unit(features.mean(0) - np.concatenate(neutral).mean(0))
+    (token,) = rig.oracle.spell("music")
+    found = rig.space.probe([text, *tiny.PROMPTS], rig.space.from_words(["music"])).topic_scores[0, 0]
+    assert float(found) == pytest.approx(unit(topic) @ unit(rig.oracle.tokens[token]), abs=1e-4)
+
+
+def test_a_score_depends_on_no_other_text_or_concept_nor_on_calibrate(rig):
+    concepts = [rig.concept, "dog", "woman - man", "-dog"]
+    together = rig.space.probe(tiny.PROMPTS, concepts, calibrate=True).topic_scores
+    alone = [[float(rig.space.probe(text, concept).topic_scores) for concept in concepts] for text in tiny.PROMPTS]
+    torch.testing.assert_close(together, torch.tensor(alone), atol=1e-5, rtol=0)
+    torch.testing.assert_close(together[:, 1], -together[:, 3])
+
+
+def test_an_unnamed_subject_is_first_among_the_concepts_and_among_the_texts(smol):
+    scores = smol.space.probe(UNNAMED.values(), list(UNNAMED)).topic_scores
+    assert scores.argmax(0).tolist() == scores.argmax(1).tolist() == list(range(len(UNNAMED)))
+
+
+def test_odd_texts_and_concepts_have_finite_scores(rig):
+    concepts = [rig.space.from_words(["ที่นี่", "??"]), rig.space.from_description("life at sea"), "happy", "entity"]
+    scores = rig.space.probe(["?", "12", "ที่นี่ 音楽", "x" * 300, "the " * 200], concepts).topic_scores
+    assert scores.isfinite().all() and scores.ne(0).all()
+
+
+def test_the_table_has_a_row_for_each_text_and_concept(rig):
+    probe = rig.space.probe(tiny.PROMPTS, ["music", "dog"])
+    table = probe.to_pandas()
+    assert table.text.tolist()[::2] == tiny.PROMPTS
+    for column, expected in (("topic_score", probe.topic_scores), ("score", probe.scores), ("peak", probe.peaks)):
+        wide = table.pivot(index="text_index", columns="concept", values=column)
+        assert wide[list(probe.concepts)].values.tolist() == expected.tolist()
