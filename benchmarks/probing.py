@@ -134,7 +134,8 @@ def rank(space: ConceptSpace, half: int) -> None:
 def judge_top(space: ConceptSpace, tokenizer: object, half: int) -> None:
     """The judge compares the text with each entry's definition, which the bank never sees."""
     bank, judge, pairs = space.bank(), Meaning(), subjects.half(half)
-    sets = {"Subjects": [text for text, _ in pairs], "SemCor": [sentence.text for sentence in semcor(half, 150)]}
+    tagged = semcor(half, 150)
+    sets = {"Subjects": [text for text, _ in pairs], "SemCor": [sentence.text for sentence in tagged]}
     found: dict[str, dict[str, list[float]]] = defaultdict(dict)
     for by in ("meaning", "frames"):
         for title, texts in sets.items():
@@ -144,7 +145,17 @@ def judge_top(space: ConceptSpace, tokenizer: object, half: int) -> None:
                 words = [{word for entry in ranking for word in wordnet.lemmas(entry.name)} for ranking in rankings]
                 hits = zip(words, pairs, strict=True)
                 found[by]["Subject listed"] = [float(wordnet.lemmas(synset)[0] in own) for own, (_, synset) in hits]
+            else:
+                found[by]["Tagged sense"] = [hit for pair in zip(tagged, rankings, strict=True) for hit in agree(*pair)]
     print_table(found["meaning"], found)
+
+
+def agree(sentence: corpora.Sentence, entries: list) -> list[float]:
+    """For each listed entry that has one of the sentence's tagged nouns as a word, whether it is a tagged sense."""
+    nouns = {lemma.lower().replace("_", " ") for lemma, _ in sentence.nouns}
+    tags = {corpora.synset(*noun) for noun in sentence.nouns}
+    sharing = (entry for entry in entries if nouns.intersection(map(str.lower, wordnet.lemmas(entry.name))))
+    return [float(entry.name in tags) for entry in sharing]
 
 
 def judge_senses(space: ConceptSpace, half: int) -> None:

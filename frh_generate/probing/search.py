@@ -5,6 +5,7 @@ word is therefore taken as meant, and the others are scored without that word.
 """
 
 from collections.abc import Collection, Sequence
+from itertools import islice
 
 import torch
 from torch import Tensor
@@ -15,20 +16,25 @@ from ..concepts.synsets import all_meanings
 from ..geometry.frames import unit_rows
 from ..head.head import Head
 from ..lexicon import graph, wordnet
-from .topics import words_in
+from .topics import phrases_in, words_in
 
 _OTHER_PARTS = 0.8  # of speech, beside nouns, as what a text is about
-_LATER_SENSE = 0.03  # the cosine that a sense gives up for each unit of log(1 + its rank)
-_MOST_WORDS = 200  # of a term
+# In the choice of the sense that is meant, beside 1 for its cosine with the rest of the text:
+_LATER_SENSE = -0.05  # for log(1 + its rank among the word's senses)
+_COMMON_SENSE = 0.02  # for log(1 + how often WordNet's concordance has it)
+_USUAL_SENSE = 0.05  # for its cosine with the word's token
+_MOST_WORDS = 200  # of a term, and the most phrases of a text
 
 
 class Search:
     def __init__(self, head: Head, meanings: Meanings) -> None:
         self._head, self._meanings, self._table = head, meanings, all_meanings(head)
+        self._counts = torch.tensor(wordnet.tag_counts())
 
     def about(self, text: str, topic: Tensor) -> Tensor:
         """[all synsets], for a text and its topic."""
-        scores = self._scores(topic, list(words_in(text)), ())
+        nouns = (phrase for phrase in phrases_in(text) if any(map(graph.is_noun, self._meanings.senses(phrase))))
+        scores = self._scores(topic, [*words_in(text), *islice(nouns, _MOST_WORDS)], ())
         scores[graph.count_nouns() :] *= _OTHER_PARTS
         return scores
 
@@ -39,7 +45,7 @@ class Search:
         return self._scores(meaning, [word for term in wanted for word in term.words[:_MOST_WORDS]], named)
 
     def _scores(self, target: Tensor, words: Sequence[str], named: Collection[int]) -> Tensor:
-        """Cosines with the target, lowered for a synset that the vocabulary has no sure word for, unless it is meant."""
+        """Cosines with the target, lowered for a synset that has no sure word in the vocabulary and is not meant."""
         cosines = torch.from_numpy(self._table.weights @ self._head.cosines(target).numpy()).clamp(-1, 1)
         trust = torch.from_numpy(self._table.trust)
         scores, meant = cosines * trust, {row: cosines[row] for row in named}
@@ -51,8 +57,12 @@ class Search:
             scores[rows] = scores[rows].minimum(own @ rest * trust[rows])
             if not any(row in named for row in rows):
                 context = unit_rows(own - (own @ token)[:, None] * token) @ rest
-                best = rows[int((context - _LATER_SENSE * torch.tensor([*ranks.values()]).log1p()).argmax())]
-                meant[best] = cosines[rows].max()
+                prior = (
+                    _LATER_SENSE * torch.tensor([*ranks.values()]).log1p()
+                    + _COMMON_SENSE * self._counts[rows].log1p()
+                    + _USUAL_SENSE * (own @ token)
+                )
+                meant[rows[int((context + prior).argmax())]] = cosines[rows].max()
         for row, score in meant.items():
             scores[row] = score
         return scores

@@ -67,6 +67,16 @@ def words_in(text: str) -> dict[str, int]:
     return dict(Counter(filter(is_content_word, words)).most_common(_MOST_WORDS))
 
 
+def phrases_in(text: str) -> list[str]:
+    """Each run of two or three words with no punctuation or short function word in it, the commonest first."""
+    found: Counter[str] = Counter()
+    for clause in regex.split(r"[^\p{L}\p{M}\s]+", text.lower()):
+        words = clause.split()
+        runs = (words[start : start + size] for size in (2, 3) for start in range(len(words) - size + 1))
+        found.update(" ".join(run) for run in runs if all(len(w) > 3 or is_content_word(w) for w in run))
+    return [phrase for phrase, _ in found.most_common()]
+
+
 def cosines(topics: Tensor, meanings: Tensor) -> Tensor:
     """[topics, meanings]."""
     with full_precision(topics.device):

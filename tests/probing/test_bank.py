@@ -59,6 +59,13 @@ def test_a_word_is_listed_in_the_sense_that_the_text_means(bank):
     assert "server.n.03" in computing - dining and "waiter.n.01" in dining - computing
 
 
+def test_a_common_sense_and_a_phrase_are_listed_and_a_rare_sense_is_not(bank):
+    texts = ["My cat knocked the vase off the shelf.", "The Fed raised interest rates by half a point."]
+    pet, money = ({entry.name for entry in ranking} for ranking in bank.top(texts))
+    assert "cat.n.01" in pet and "vomit.v.01" not in pet  # WordNet has `cat` as a verb
+    assert "interest_rate.n.01" in money
+
+
 @pytest.mark.parametrize(
     ("name", "near", "far"),
     [
