@@ -93,12 +93,18 @@ def test_a_tensors_concept_steers_as_its_frame_does(rig, entry):
     assert rig.generate(**rig.argument(entry, concept, rule="paper")) == rig.expected()
 
 
-@pytest.mark.parametrize("sign", [1, -1])
-def test_a_direction_that_is_near_no_word_steers_by_the_default_rule(rig, sign):
-    concept = sign * rig.space.from_frame(noise(), "mine")
+def test_a_direction_that_is_near_no_word_steers_by_the_default_rule(rig):
+    concept = rig.space.from_frame(noise(), "mine")
     assert (concept.words, concept.hint) == ((), "")
     guided = [rig.generate(**rig.argument(entry, concept)) for entry in ("strategy", "processor")]
     assert guided[0] == guided[1] != rig.generate()
+
+
+def test_avoiding_such_a_direction_takes_the_papers_rule_and_the_default_says_so(rig, entry):
+    concept = -rig.space.from_frame(noise(), "mine")
+    with pytest.warns(UserWarning, match="mine lies near no word"):
+        assert rig.generate(**rig.argument(entry, concept)) == rig.generate()
+    assert rig.generate(**rig.argument(entry, concept, rule="paper")) != rig.generate()
 
 
 def test_a_tensor_finds_its_words(smol):

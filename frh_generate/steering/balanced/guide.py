@@ -1,6 +1,7 @@
 """A concept, compiled for a vocabulary and a strength. It holds no model."""
 
 import math
+import warnings
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -40,6 +41,9 @@ class Guide:
         self.toward = [max(weight, 0.0) for weight in self.weights]
         self.away = [max(-weight, 0.0) for weight in self.weights]
         wanted = [term for weight, term in concept.terms if weight > 0]
+        for name in (term.name for weight, term in concept.terms if weight < 0 and not term.words):
+            advice = 'The default rule avoids words, so it leaves this one alone. Use rule="paper".'
+            warnings.warn(f"The frame of {name} lies near no word. {advice}", stacklevel=2)
         known = [lexis(term, head, weight < 0, wanted) for weight, term in concept.terms]
         frames = pad_sequence([unit_rows(term.frame) for _, term in concept.terms], batch_first=True)
         self.frames = math.sqrt(frames.shape[-1]) * frames  # [P, r, d]: a product with a unit vector is in deviations
