@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass, fields
+from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
@@ -10,6 +11,9 @@ from torch import Tensor
 from ..head.vocabulary import Vocabulary
 from ..io.heat_map import HeatMap, HeatText
 from .base import Decision, is_allowed
+
+if TYPE_CHECKING:
+    import pandas
 
 _PARTS = ("hint", "family", "frames")
 
@@ -42,6 +46,18 @@ class _TraceView(HeatMap):
         "Point at a token for its candidates: their log-probabilities, frame scores and adjustments. "
         "In brackets are the parts of an adjustment that came from the hint, the family and the frames."
     )
+
+    def to_pandas(self) -> "pandas.DataFrame":
+        """A row for each candidate of each step."""
+        import pandas
+
+        rows = [
+            (sequence, number, candidate.token == step.token, *astuple(candidate))
+            for sequence, steps in enumerate(self._sequences())
+            for number, step in enumerate(steps)
+            for candidate in step.candidates
+        ]
+        return pandas.DataFrame(rows, columns=["sequence", "step", "chosen", *(f.name for f in fields(Candidate))])
 
     def _heat(self) -> tuple[list[str], Iterable[HeatText]]:
         return ["adjustment", "frame score", "log-probability", *_PARTS], map(_heat_text, self._sequences())

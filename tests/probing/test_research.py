@@ -107,6 +107,13 @@ def test_avoiding_such_a_direction_takes_the_papers_rule_and_the_default_says_so
     assert rig.generate(**rig.argument(entry, concept, rule="paper")) != rig.generate()
 
 
+def test_a_trace_is_a_table_whose_chosen_rows_are_the_text(rig):
+    argument = rig.argument("strategy", rule="paper", trace=True)
+    tokens, table = rig.generate(**argument), argument["custom_generate"].trace.to_pandas()
+    assert table[table.chosen].groupby("sequence").token.agg(list).tolist() == tokens
+    assert set(table.groupby(["sequence", "step"]).size()) == {4}
+
+
 def test_a_tensor_finds_its_words(smol):
     space = smol.space
     assert space.from_frame(space.word_frame("flat white"), "mine").words == ("flat white",)
