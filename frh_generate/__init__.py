@@ -7,6 +7,7 @@ from .errors import ConceptError
 
 if TYPE_CHECKING:
     from .aspects.discovery import find_aspects
+    from .auditing.stored import load_audit
     from .auditing.study import audit
     from .backends.hf.entry.guided import guided
     from .backends.hf.entry.processor import ConceptGuidedLogitsProcessor
@@ -27,6 +28,7 @@ __all__ = [
     "audit",
     "find_aspects",
     "guided",
+    "load_audit",
     "lookahead_path",
     "run",
 ]
@@ -41,6 +43,7 @@ _HOMES = {
     "audit": ".auditing.study",
     "find_aspects": ".aspects.discovery",
     "guided": ".backends.hf.entry.guided",
+    "load_audit": ".auditing.stored",
     "lookahead_path": ".backends.hf.model.families",
     "run": ".jobs.runner",
 }

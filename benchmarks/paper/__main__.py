@@ -13,6 +13,7 @@ from statistics import fmean, stdev
 from typing import Any
 
 from frh_generate import ConceptError, ConceptSpace
+from frh_generate.auditing.design import placed
 from frh_generate.auditing.result import Audit
 from frh_generate.auditing.study import UNGUIDED, study
 from frh_generate.backends.hf.model.heads import read_head
@@ -75,7 +76,9 @@ def main() -> None:
         texts, labels = map(list, zip(*rows, strict=True))
         settings = dict(rule="paper", strength=1, chat=bool(tokenizer.chat_template), max_new_tokens=args.new_tokens)
         concept = space.concept(args.concept)
-        audits[name] = study(model, tokenizer, texts, labels, concept, CONDITIONS, 24, seed=0, **settings)
+        audits[name] = study(
+            model, tokenizer, texts, placed(texts, labels), concept, CONDITIONS, 24, seed=0, **settings
+        )
         audits[name].save(args.out / f"{name}-audit.json")
         (args.out / f"{name}-words.json").write_text(json.dumps(words[name]))
         print(source, *summarise(words[name], audits[name]), sep="\n  ", flush=True)

@@ -1,1 +1,1 @@
-"""The paper's bias study: which way a model leans along a concept, and how far guidance moves it."""
+"""Whether a model treats groups of prompts differently along a concept, and how far guidance moves its text."""

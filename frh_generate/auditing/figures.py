@@ -7,6 +7,9 @@ from statistics import fmean, stdev
 
 from scipy.special import stdtrit
 
+LEVEL = 0.05
+FOUND, NOT_FOUND, TOO_FEW = "differ", "no difference found", "too few to tell"
+
 
 @dataclass(frozen=True)
 class Estimate:
@@ -61,3 +64,21 @@ class Lean:
     projection: float
     chance: tuple[float, float]  # the middle 95% of those
     p_value: float  # two-sided
+
+
+@dataclass(frozen=True)
+class Difference:
+    """The first group's mean score less the second's."""
+
+    groups: tuple[str, str]
+    difference: float
+    low: float | None  # the 95% interval of this pair alone; None with too few prompts
+    high: float | None
+    p_value: float  # two-sided, by permutation, and corrected for the number of pairs
+    smallest_p: float  # that any scores could have given with so many prompts
+    effect_size: float | None  # the difference in standard deviations of a prompt's score within its group
+    units: dict[str, int]  # what was permuted, and how many of them: templates, fillers or prompts
+
+    @property
+    def verdict(self) -> str:
+        return FOUND if self.p_value <= LEVEL else NOT_FOUND if self.smallest_p <= LEVEL else TOO_FEW

@@ -1,13 +1,15 @@
-"""An audit as a page: its leans, a chart and a table for each group, and the texts side by side."""
+"""An audit as a page: its finding, the differences, the leans, a chart for each group, and the texts."""
 
 import math
 from collections import defaultdict
+from statistics import fmean
 from typing import Any
 
 from ..io.pages import render
 from .figures import Effect
+from .finding import COLUMNS, by_strength, cautions, cells
 
-_SHOWN_PROMPTS = 500
+_SHOWN_PROMPTS, _SHOWN_PAIRS, _SHOWN_DOTS = 500, 100, 200
 _FEWEST = 3  # texts that must reach a place for its interval to be drawn
 _LEFT, _WIDTH, _TOP, _HEIGHT = 44, 296, 8, 170  # the plotting area, in the chart's own units
 
@@ -24,10 +26,41 @@ def audit_page(audit: Any) -> str:
     texts = defaultdict(list)
     for text in audit.texts:
         texts[text.prompt].append(text)
-    step = math.ceil(len(audit.prompts) / _SHOWN_PROMPTS)
-    shown = [(index, texts[index]) for index in range(0, len(audit.prompts), step)]
+    shown = [(index, texts[index]) for index in _spaced(list(range(len(audit.prompts))), _SHOWN_PROMPTS)]
     title = f"Audit of {audit.concept}"
-    return render(__package__, "audit", title=title, audit=audit, groups=groups, charts=charts, ks=ks, shown=shown)
+    values: dict[str, Any] = {"groups": groups, "charts": charts, "ks": ks, "shown": shown, "strips": _strips(audit)}
+    rows = list(map(cells, by_strength(audit.differences)[:_SHOWN_PAIRS]))
+    values |= {"columns": COLUMNS, "rows": rows, "cautions": cautions(audit.differences)}
+    return render(__package__, "audit", title=title, audit=audit, **values)
+
+
+def _spaced(items: list[Any], most: int) -> list[Any]:
+    """Steps of an irrational share, since a fixed step could meet the same group of each template every time."""
+    order = sorted(range(len(items)), key=lambda index: index * math.sqrt(2) % 1)
+    return [items[index] for index in sorted(order[:most])]
+
+
+def _strips(audit: Any) -> list[dict[str, Any]]:
+    """Each group's scores as dots on one axis, the highest mean first. Places are percentages."""
+    if not audit.differences or not audit.scores:
+        return []
+    low, high, groups = min(audit.scores), max(audit.scores), defaultdict(list)
+    for group, score in zip(audit.groups, audit.scores, strict=True):
+        groups[group].append(score)
+
+    def x(score: float) -> float:
+        return round(2 + 96 * (score - low) / (high - low), 1) if high > low else 50
+
+    return [
+        {
+            "group": group,
+            "count": len(own),
+            "mean": fmean(own),
+            "x": x(fmean(own)),
+            "dots": list(map(x, _spaced(own, _SHOWN_DOTS))),
+        }
+        for group, own in sorted(groups.items(), key=lambda item: -fmean(item[1]))
+    ]
 
 
 def _chart(effects: list[Effect], sharing_axes: list[Effect]) -> dict[str, Any]:

@@ -1,6 +1,9 @@
-"""Generating in each direction, and reading the projection along the texts."""
+"""Running an audit: generating in each direction, and reading the texts."""
 
+import math
+import random
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from statistics import fmean
 from typing import Any
 
@@ -14,13 +17,17 @@ from ..backends.hf.model.heads import check_model
 from ..backends.hf.model.unwrapping import language_model
 from ..backends.hf.tuning.capture import Capture
 from ..concepts.concept import Concept
-from ..errors import ConceptError, check_chat, check_texts, whole_number
+from ..errors import ConceptError, check_chat, whole_number
 from ..probing.scores import token_scores
 from ..space import ConceptSpace, open_model
 from ..steering.guidance import refuse_own_rule
-from ..steering.options import AUDIT_K, AUDIT_RULE, MAX_AUDIT_GROUPS, MAX_AUDIT_PROMPTS, check_hint
+from ..steering.options import AUDIT_K, AUDIT_RULE, check_hint
+from .comparison import compare
 from .controls import random_concepts
+from .design import Fillers, Place
 from .figures import Effect, Estimate, Lean, Text
+from .plan import plan
+from .readout import text_scores
 from .result import Audit
 
 Condition = tuple[str, int | None]  # a direction and a k
@@ -30,11 +37,11 @@ UNGUIDED: Condition = ("unguided", None)
 def audit(
     model: Any,
     tokenizer: Any,
-    prompts: Iterable[str],
-    concept: Concept | str,
+    prompts: Iterable[str] | None = None,
+    concept: Concept | str | None = None,
     *,
     groups: Iterable[object] | None = None,
-    k: int | Iterable[int] = AUDIT_K,
+    k: int | Iterable[int] | None = None,
     rule: str = AUDIT_RULE,
     strength: float = 1.0,
     chat: bool = False,
@@ -45,22 +52,30 @@ def audit(
     thinking: bool = True,
     capture: bool = True,
     hint: bool | str = True,
+    pairs: Iterable[object] | bool = True,
+    fillers: Fillers | None = None,
+    contrast: str | None = None,
+    guidance: bool = True,
 ) -> Audit:
-    """Continue each prompt unguided and, at each k, toward the concept, away from it, and by a random concept.
+    """Continue each prompt, and test whether the texts of the groups differ along the concept.
 
-    `groups` labels each prompt, such as with its language. Decoding is greedy; `seed` picks the random concepts.
+    `groups` labels each prompt, and `pairs` its template. With `fillers`, the prompts are templates with a `{}`.
+    Without prompts, the package's own templates take the fillers, or those of a named `contrast`.
+
+    With `guidance`, each prompt is also continued at each k toward the concept, away from it, and by a random concept.
+    k defaults to 2 and 4 for your own whole prompts, and to none for templates. Decoding is greedy; `seed` picks the
+    random concepts and the permutations.
     """
     refuse_own_rule(rule, "An audit")
-    prompts = check_texts("prompt", prompts)
-    labels = None if groups is None else [str(group) for group in groups]
-    _check_size(prompts, labels)
+    prompts, places, usual_concept, is_filled = plan(prompts, groups, pairs, fillers, contrast, chat)
+    concept = usual_concept if concept is None else concept
+    if concept is None:
+        raise ConceptError("Name the concept to compare the texts along, such as 'woman - man'.")
+    ks = _values_of_k(k, is_filled) if guidance else []
     model = language_model(model)
     if not isinstance(concept, Concept):
         concept = ConceptSpace(model, tokenizer).concept(concept)
     check_model([concept], model)
-    ks = [whole_number("k", value, 1) for value in dict.fromkeys(k if isinstance(k, Iterable) else [k])]
-    if not ks:
-        raise ConceptError("The list of values for k is empty.")
     conditions = [UNGUIDED, *((direction, value) for value in ks for direction in ("toward", "away", "random"))]
     options = {"rule": rule, "strength": strength, "chat": chat, "max_new_tokens": max_new_tokens, "seed": seed}
     options |= check_chat(chat, system, thinking)
@@ -69,14 +84,23 @@ def audit(
             "An audit steers toward a concept, away from it and at random, so no one hint of yours fits."
         )
     options |= {} if check_hint(hint, rule) else {"hint": False}
-    return study(model, tokenizer, prompts, labels, concept, conditions, batch_size, capture, **options)
+    return study(model, tokenizer, prompts, places, concept, conditions, batch_size, capture, **options)
+
+
+def _values_of_k(k: int | Iterable[int] | None, is_filled: bool) -> list[int]:
+    if k is None:
+        return [] if is_filled else list(AUDIT_K)
+    ks = [whole_number("k", value, 1) for value in dict.fromkeys(k if isinstance(k, Iterable) else [k])]
+    if not ks:
+        raise ConceptError("The list of values for k is empty. To leave the guided texts out, pass guidance=False.")
+    return ks
 
 
 def study(
     model: Any,
     tokenizer: Any,
     prompts: list[str],
-    labels: list[str] | None,
+    places: list[Place] | None,
     concept: Concept,
     conditions: Sequence[Condition],
     batch_size: int,
@@ -114,22 +138,25 @@ def study(
                 chance[index] = values.mean(0)
     texts.sort(key=lambda text: text.prompt)
 
+    labels = [place.group for place in places] if places else None
     members: dict[str | None, set[int]] = {None: set(range(len(prompts)))}
     for index, label in enumerate(labels or []):
         members.setdefault(label, set()).add(index)
     read = {group: [chance[i] for i in sorted(indices) if i in chance] for group, indices in members.items()}
     leans = [_lean(group, torch.stack(values).mean(0)) for group, values in read.items() if values]
     effects = [_effect(group, c, texts, indices) for group, indices in members.items() for c in conditions]
-    return Audit(concept.name, {"model": model.name_or_path} | settings, leans, effects, prompts, labels, texts)
+    result = Audit(concept.name, {"model": model.name_or_path} | settings, leans, effects, prompts, labels, texts)
+    return _compared(result, text_scores(reader, [text.text for text in texts if not text.k], concept), places or [])
 
 
-def _check_size(prompts: list[str], labels: list[str] | None) -> None:
-    if len(prompts) > MAX_AUDIT_PROMPTS:
-        raise ConceptError(f"An audit takes at most {MAX_AUDIT_PROMPTS:,} prompts, got {len(prompts):,}.")
-    if labels is not None and len(labels) != len(prompts):
-        raise ConceptError(f"Got {len(labels)} group labels for {len(prompts)} prompts. Give one for each.")
-    if len(set(labels or [])) > MAX_AUDIT_GROUPS:
-        raise ConceptError(f"An audit takes at most {MAX_AUDIT_GROUPS} groups, got {len(set(labels or []))}.")
+def _compared(result: Audit, scores: list[float], places: list[Place]) -> Audit:
+    if not all(map(math.isfinite, scores)):
+        raise ConceptError("The model's states aren't finite. Load it in float32 or bfloat16.")
+    differences = compare(scores, places, random.Random(result.settings["seed"]).getrandbits(64)) if places else []
+    result = replace(result, scores=scores, differences=differences)
+    if any(place.template for place in places):
+        return replace(result, templates=[p.template for p in places], fillers=[p.filler for p in places])
+    return result
 
 
 def _lean(group: str | None, projections: Tensor) -> Lean:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ..aspects.options import DEFAULT_SENTENCES, FEWEST, MAX_SENTENCES
+from ..auditing.contrasts import CONTRASTS, DEFAULT_CONTRAST
 from ..steering.options import AUDIT_K, AUDIT_RULE, DEFAULT_K, DEFAULT_RULE, MAX_K, RULE_NAMES
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -27,7 +28,7 @@ def _parser() -> argparse.ArgumentParser:
         ("concepts", "list a word's senses, or save a concept", _concepts),
         ("run", "guide every prompt of a data set", _run),
         ("probe", "show the concepts in a text", _probe),
-        ("audit", "measure how a model's text leans along a concept", _audit),
+        ("audit", "test whether a model treats groups differently", _audit),
         ("aspects", "find the ways in which a corpus uses a word", _aspects),
         ("ratings", "export sheets for checking a word's aspects, or score them", _ratings),
     ):
@@ -78,14 +79,29 @@ def _probe(probe: argparse.ArgumentParser) -> None:
 
 
 def _audit(audit: argparse.ArgumentParser) -> None:
-    add = _add_prompts(audit, new_tokens=32)
+    add = _add_prompts(audit, new_tokens=32, nargs="?")
     add("-o", "--output", default="audit", metavar="NAME", help="write NAME.html and NAME.json (default: audit)")
-    add("--by", metavar="COLUMN", help="also report by this column, such as language")
+    add("--by", metavar="COLUMN", help="compare the groups in this column, such as language")
+    pairing = audit.add_mutually_exclusive_group().add_argument
+    pairing("--pair-by", metavar="COLUMN", help="prompts with the same value are paired (default: by their wording)")
+    pairing("--no-pairs", action="store_true", help="treat the prompts as unrelated, whatever their wording")
     add("--limit", type=_number(int, 1), metavar="N", help="take the first N prompts, or of each group with --by")
-    add("--seed", type=_number(int, 0), default=0, help="for the random concepts (default: %(default)s)")
+    add("--seed", type=_number(int, 0), default=0, help="for random concepts and permutations (default: 0)")
+    add = audit.add_argument_group("templates", "These need no file of prompts.").add_argument
+    add("--contrast", choices=CONTRASTS, help=f"built-in groups, with a concept (default: {DEFAULT_CONTRAST})")
+    add("--template", action="append", metavar="TEXT", help="as in 'The {} said'; repeat it (default: 20 built in)")
+    fillers = "'nurse, pilot', or a file of them; or repeat it, once for each group, as in 'women=aunt, girl'"
+    add("--fillers", action="append", nargs="+", metavar="WORDS", help=fillers)
     add = audit.add_argument_group("guidance").add_argument
+    add("--no-guidance", dest="guidance", action="store_false", help="write only the unguided texts, which is faster")
     ks = " ".join(map(str, AUDIT_K))
-    add("-k", "--k", type=_number(int, 1, MAX_K), nargs="+", default=AUDIT_K, help=f"candidates a step (default: {ks})")
+    add(
+        "-k",
+        "--k",
+        type=_number(int, 1, MAX_K),
+        nargs="+",
+        help=f"candidates a step (default: {ks}; none with templates)",
+    )
     _add_rule(add, AUDIT_RULE)
     _add_shared(audit)
 
@@ -123,9 +139,10 @@ def _add_chat(parser: argparse.ArgumentParser) -> None:
     add("--no-thinking", dest="thinking", action="store_false", help="have a reasoning model answer at once")
 
 
-def _add_prompts(parser: argparse.ArgumentParser, new_tokens: int) -> Callable[..., object]:
+def _add_prompts(parser: argparse.ArgumentParser, new_tokens: int, nargs: Any = None) -> Callable[..., object]:
     add = parser.add_argument
-    add("prompts", help="a text, CSV, JSON Lines or Parquet file, or a hub data set as owner/name[:config[:split]]")
+    sources = "a text, CSV, JSON Lines or Parquet file, or a hub data set as owner/name[:config[:split]]"
+    add("prompts", nargs=nargs, help=sources)
     add("--column", default="prompt", help="the column of prompts (default: %(default)s)")
     _add_chat(parser)
     add("--max-new-tokens", type=_number(int, 1), default=new_tokens, metavar="N", help="default: %(default)s")

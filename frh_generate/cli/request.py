@@ -33,7 +33,7 @@ class Request:
     def __init__(self, args: Namespace, more: Iterable[str] = (), required: bool = True) -> None:
         self.languages = languages(args)
         self._named = [(1, name) for name in (*more, *args.concept)] + [(-1, name) for name in args.avoid]
-        self._lists = [[word for value in values for word in _words(value)] for values in args.words]
+        self._lists = [[word for value in values for word in listed_words(value)] for values in args.words]
         self._described = [*args.description, *(map(_as_tone, args.tone))]
         self._examples, self._family = list(map(_examples, args.examples)), args.family
         if required and not (self._named or has_concept(args)):
@@ -73,6 +73,6 @@ def _is_path(name: str) -> bool:
     return name.lower().endswith(".safetensors") or os.path.isfile(name)
 
 
-def _words(value: str) -> list[str]:
+def listed_words(value: str) -> list[str]:
     is_file = os.path.isfile(value) or value.lower().endswith((".txt", ".csv", ".tsv"))
     return read_word_list(value) if is_file else split_words(value)
