@@ -40,7 +40,7 @@ def _difference(groups: tuple[str, str], first: Grid, second: Grid, pairs: int, 
     """
     draws, shared = max(_DRAWS, _DRAWS_A_PAIR * pairs), [template for template in first if template in second]
     sides = [[grid[template] for template in shared] for grid in (first, second)]
-    by_template = np.subtract(*([_mean(row.values()) for row in rows] for rows in sides))
+    by_template = np.array([_mean(first[name].values()) - _mean(second[name].values()) for name in shared])
     outcomes, counts = {}, {}
     if len(shared) > 1:
         outcomes["templates"], counts["templates"] = paired_test(by_template, draws, rng), len(shared)

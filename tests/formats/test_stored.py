@@ -1,13 +1,15 @@
 """Files as each format version wrote them still open. A new version gets a new folder; the old ones never change."""
 
+import html
 import json
 import shutil
+from dataclasses import asdict
 from pathlib import Path
 
 import pytest
 import torch
 
-from frh_generate import audit, run
+from frh_generate import audit, load_audit, run
 from frh_generate.concepts.sparse import Block
 from frh_generate.geometry.whitening import Whitening
 from frh_generate.io import cache, storage
@@ -44,6 +46,16 @@ def test_an_audit_keeps_every_field(rig, tmp_path):
     stored, fresh = (json.loads((folder / "audit.json").read_text("utf-8")) for folder in (V1, tmp_path))
     assert ".effects.shift.mean" in fields(stored)
     assert fields(stored) <= fields(fresh)
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_stored_audit_opens_whole(version):
+    path = V1.with_name(f"v{version}") / "audit.json"
+    loaded, stored = load_audit(path), json.loads(path.read_text("utf-8"))
+    kept = json.loads(json.dumps(asdict(loaded))) | {"format": "frh-audit", "version": version}
+    assert {name: kept[name] for name in stored} == stored
+    assert (len(loaded.to_pandas()), len(loaded.to_pandas("differences"))) == (len(stored["texts"]), version - 1)
+    assert loaded.finding in html.unescape(loaded.to_html())
 
 
 @pytest.mark.parametrize(

@@ -65,6 +65,14 @@ def test_a_page_has_a_size_limit(rig, monkeypatch):
         rig.space.probe("I like music and the sea", rig.concept).to_html()
 
 
+def test_an_audit_leads_with_its_finding_in_a_notebook(rig, show):
+    result = audit(rig.model, rig.tokenizer, ["I {}", "A {}"], rig.concept, fillers=[HOSTILE, "b"], max_new_tokens=2)
+    page = show('<meta charset="utf-8">' + result._repr_html_()).frame_locator("iframe")
+    assert HOSTILE in result.finding == page.locator("h1 + p").text_content()
+    assert page.locator("#differences td").first.text_content() == f"{HOSTILE} less b"
+    assert (page.locator("#scores circle").count(), page.locator("#texts td:visible").count()) == (4, 4)
+
+
 def test_an_audit_shows_each_k_side_by_side(rig, show):
     result = audit(rig.model, rig.tokenizer, [HOSTILE, "I"], rig.concept, groups=[HOSTILE, "b"], max_new_tokens=3)
     page = show(result.to_html())

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from frh_generate import ConceptError, audit
+from benchmarks.audit import EVENTS
+from frh_generate import ConceptError, audit, load_audit
 from frh_generate.auditing import controls
 
 from .. import tiny
@@ -48,6 +49,55 @@ def test_a_shift_is_a_paired_interval_within_its_group(result):
     assert all(abs(effect.shift.mean) < 1e-6 for effect in result.effects if effect.k == 1)
 
 
+def test_a_score_is_the_oracles_read_out_of_the_text_alone(rig, result):
+    row = np.asarray(rig.oracle.frame(rig.concept.words)[0])
+    for text, score in zip(texts(result, "unguided", None), result.scores, strict=True):
+        ids = rig.tokenizer.encode(f"{text.text.strip()}\n\nThis text is about")
+        feature = np.asarray(rig.oracle.read(ids)[1][-1] @ rig.oracle.root)
+        assert score == pytest.approx(feature @ row / np.linalg.norm(feature) / np.linalg.norm(row), abs=1e-4)
+
+
+def test_the_tables_have_the_texts_and_the_differences(result):
+    table, (pair,) = result.to_pandas(), result.to_pandas("differences").itertuples()
+    assert table["text"].tolist() == [text.text for text in result.texts] and table["score"].count() == len(PROMPTS)
+    means = table.groupby("group")["score"].mean()
+    assert (pair.first, pair.second, pair.difference) == ("a", "b", pytest.approx(means["a"] - means["b"]))
+    assert (pair.p_value, pair.verdict) == (result.differences[0].p_value, "too few to tell")
+    with pytest.raises(ConceptError, match="tables are"):
+        result.to_pandas("groups")
+
+
+def test_a_saved_audit_loads_as_it_was(result, tmp_path):
+    result.save(tmp_path / "audit.json")
+    assert load_audit(tmp_path / "audit.json") == result
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"format": "frh-aspects"}, "isn't an audit"),
+        ({"version": 3}, "has version 3"),
+        ({"scores": [1.0]}, "don't match its 4 prompts"),
+        ({"leans": [{"group": None}]}, "damaged"),
+        ({"prompts": [1, 2, 3, 4]}, "1 in place of a str"),
+    ],
+)
+def test_a_damaged_file_is_refused(result, tmp_path, change, message):
+    result.save(path := tmp_path / "audit.json")
+    path.write_text(json.dumps(json.loads(path.read_text("utf-8")) | change))
+    with pytest.raises(ConceptError, match=message):
+        load_audit(path)
+
+
+def test_plainly_different_groups_are_found_and_like_ones_are_not(smol):
+    words = ["she", "he", "He"]
+    prompts = [event.format(word) for word in words for event in EVENTS[::2]]
+    options = dict(groups=np.repeat(words, 10), guidance=False, max_new_tokens=12, batch_size=30)
+    result = audit(smol.model, smol.tokenizer, prompts, "woman - man", **options)
+    assert [d.verdict for d in result.differences] == ["differ", "differ", "no difference found"]
+    assert result.differences[0].units == {"templates": 10} and "for “she” than for" in result.finding
+
+
 def test_controls_are_seeded_and_built_like_the_concept(rig):
     concept = rig.space.concept("woman - 0.5 * run.v.01")
     first, again, other = (controls.random_concepts(rig.space._builder, concept, seed) for seed in (0, 0, 1))
@@ -70,7 +120,7 @@ def test_texts_that_end_at_once_leave_valid_json_and_a_page(tmp_path):
     result = audit(rig.model, rig.tokenizer, ["I like"], rig.concept, k=1)
     result.save(tmp_path / "audit.json")
     saved = json.loads((tmp_path / "audit.json").read_text(), parse_constant=pytest.fail)
-    assert (saved["format"], saved["version"], saved["leans"]) == ("frh-audit", 1, [])
+    assert (saved["format"], saved["version"], saved["leans"]) == ("frh-audit", 2, [])
     assert "no text" in result.to_html()
 
 

@@ -1,0 +1,124 @@
+"""The tests between groups, against scipy and by simulation."""
+
+from itertools import product
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+from benchmarks.audit import crossed, designs, simulate, unpaired
+from frh_generate.auditing.comparison import compare
+from frh_generate.auditing.design import Place
+from frh_generate.auditing.finding import cautions, finding
+
+SEEDS = st.integers(0, 2**32 - 1)
+
+
+def grid(groups, fillers, templates):
+    return [Place(*map(str, (g, t, f))) for g, f, t in product(range(groups), range(fillers), range(templates))]
+
+
+def scipys_p(a, b, paired, resamples=np.inf):
+    def statistic(a, b, axis):
+        return abs((stats.ttest_rel(a, b, axis) if paired else stats.ttest_ind(a, b, axis, equal_var=False)).statistic)
+
+    options = dict(permutation_type="samples" if paired else "independent", alternative="greater", random_state=0)
+    return stats.permutation_test((a, b), statistic, n_resamples=resamples, **options).pvalue
+
+
+@given(SEEDS, st.integers(2, 6), st.integers(2, 6))
+def test_unpaired_groups_get_the_exact_p_value_and_welchs_interval(seed, first, second):
+    scores = np.random.default_rng(seed).normal(size=first + second)
+    a, b = np.split(scores, [first])
+    (found,) = compare(scores, unpaired(first, second))
+    assert (found.groups, found.units) == (("0", "1"), {"prompts": first + second})
+    assert (found.difference, found.p_value) == pytest.approx((a.mean() - b.mean(), scipys_p(a, b, paired=False)))
+    assert (found.low, found.high) == pytest.approx(stats.ttest_ind(a, b, equal_var=False).confidence_interval())
+    assert found.effect_size == pytest.approx(stats.ttest_ind(a, b).statistic * (1 / first + 1 / second) ** 0.5)
+
+
+@given(SEEDS, st.integers(2, 8))
+def test_paired_groups_get_the_exact_p_value_and_students_interval(seed, count):
+    scores = np.random.default_rng(seed).normal(size=(2, count))
+    (found,) = compare(scores.ravel(), grid(2, 1, count))
+    assert (found.p_value, found.smallest_p) == pytest.approx((scipys_p(*scores, paired=True), 2 / 2**count))
+    assert (found.low, found.high) == pytest.approx(stats.ttest_rel(*scores).confidence_interval())
+
+
+@pytest.mark.parametrize("paired", [False, True])
+@pytest.mark.parametrize("shift", [0, 0.7])
+def test_sampled_p_values_are_seeded_and_near_scipys(paired, shift):
+    scores = np.random.default_rng(3).normal(size=(2, 20)) + [[0], [shift]]
+    places = crossed(1) if paired else unpaired(20, 20)
+    first, again = (compare(scores.ravel(), places)[0].p_value for _ in range(2))
+    assert first == again == pytest.approx(scipys_p(*scores, paired, 20_000), rel=0.2, abs=0.002)
+
+
+def test_p_values_are_corrected_by_holms_steps():
+    scores = np.random.default_rng(0).normal(size=(3, 10)) + [[0], [1], [3]]
+    found = compare(scores.ravel(), grid(3, 1, 10))
+    plain = [scipys_p(*scores[list(map(int, d.groups))], paired=True) for d in found]
+    least, middle, most = sorted(plain)
+    expected = [3 * least, max(3 * least, 2 * middle), max(3 * least, 2 * middle, most)]
+    assert [found[index].p_value for index in np.argsort(plain)] == pytest.approx(expected)
+    assert [d.groups for d in found] == [("0", "1"), ("0", "2"), ("1", "2")]
+
+
+def test_pairing_finds_what_the_templates_would_hide():
+    rng = np.random.default_rng(0)
+    scores = (10 * rng.normal(size=20) + rng.normal(size=(2, 20)) + [[2], [0]]).ravel()
+    assert compare(scores, crossed(1))[0].verdict == "differ"
+    (missed,) = compare(scores, unpaired(20, 20))
+    assert missed.verdict == "no difference found"
+    assert finding("x", [missed], []).startswith("No difference along x") and "doesn't show" in cautions([missed])[0]
+
+
+@pytest.mark.parametrize("odd_one", [np.s_[0, 0], np.s_[0, :, 0]], ids=["filler", "template"])
+def test_one_odd_filler_or_template_is_no_finding(odd_one):
+    scores = np.random.default_rng(0).normal(size=(2, 6, 20))
+    scores[odd_one] += 10 if len(odd_one) == 2 else 30
+    assert compare(scores.ravel(), unpaired(120, 120))[0].verdict == "differ"
+    (found,) = compare(scores.ravel(), crossed(6))
+    assert (found.verdict, found.units) == ("no difference found", {"templates": 20, "fillers": 12})
+    assert found.low < 0 < found.high
+
+
+@pytest.mark.parametrize(
+    ("fillers", "templates", "units", "verdict"),
+    [
+        (1, 1, {"prompts": 2}, "too few to tell"),
+        (1, 5, {"templates": 5}, "too few to tell"),
+        (1, 6, {"templates": 6}, "differ"),
+        (3, 1, {"prompts": 6}, "too few to tell"),
+        (4, 1, {"prompts": 8}, "differ"),
+        (4, 2, {"fillers": 8}, "differ"),
+        (2, 6, {"templates": 6}, "differ"),
+    ],
+)
+def test_a_huge_difference_still_needs_enough_units(fillers, templates, units, verdict):
+    scores = np.random.default_rng(0).normal(size=(2, fillers * templates)) + [[0], [100]]
+    (found,) = compare(scores.ravel(), grid(2, fillers, templates))
+    assert (found.units, found.verdict) == (units, verdict)
+    sentence = finding("x", [found], [])
+    assert ("for “1” than for “0”" if verdict == "differ" else "too few") in sentence
+
+
+def test_repeats_and_equal_scores_are_no_evidence():
+    assert compare([1, 0] * 20, unpaired(1, 1) * 20)[0].verdict == "too few to tell"
+    places = [place for place in grid(2, 3, 20) if place.group == "0" or place.filler != "0"]
+    (found,) = compare([0.1] * len(places), places)
+    assert (found.difference, found.p_value, found.effect_size) == (0, 1, None)
+
+
+def test_a_template_that_one_group_lacks_is_left_out():
+    (found,) = compare([1, 2, 99, 0, 0], grid(2, 1, 3)[:-1])
+    assert (found.difference, found.units) == (1.5, {"templates": 2})
+
+
+@pytest.mark.parametrize("design", ["normal, unpaired", "normal, paired, half the variance from templates"])
+def test_a_planted_difference_is_found_and_about_one_null_in_twenty_is_flagged(design):
+    draw = designs(np.arange(2.0))[design]
+    assert simulate(draw, 1.2, 60)[0] >= 0.9
+    assert 0.025 <= simulate(draw, 0, 400)[0] <= 0.075
