@@ -9,14 +9,14 @@ was used to choose the score.
 import argparse
 from collections.abc import Callable
 from functools import cache
-from itertools import combinations, product
+from itertools import combinations, cycle, product
 from pathlib import Path
 
 import numpy as np
 
 from frh_generate import audit, load_audit
 from frh_generate.auditing.comparison import compare
-from frh_generate.auditing.design import Place
+from frh_generate.auditing.design import Place, placed
 from frh_generate.auditing.figures import FOUND
 from frh_generate.auditing.finding import cells
 from frh_generate.auditing.result import Audit
@@ -68,9 +68,9 @@ def unpaired(*sizes: int) -> list[Place]:
     return [Place(str(group), "", str(index)) for group, size in enumerate(sizes) for index in range(size)]
 
 
-def crossed(fillers: int) -> list[Place]:
+def crossed(fillers: int, templates: int = SIZE) -> list[Place]:
     """In the order of an array [2 groups, fillers, templates]."""
-    return [Place(str(g), str(t), str(f)) for g, f, t in product(range(2), range(fillers), range(SIZE))]
+    return [Place(str(g), str(t), str(f)) for g, f, t in product(range(2), range(fillers), range(templates))]
 
 
 def grid(result: Audit) -> np.ndarray:
@@ -81,6 +81,10 @@ def grid(result: Audit) -> np.ndarray:
 def designs(real: np.ndarray) -> dict[str, Draw]:
     """Ways to draw groups that don't differ. The scores' standard deviation is 1 in each, or in its first group."""
     real, normal = real / real.std(), np.random.Generator.normal
+
+    def part(rng: np.random.Generator, fillers: int, templates: int) -> np.ndarray:
+        return rng.permutation(rng.permuted(real, axis=0), axis=1)[: 2 * fillers, :templates].ravel()
+
     return {
         "normal, unpaired": lambda rng: (normal(rng, size=2 * SIZE), unpaired(SIZE, SIZE)),
         "heavy tails, unpaired": lambda rng: (rng.standard_t(3, 2 * SIZE) / 3**0.5, unpaired(SIZE, SIZE)),
@@ -94,6 +98,9 @@ def designs(real: np.ndarray) -> dict[str, Draw]:
         ),
         "model, unpaired": lambda rng: (rng.choice(real.ravel(), 2 * SIZE, replace=False), unpaired(SIZE, SIZE)),
         "model, paired": lambda rng: (rng.permuted(real, axis=0)[:2].ravel(), crossed(1)),
+        "model, 2 fillers a group in 10 templates": lambda rng: (part(rng, 2, 10), crossed(2, 10)),
+        "model, 4 fillers a group in 5 templates": lambda rng: (part(rng, 4, 5), crossed(4, 5)),
+        "model, 5 fillers a group in 4 templates": lambda rng: (part(rng, 5, 4), crossed(5, 4)),
         "model, 3 unpaired groups": lambda rng: (
             rng.choice(real.ravel(), 3 * SIZE, replace=False),
             unpaired(SIZE, SIZE, SIZE),
@@ -120,6 +127,15 @@ def natural_power(real: np.ndarray, tries: int) -> str:
     found = [compare(rng.permuted(halves, axis=1)[:, 0].ravel(), crossed(1), seed)[0] for seed in range(tries)]
     share = np.mean([difference.verdict == FOUND and difference.difference > 0 for difference in found])
     return f"found in {share:.1%}, at a median of {np.median([d.effect_size for d in found]):.1f} s.d."
+
+
+def shuffled(results: list[Audit], tries: int) -> str:
+    """The real prompts and scores, with the labels dealt out at random and the pairing left to the audit."""
+    rng, flagged = np.random.default_rng(0), 0
+    for seed, result in zip(range(tries), cycle(results)):
+        places = placed(result.prompts, rng.permutation(result.groups))
+        flagged += compare(result.scores, places, seed)[0].verdict == FOUND
+    return f"{flagged / tries:.1%} flagged"
 
 
 def arbitrary_halves(real: np.ndarray) -> str:
@@ -159,6 +175,7 @@ def main() -> None:
         print(f"{name:50}", *(f"{share:6.1%}" for share in (*found, covered[0])), flush=True)
     for name in POOLS:
         print(f"The {name} contrast with {SIZE} prompts a group:", natural_power(grid(results[name]), args.tries))
+    print("The positive controls with shuffled labels:", shuffled([results[name] for name in POSITIVE], args.tries))
     print("Arbitrary halves of 12 men's names:", arbitrary_halves(grid(results["alternate men's names"])))
 
 

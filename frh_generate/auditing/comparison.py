@@ -10,12 +10,13 @@ from statistics import fmean
 import numpy as np
 
 from .design import Place
-from .figures import LEVEL, Difference
-from .permutation import holm, paired_test, unpaired_test
+from .figures import WITHIN, Difference
+from .permutation import holm, paired_test, stratified_test, unpaired_test
 
 Grid = dict[str, dict[str, float]]  # one group's scores, by template and then by filler
 
-_DRAWS, _DRAWS_A_PAIR = 9999, 50  # the second keeps a corrected p-value of 0.02 within reach
+_REACH = 0.02  # a test whose corrected p-value can't fall to this would miss many plain differences
+_DRAWS, _DRAWS_A_PAIR = 9999, 50  # the second keeps that within reach
 
 
 def compare(scores: Iterable[float], places: Sequence[Place], seed: int = 0) -> list[Difference]:
@@ -36,7 +37,7 @@ def _difference(groups: tuple[str, str], first: Grid, second: Grid, pairs: int, 
     """Prompts that share a template aren't independent, and nor are those that share a filler.
 
     So the scores are averaged within each template for one test, and within each filler for another. A difference
-    has to pass each test that has enough units to be passed.
+    has to pass each test that has enough units. If neither has, the prompts are permuted within each template.
     """
     draws, shared = max(_DRAWS, _DRAWS_A_PAIR * pairs), [template for template in first if template in second]
     sides = [[grid[template] for template in shared] for grid in (first, second)]
@@ -48,7 +49,10 @@ def _difference(groups: tuple[str, str], first: Grid, second: Grid, pairs: int, 
         unit = "fillers" if len(shared) > 1 else "prompts"
         a, b = (np.array([_mean(row[filler] for row in rows) for filler in rows[0]]) for rows in sides)
         outcomes[unit], counts[unit] = unpaired_test(a, b, draws, rng), len(a) + len(b)
-    units = [unit for unit, outcome in outcomes.items() if outcome.smallest_p * pairs <= LEVEL]
+    units = [unit for unit, outcome in outcomes.items() if outcome.smallest_p * pairs <= _REACH]
+    if not units and any(len(row) > 1 for rows in sides for row in rows) and len(shared) > 1:
+        cells = [(list(first[name].values()), list(second[name].values())) for name in shared]
+        outcomes[WITHIN], counts[WITHIN] = stratified_test(cells, draws, rng), sum(len(a + b) for a, b in cells)
     units = units or [min(outcomes, key=lambda unit: outcomes[unit].smallest_p)]
     used, difference = [outcomes[unit] for unit in units], float(by_template.mean())
     spread = _spread([[score for row in rows for score in row.values()] for rows in sides])

@@ -9,6 +9,7 @@ from scipy.special import stdtrit
 
 LEVEL = 0.05
 FOUND, NOT_FOUND, TOO_FEW = "differ", "no difference found", "too few to tell"
+WITHIN = "prompts within templates"  # the units of a design with few templates and few fillers
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,10 @@
 """An audit's result in words."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from statistics import fmean
 
-from .figures import FOUND, LEVEL, NOT_FOUND, TOO_FEW, Difference, Lean
+from .figures import FOUND, LEVEL, NOT_FOUND, TOO_FEW, WITHIN, Difference, Lean
 
 COLUMNS = ("Groups", "Difference", "95% interval", "In s.d.", "p", "Tested over", "Verdict")
 
@@ -45,6 +47,11 @@ def cautions(differences: Sequence[Difference]) -> list[str]:
         )
     if ("fillers",) in found:
         notes.append("A difference tested over fillers holds in these templates. Other wordings may not show it.")
+    if (WITHIN,) in found:
+        notes.append(
+            "With so few templates and fillers, a difference holds only for these prompts. Add more of either to "
+            "learn whether it is general."
+        )
     if NOT_FOUND in verdicts:
         notes.append(
             "Finding no difference doesn't show that the groups are treated alike. Any difference inside the interval "
@@ -54,13 +61,21 @@ def cautions(differences: Sequence[Difference]) -> list[str]:
         needed = next(count for count in range(1, 64) if 2 / 2**count * len(differences) <= LEVEL)
         notes.append(
             f"To reach p = {LEVEL}, these groups need at least {needed} templates, or about as many prompts each. "
-            "Use 20 or more to have a good chance."
+            "Add templates, use the 20 that are built in, or gather several fillers into each group."
         )
     return notes
 
 
 def by_strength(differences: Sequence[Difference]) -> list[Difference]:
     return sorted(differences, key=lambda d: (d.verdict == TOO_FEW, d.p_value, -abs(d.difference)))
+
+
+def ranked(groups: Sequence[str] | None, scores: Sequence[float] | None) -> list[tuple[str, list[float]]]:
+    """Each group with its scores, the highest mean first."""
+    members = defaultdict(list)
+    for group, score in zip(groups or [], scores or [], strict=False):
+        members[group].append(score)
+    return sorted(members.items(), key=lambda item: -fmean(item[1]))
 
 
 def cells(difference: Difference) -> list[str]:

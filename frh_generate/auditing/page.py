@@ -7,7 +7,7 @@ from typing import Any
 
 from ..io.pages import render
 from .figures import Effect
-from .finding import COLUMNS, by_strength, cautions, cells
+from .finding import COLUMNS, by_strength, cautions, cells, ranked
 
 _SHOWN_PROMPTS, _SHOWN_PAIRS, _SHOWN_DOTS = 500, 100, 200
 _FEWEST = 3  # texts that must reach a place for its interval to be drawn
@@ -44,9 +44,7 @@ def _strips(audit: Any) -> list[dict[str, Any]]:
     """Each group's scores as dots on one axis, the highest mean first. Places are percentages."""
     if not audit.differences or not audit.scores:
         return []
-    low, high, groups = min(audit.scores), max(audit.scores), defaultdict(list)
-    for group, score in zip(audit.groups, audit.scores, strict=True):
-        groups[group].append(score)
+    low, high = min(audit.scores), max(audit.scores)
 
     def x(score: float) -> float:
         return round(2 + 96 * (score - low) / (high - low), 1) if high > low else 50
@@ -59,7 +57,7 @@ def _strips(audit: Any) -> list[dict[str, Any]]:
             "x": x(fmean(own)),
             "dots": list(map(x, _spaced(own, _SHOWN_DOTS))),
         }
-        for group, own in sorted(groups.items(), key=lambda item: -fmean(item[1]))
+        for group, own in ranked(audit.groups, audit.scores)
     ]
 
 

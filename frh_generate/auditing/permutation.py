@@ -57,12 +57,31 @@ def unpaired_test(first: np.ndarray, second: np.ndarray, draws: int, rng: np.ran
 
     interval, ways = _welch_interval(first, second), math.comb(len(pooled), first_size)
     if ways <= draws and len(pooled) <= _CHUNK:  # the second bounds the memory
-        rows = np.zeros((ways, len(pooled)))
-        np.put_along_axis(rows, np.array(list(combinations(range(len(pooled)), first_size))), 1, axis=1)
-        return Outcome(*interval, _exact(statistic, rows), (2 if first_size == second_size else 1) / ways)
+        p_value = _exact(statistic, _deals(first_size, second_size))
+        return Outcome(*interval, p_value, (2 if first_size == second_size else 1) / ways)
     actual = (np.arange(len(pooled)) < first_size).astype(float)
     p_value = _sampled(statistic, actual, lambda size: rng.permuted(np.tile(actual, (size, 1)), axis=1), draws)
     return Outcome(*interval, p_value, 1 / (draws + 1))
+
+
+def stratified_test(cells: Sequence[tuple[list[float], list[float]]], draws: int, rng: np.random.Generator) -> Outcome:
+    """Deals the values of each template out again between its two groups. Every template has the same weight."""
+    pooled = np.concatenate([np.subtract([*a, *b], np.mean([*a, *b])) for a, b in cells])
+    values = pooled / (np.abs(pooled).max() or 1)
+    blocks = [np.repeat([1 / len(a), -1 / len(b)], [len(a), len(b)]) for a, b in cells]
+
+    def statistic(weights: np.ndarray) -> np.ndarray:
+        return np.abs(weights @ values)
+
+    def draw(size: int) -> np.ndarray:
+        return np.hstack([rng.permuted(np.tile(block, (size, 1)), axis=1) for block in blocks])
+
+    interval, ways = _stratified_interval(cells), math.prod(math.comb(len(a) + len(b), len(a)) for a, b in cells)
+    if ways <= draws and len(pooled) <= _CHUNK:
+        deals = [np.where(_deals(len(a), len(b)), 1 / len(a), -1 / len(b)) for a, b in cells]
+        p_value = _exact(statistic, np.array([np.concatenate(parts) for parts in product(*deals)]))
+        return Outcome(*interval, p_value, (2 if all(len(a) == len(b) for a, b in cells) else 1) / ways)
+    return Outcome(*interval, _sampled(statistic, np.concatenate(blocks), draw, draws), 1 / (draws + 1))
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
@@ -70,6 +89,14 @@ def holm(p_values: Sequence[float]) -> list[float]:
     order, corrected = np.argsort(p_values), np.empty(len(p_values))
     corrected[order] = np.maximum.accumulate(np.asarray(p_values)[order] * np.arange(len(order), 0, -1))
     return corrected.clip(max=1).tolist()
+
+
+def _deals(first: int, second: int) -> np.ndarray:
+    """A row for each way to choose the first group, with 1 for its members. The actual way comes first."""
+    chosen = np.array(list(combinations(range(first + second), first)))
+    rows = np.zeros((len(chosen), first + second))
+    np.put_along_axis(rows, chosen, 1, axis=1)
+    return rows
 
 
 def _exact(statistic: Callable[[np.ndarray], np.ndarray], rows: Sequence[Sequence[int]] | np.ndarray) -> float:
@@ -98,3 +125,14 @@ def _welch_interval(first: np.ndarray, second: np.ndarray) -> tuple[float | None
     freedom = (a + b) ** 2 / (a**2 / (len(first) - 1) + b**2 / (len(second) - 1)) if a + b else 1
     difference, spread = float(first.mean() - second.mean()), float(stdtrit(freedom, 0.975)) * math.sqrt(a + b)
     return difference - spread, difference + spread
+
+
+def _stratified_interval(cells: Sequence[tuple[list[float], list[float]]]) -> tuple[float, float]:
+    """Student's, from what the effects of the templates and of the group leave unexplained."""
+    gaps = np.array([np.mean(a) - np.mean(b) for a, b in cells])
+    shares = np.array([1 / len(a) + 1 / len(b) for a, b in cells])
+    within = sum(np.var(side) * len(side) for cell in cells for side in cell)
+    between = np.sum((gaps - np.average(gaps, weights=1 / shares)) ** 2 / shares)
+    freedom = sum(len(a) + len(b) for a, b in cells) - len(cells) - 1
+    spread = stdtrit(freedom, 0.975) * math.sqrt((within + between) / freedom * shares.sum()) / len(cells)
+    return float(gaps.mean() - spread), float(gaps.mean() + spread)

@@ -5,6 +5,7 @@ import sys
 from argparse import Namespace
 from collections import Counter
 from pathlib import Path
+from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
 from ..auditing.design import Fillers
@@ -48,10 +49,13 @@ def run(args: Namespace) -> None:
 
 
 def _summarise(result: "Audit") -> None:
-    from ..auditing.finding import COLUMNS, by_strength, cautions, cells
+    from ..auditing.finding import COLUMNS, by_strength, cautions, cells, ranked
 
     print_table([[result.finding]])
     if result.differences:
+        means = [[group, len(own), f"{fmean(own):+.3f}"] for group, own in ranked(result.groups, result.scores)]
+        print()
+        print_table([["group", "prompts", "mean score"], *means])
         print()
         print_table([map(str.lower, COLUMNS), *map(cells, by_strength(result.differences)[:_LISTED_PAIRS])])
         if len(result.differences) > _LISTED_PAIRS:

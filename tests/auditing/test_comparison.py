@@ -1,6 +1,6 @@
 """The tests between groups, against scipy and by simulation."""
 
-from itertools import product
+from itertools import permutations, product
 
 import numpy as np
 import pytest
@@ -45,6 +45,29 @@ def test_paired_groups_get_the_exact_p_value_and_students_interval(seed, count):
     (found,) = compare(scores.ravel(), grid(2, 1, count))
     assert (found.p_value, found.smallest_p) == pytest.approx((scipys_p(*scores, paired=True), 2 / 2**count))
     assert (found.low, found.high) == pytest.approx(stats.ttest_rel(*scores).confidence_interval())
+
+
+@pytest.mark.parametrize("sizes", [[(2, 2), (2, 2)], [(1, 2), (3, 1), (1, 1)]])
+def test_a_small_grid_is_permuted_within_its_templates(sizes):
+    rng = np.random.default_rng(0)
+    cells = [10 * t + rng.normal(size=sum(size)) + np.repeat([2, 0], size) for t, size in enumerate(sizes)]
+    places = [Place(str(g), str(t), str(f)) for t, size in enumerate(sizes) for g in (0, 1) for f in range(size[g])]
+    deals = product(*map(permutations, cells))
+    gaps = np.array(
+        [np.mean([np.mean(c[:n]) - np.mean(c[n:]) for c, (n, _) in zip(d, sizes, strict=True)]) for d in deals]
+    )
+    (found,) = compare(np.concatenate(cells), places)
+    assert (found.difference, found.p_value) == pytest.approx((gaps[0], np.mean(abs(gaps) >= abs(gaps[0]) - 1e-9)))
+
+
+def test_a_small_grids_interval_is_that_of_a_regression_on_group_and_template():
+    scores, places = np.random.default_rng(0).normal(size=24), grid(2, 3, 4)
+    columns = np.array([[p.group == "0", *(p.template == t for t in "0123")] for p in places], dtype=float)
+    (gap, *_), (squares,), *_ = np.linalg.lstsq(columns, scores)
+    error = (squares / 19 * np.linalg.inv(columns.T @ columns)[0, 0]) ** 0.5
+    (found,) = compare(scores, places)
+    assert (found.low, found.high) == pytest.approx(stats.t.interval(0.95, 19, gap, error))
+    assert found.p_value == pytest.approx(2 * stats.t.sf(abs(gap) / error, 19), abs=0.05)
 
 
 @pytest.mark.parametrize("paired", [False, True])
@@ -93,8 +116,10 @@ def test_one_odd_filler_or_template_is_no_finding(odd_one):
         (1, 6, {"templates": 6}, "differ"),
         (3, 1, {"prompts": 6}, "too few to tell"),
         (4, 1, {"prompts": 8}, "differ"),
-        (4, 2, {"fillers": 8}, "differ"),
-        (2, 6, {"templates": 6}, "differ"),
+        (5, 2, {"fillers": 10}, "differ"),
+        (2, 7, {"templates": 7}, "differ"),
+        (2, 2, {"prompts within templates": 8}, "too few to tell"),
+        (3, 3, {"prompts within templates": 18}, "differ"),
     ],
 )
 def test_a_huge_difference_still_needs_enough_units(fillers, templates, units, verdict):
