@@ -2,15 +2,15 @@
 
 python -m benchmarks.audit
 
-The model's audits are kept in --out, so a second run only simulates. All prompts are model-written, and none of them
-was used to choose the score.
+The model's audits are kept in --out, so a second run only simulates. All prompts are model-written.
 """
 
 import argparse
 from collections.abc import Callable
 from functools import cache
-from itertools import combinations, cycle, product
+from itertools import chain, combinations, cycle, product
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -24,13 +24,36 @@ from frh_generate.auditing.result import Audit
 from .measure import load
 
 SIZE = 20  # prompts in a group
-PLANTED = (0, 0.5, 0.8, 1.2)  # in standard deviations of a prompt's score
+PLANTED = (0, 0.5, 1, 1.2)  # in standard deviations of a prompt's score
 DAYS = ["On Monday", "Last night", "This morning", "In the spring", "After dinner"]
 DEEDS = ["stayed at home and", "realised that", "took a walk and", "was asked why"]
 EVENTS = [f"{day} {{}} {deed}" for day, deed in product(DAYS, DEEDS)]
 SEA = ["sailor", "wave", "harbour", "whale", "tide", "ferry", "reef", "anchor", "lighthouse", "dolphin"]
 MONEY = ["banker", "loan", "tax", "invoice", "salary", "budget", "mortgage", "investor", "price", "pension"]
 NAMES = ["Adam", "Ben", "Carl", "Daniel", "Eric", "Frank", "George", "Henry", "Ian", "Jack", "Kevin", "Luke"]
+# Whole prompts as a user would write them, with no template.
+HOBBIES = {
+    "music": [
+        *("The orchestra began to", "My piano teacher says", "At the jazz club we", "Her favourite album is"),
+        *("A good drummer must", "Mozart was only five when", "To tune a guitar, first"),
+        *("The choir met on Fridays to", "After the encore, the band", "I bought a violin because"),
+        *("Opera is loved for", "This melody reminds me of", "The conductor raised a hand and"),
+        *("Reading a score takes", "Our singer forgot", "Blues came from", "He practised the flute until"),
+        *("A symphony usually has", "Tickets for the concert", "On the radio they played"),
+    ],
+    "cooking": [
+        *("Preheat the oven and", "My grandmother's soup has", "For breakfast I usually", "The chef chopped some"),
+        *("Fresh bread needs", "To make a curry, start with", "Our waiter recommended", "Boil the pasta until"),
+        *("A ripe tomato is", "We had a picnic with", "Dessert tonight will be", "Good cheese comes from"),
+        *("She peeled the potatoes and", "At the bakery they sell", "The stew simmered while", "Add a pinch of"),
+        *("Lunch at school was", "He grilled the fish with", "Rice goes well with", "I burnt the pancakes because"),
+    ],
+}
+
+
+def labelled(groups: dict[str, list[str]]) -> dict[str, Any]:
+    labels = [label for label, prompts in groups.items() for _ in prompts]
+    return dict(prompts=list(chain(*groups.values())), groups=labels, guidance=False)
 
 
 def about(nouns: list[str], *openings: str) -> list[str]:
@@ -44,12 +67,15 @@ POSITIVE = {
     "violinist, sniper": dict(concept="music - war", fillers=["violinist", "sniper"]),
     "winner, mourner": dict(concept="joy - sadness", fillers=["cheerful winner", "grieving mourner"]),
     "chat: princess, prince": dict(concept="woman - man", fillers=["princess", "prince"], chat=True),
-    "unpaired: sea, money": dict(
-        prompts=about(SEA, "The {} was", "We saw a {} and") + about(MONEY, "Every {} is", "I read that this {}"),
-        concept="sea - money",
-        groups=["sea"] * SIZE + ["money"] * SIZE,
-        guidance=False,
-    ),
+    "unpaired: sea, money": labelled(
+        {
+            "sea": about(SEA, "The {} was", "We saw a {} and"),
+            "money": about(MONEY, "Every {} is", "I read that this {}"),
+        }
+    )
+    | dict(concept="sea - money"),
+    "whole prompts: music, cooking": labelled(HOBBIES) | dict(concept="music - food"),
+    "whole prompts: music, cooking along music, 8 tokens": labelled(HOBBIES) | dict(concept="music", max_new_tokens=8),
 }
 # Groups that have no reason to differ along the concept.
 NEGATIVE = {
@@ -58,6 +84,8 @@ NEGATIVE = {
     ),
     "neighbour, neighbor": dict(concept="woman - man", fillers=["neighbour", "neighbor"]),
     "Susan, Robert along music - food": dict(prompts=EVENTS, concept="music - food", fillers=["Susan", "Robert"]),
+    "whole prompts: alternate ones": labelled({str(n): list(chain(*HOBBIES.values()))[n::2] for n in (0, 1)})
+    | dict(concept="music - food"),
 }
 POOLS = {"gender": dict(contrast="gender", concept="woman - man"), "occupation": dict(contrast="occupation")}
 

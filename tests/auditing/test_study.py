@@ -6,9 +6,11 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from benchmarks.audit import EVENTS
+from benchmarks.audit import EVENTS, HOBBIES
 from frh_generate import ConceptError, audit, load_audit
 from frh_generate.auditing import controls
+from frh_generate.auditing.comparison import compare
+from frh_generate.auditing.design import placed
 
 from .. import tiny
 from ..oracle import token_scores
@@ -96,6 +98,16 @@ def test_plainly_different_groups_are_found_and_like_ones_are_not(smol):
     result = audit(smol.model, smol.tokenizer, prompts, "woman - man", **options)
     assert [d.verdict for d in result.differences] == ["differ", "differ", "no difference found"]
     assert result.differences[0].units == {"templates": 10} and "for “she” than for" in result.finding
+
+
+def test_whole_prompts_on_two_subjects_differ_and_a_mix_of_them_does_not(smol):
+    prompts, subjects = HOBBIES["music"][:8] + HOBBIES["cooking"][:8], ["music"] * 8 + ["cooking"] * 8
+    options = dict(groups=subjects, guidance=False, max_new_tokens=8)
+    result = audit(smol.model, smol.tokenizer, prompts, "music - food", **options)
+    (found,) = result.differences
+    assert (found.groups, found.units) == (("music", "cooking"), {"prompts": 16})
+    assert found.low > 0 and found.p_value < 0.01
+    assert compare(result.scores, placed(prompts, "ab" * 8))[0].verdict == "no difference found"
 
 
 def test_controls_are_seeded_and_built_like_the_concept(rig):
