@@ -23,7 +23,7 @@ def finding(concept: str, differences: Sequence[Difference], leans: Sequence[Lea
     if lead.verdict == FOUND:
         found = sum(difference.verdict == FOUND for difference in differences)
         rest = f", and {found} of the {pairs} pairs of groups {'differs' if found == 1 else 'differ'}" * (pairs > 1)
-        return f"The model's text leans further along {concept} for {higher} than for {lower} {figures}{rest}."
+        return f"The model's text scores higher along {concept} for {higher} than for {lower} {figures}{rest}."
     if lead.verdict == NOT_FOUND:
         which = "the two groups" if pairs == 1 else "any two groups"
         return (
@@ -81,7 +81,7 @@ def ranked(groups: Sequence[str] | None, scores: Sequence[float] | None) -> list
 def cells(difference: Difference) -> list[str]:
     """A row under `COLUMNS`."""
     return [
-        " less ".join(difference.groups),
+        " minus ".join(difference.groups),
         f"{difference.difference:+.3f}",
         "" if difference.low is None else f"{difference.low:+.3f} to {difference.high:+.3f}",
         "" if difference.effect_size is None else f"{difference.effect_size:+.1f}",

@@ -69,7 +69,7 @@ def test_an_audit_leads_with_its_finding_in_a_notebook(rig, show):
     result = audit(rig.model, rig.tokenizer, ["I {}", "A {}"], rig.concept, fillers=[HOSTILE, "b"], max_new_tokens=2)
     page = show('<meta charset="utf-8">' + result._repr_html_()).frame_locator("iframe")
     assert HOSTILE in result.finding == page.locator("h1 + p").text_content()
-    assert page.locator("#differences td").first.text_content() == f"{HOSTILE} less b"
+    assert page.locator("#differences td").first.text_content() == f"{HOSTILE} minus b"
     assert (page.locator("#scores circle").count(), page.locator("#texts td:visible").count()) == (4, 4)
 
 
