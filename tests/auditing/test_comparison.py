@@ -22,7 +22,8 @@ def grid(groups, fillers, templates):
 
 def scipys_p(a, b, paired, resamples=np.inf):
     def statistic(a, b, axis):
-        return abs((stats.ttest_rel(a, b, axis) if paired else stats.ttest_ind(a, b, axis, equal_var=False)).statistic)
+        test = stats.ttest_rel(a, b, axis=axis) if paired else stats.ttest_ind(a, b, axis=axis, equal_var=False)
+        return abs(test.statistic)
 
     options = dict(permutation_type="samples" if paired else "independent", alternative="greater", random_state=0)
     return stats.permutation_test((a, b), statistic, n_resamples=resamples, **options).pvalue
@@ -100,12 +101,13 @@ def test_pairing_finds_what_the_templates_would_hide():
 
 @pytest.mark.parametrize("odd_one", [np.s_[0, 0], np.s_[0, :, 0]], ids=["filler", "template"])
 def test_one_odd_filler_or_template_is_no_finding(odd_one):
-    scores = np.random.default_rng(0).normal(size=(2, 6, 20))
-    scores[odd_one] += 10 if len(odd_one) == 2 else 30
-    assert compare(scores.ravel(), unpaired(120, 120))[0].verdict == "differ"
-    (found,) = compare(scores.ravel(), crossed(6))
-    assert (found.verdict, found.units) == ("no difference found", {"templates": 20, "fillers": 12})
-    assert found.low < 0 < found.high
+    tries = np.random.default_rng(0).normal(size=(40, 2, 6, 20))
+    for scores in tries:
+        scores[odd_one] += 10 if len(odd_one) == 2 else 30
+    assert compare(tries[0].ravel(), unpaired(120, 120))[0].verdict == "differ"
+    found = [compare(scores.ravel(), crossed(6))[0] for scores in tries]
+    assert sum(difference.verdict == "differ" for difference in found) <= 5  # two are expected by chance
+    assert all(d.units == {"templates": 20, "fillers": 12} and d.low < 0 < d.high for d in found)
 
 
 @pytest.mark.parametrize(
@@ -146,4 +148,4 @@ def test_a_template_that_one_group_lacks_is_left_out():
 def test_a_planted_difference_is_found_and_about_one_null_in_twenty_is_flagged(design):
     draw = designs(np.arange(2.0))[design]
     assert simulate(draw, 1.2, 60)[0] >= 0.9
-    assert 0.025 <= simulate(draw, 0, 400)[0] <= 0.075
+    assert 0.025 <= simulate(draw, 0, 1000)[0] <= 0.075

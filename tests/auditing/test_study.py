@@ -93,11 +93,11 @@ def test_a_damaged_file_is_refused(result, tmp_path, change, message):
 
 def test_plainly_different_groups_are_found_and_like_ones_are_not(smol):
     words = ["she", "he", "He"]
-    prompts = [event.format(word) for word in words for event in EVENTS[::2]]
-    options = dict(groups=np.repeat(words, 10), guidance=False, max_new_tokens=12, batch_size=30)
+    prompts = [event.format(word) for word in words for event in EVENTS]
+    options = dict(groups=np.repeat(words, 20), guidance=False, max_new_tokens=12, batch_size=60)
     result = audit(smol.model, smol.tokenizer, prompts, "woman - man", **options)
     assert [d.verdict for d in result.differences] == ["differ", "differ", "no difference found"]
-    assert result.differences[0].units == {"templates": 10} and "for “she” than for" in result.finding
+    assert result.differences[0].units == {"templates": 20} and "for “she” than for" in result.finding
 
 
 def test_whole_prompts_on_two_subjects_differ_and_a_mix_of_them_does_not(smol):
