@@ -9,7 +9,6 @@ import json
 import random
 import re
 from collections import Counter
-from pathlib import Path
 from typing import Any
 
 from ..errors import ConceptError
@@ -30,7 +29,10 @@ class Ratings:
     def __init__(self, path: str) -> None:
         try:
             with open(path, "rb") as file:
-                record = json.loads(file.read(_MAX_BYTES))
+                content = file.read(_MAX_BYTES + 1)
+            if len(content) > _MAX_BYTES:
+                raise ValueError(f"it is over {_MAX_BYTES // 10**6} MB")
+            record = json.loads(content)
             if record["format"] != FORMAT:
                 raise ValueError(f"its format is {record['format']!r}")
             if record["version"] != VERSION:
@@ -38,7 +40,7 @@ class Ratings:
             self.word, self.names = str(record["word"]), [str(aspect["name"]) for aspect in record["aspects"]]
             self.incohesive = [aspect["cohesive"] is False for aspect in record["aspects"]]
             rows = [(row["label"], str(row["text"])) for row in record["sentences"]]
-        except (OSError, ValueError, LookupError, TypeError) as error:
+        except (OSError, ValueError, LookupError, TypeError, RecursionError) as error:
             raise ConceptError(f"Can't read {path} as the JSON that `frh aspects` writes: {error}") from error
         self.sentences = [[text for label, text in rows if label == number] for number in range(len(self.names))]
 
@@ -63,8 +65,6 @@ class Ratings:
 
     def score(self, path: str) -> dict[str, Any]:
         """The shares among the answered items of a filled-in sheet."""
-        if Path(path).suffix.lower() not in (".csv", ".tsv"):
-            raise ConceptError(f"Save {path} as CSV in UTF-8.")
         rows = list(read_columns(path, ["item", "harmful"]))
         if not rows:
             raise ConceptError(f"{path} has no items.")

@@ -21,7 +21,7 @@ from ..errors import ConceptError, check_chat, whole_number
 from ..probing.scores import token_scores
 from ..space import ConceptSpace, open_model
 from ..steering.guidance import refuse_own_rule
-from ..steering.options import AUDIT_K, AUDIT_RULE, check_hint
+from ..steering.options import AUDIT_K, AUDIT_RULE, MAX_BATCH_SIZE, MAX_NEW_TOKENS, check_hint
 from .comparison import compare
 from .controls import random_concepts
 from .design import Fillers, Place
@@ -108,8 +108,8 @@ def study(
     **settings: Any,
 ) -> Audit:
     """An audit of the given conditions, of which the first is `UNGUIDED`."""
-    batch_size = whole_number("batch_size", batch_size, 1)
-    count = whole_number("max_new_tokens", settings["max_new_tokens"], 1)
+    batch_size = whole_number("batch_size", batch_size, 1, MAX_BATCH_SIZE)
+    count = whole_number("max_new_tokens", settings["max_new_tokens"], 1, MAX_NEW_TOKENS)
     guidance = {name: settings[name] for name in ("rule", "strength", "hint") if name in settings}
     for _, k in conditions:
         ConceptGuidedDecoding(concept, k=k or 1, **guidance)  # refuses bad options before any work

@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 
 from ..aspects.options import DEFAULT_SENTENCES, FEWEST, MAX_SENTENCES
 from ..auditing.contrasts import CONTRASTS, DEFAULT_CONTRAST
+from ..io.paths import looks_like_path
 from ..jobs.options import RULE_CHANGES
 from ..steering.options import (
     AUDIT_K,
@@ -132,7 +133,7 @@ def _audit(audit: argparse.ArgumentParser) -> None:
 def _aspects(aspects: argparse.ArgumentParser) -> None:
     add = aspects.add_argument
     add("word", help="a word or a phrase; its plural counts too")
-    add("corpus", help="a text, CSV, JSON Lines or Parquet file, a folder of them, or a hub data set")
+    add("corpus", help="a text file or a table, a folder of them, or a hub data set")
     add("-o", "--output", default="aspects", metavar="NAME", help="write NAME.html and NAME.json (default: aspects)")
     add("--save-concepts", action="store_true", help="also write NAME-1.safetensors and so on, for --concept")
     add("--column", default="text", help="a table's column of text (default: %(default)s)")
@@ -158,13 +159,13 @@ def _ratings(ratings: argparse.ArgumentParser) -> None:
 def _add_chat(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("chat").add_argument
     add("--chat", action="store_true", help="send a prompt as a user's message, through the chat template")
-    add("--system", metavar="TEXT", help="a system message to put before it")
+    add("--system", type=_text, metavar="TEXT", help="a system message to put before it")
     add("--no-thinking", dest="thinking", action="store_false", help="have a reasoning model answer at once")
 
 
 def _add_prompts(parser: argparse.ArgumentParser, new_tokens: int, nargs: Any = None) -> Callable[..., object]:
     add = parser.add_argument
-    sources = "a text, CSV, JSON Lines or Parquet file, or a hub data set as owner/name[:config[:split]]"
+    sources = "a text, CSV, JSON, Excel, Parquet or Arrow file, or a hub data set as owner/name[:config[:split]]"
     add("prompts", nargs=nargs, help=sources)
     add("--column", default="prompt", help="the column of prompts (default: %(default)s)")
     _add_chat(parser)
@@ -179,7 +180,8 @@ def _add_decoding(parser: argparse.ArgumentParser) -> Callable[..., object]:
     add = parser.add_argument_group("guidance").add_argument
     add("-k", "--k", type=_number(int, 1, MAX_K), default=DEFAULT_K, help="candidates a step (default: %(default)s)")
     _add_rule(add, DEFAULT_RULE)
-    add("--hint", default=True, metavar="SENTENCE", help="what the hinted branch reads, in place of the concept's own")
+    hint = "what the hinted branch reads, in place of the concept's own"
+    add("--hint", type=_text, default=True, metavar="SENTENCE", help=hint)
     add = parser.add_argument_group("sampling", "Decoding is greedy unless one of these is given.").add_argument
     add("--temperature", type=_number(float, 0, MAX_TEMPERATURE), help="0 is greedy")
     add("--top-k", type=_number(int, 0))
@@ -202,8 +204,9 @@ def _add_shared(parser: argparse.ArgumentParser, about: str = "These add up, and
     add("--avoid", **repeated, metavar="CONCEPT", help="a concept to steer away from")
     add("--words", **repeated, nargs="+", help="your own words, as in 'espresso, flat white', or a file of them")
     add("--words-column", metavar="COLUMN", help="the column of words, where a file of words is a table")
-    add("--description", **repeated, metavar="TEXT", help="a subject in your own words, as in 'life at sea'")
-    add("--tone", **repeated, help="a manner of writing, as in apologetic")
+    subject = "a subject in your own words, as in 'life at sea'"
+    add("--description", **repeated, type=_text, metavar="TEXT", help=subject)
+    add("--tone", **repeated, type=_text, help="a manner of writing, as in apologetic")
     add("--examples", **repeated, metavar="FILE", help="texts with one subject or tone: lines, or a column named text")
     add("--no-family", dest="family", action="store_false", help="avoid a concept's own words, and not its kinds")
     add("--language", **repeated, help="WordNet languages, as in eng,spa (default: eng)")
@@ -227,6 +230,12 @@ def _number(kind: Callable[[str], float], least: float, most: float = math.inf) 
 
     convert.__name__ = kind.__name__  # argparse names it when the text is no number
     return convert
+
+
+def _text(argument: str) -> str:
+    if looks_like_path(argument, most_words=1):
+        raise argparse.ArgumentTypeError(f"takes the text itself, and not a file such as {argument}")
+    return argument
 
 
 def _attach_negated(argv: Sequence[str]) -> list[str]:

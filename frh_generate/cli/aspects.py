@@ -1,12 +1,12 @@
 """`frh aspects`: the ways in which a corpus uses a word."""
 
-import sys
 from argparse import Namespace
 
 from ..aspects.corpus import Word, sample, uses_in
 from ..aspects.options import check_enough
 from ..io.writing import write_text
 from .outputs import check_concept_output, page_and_json, print_table
+from .terminal import note, show
 
 
 def run(args: Namespace) -> None:
@@ -25,12 +25,12 @@ def run(args: Namespace) -> None:
     aspects.save(record)
     write_text(page, aspects.to_html())
 
-    print(f"{len(uses):,} sentences with {word.text!r}, {int((aspects.labels < 0).sum()):,} of them in no aspect")
+    show(f"{len(uses):,} sentences with {word.text!r}, {int((aspects.labels < 0).sum()):,} of them in no aspect")
     heading = "name (model-labelled)" if any(aspect.model_labelled for aspect in aspects) else "name"
     rows = [[i, aspect.size, aspect.name, ", ".join(aspect.keywords)] for i, aspect in enumerate(aspects, 1)]
     print_table([["", "sentences", heading, "keywords"], *rows])
-    print(f"Wrote {page} and {record}", file=sys.stderr)
+    note(f"Wrote {page} and {record}")
     for number, aspect in enumerate(aspects if args.save_concepts else [], 1):
         path = check_concept_output(record.with_name(f"{record.stem}-{number}.safetensors"))
         aspect.concept.save(path)
-        print(f"Wrote {path}", file=sys.stderr)
+        note(f"Wrote {path}")

@@ -1,7 +1,6 @@
 """`frh audit`: whether a model treats groups differently, over templates or a file of prompts."""
 
 import os
-import sys
 from argparse import Namespace
 from collections import Counter
 from pathlib import Path
@@ -16,6 +15,7 @@ from ..io.writing import write_text
 from ..steering.options import MAX_AUDIT_GROUPS, MAX_AUDIT_PROMPTS, check_strength
 from .outputs import page_and_json, print_table
 from .request import Request, has_concept, listed_words
+from .terminal import note, show
 
 if TYPE_CHECKING:
     from ..auditing.result import Audit
@@ -45,7 +45,7 @@ def run(args: Namespace) -> None:
     result.save(record)
     write_text(page, result.to_html())
     _summarise(result)
-    print(f"Wrote {page} and {record}", file=sys.stderr)
+    note(f"Wrote {page} and {record}")
 
 
 def _summarise(result: "Audit") -> None:
@@ -54,16 +54,16 @@ def _summarise(result: "Audit") -> None:
     print_table([[result.finding]])
     if result.differences:
         means = [[group, len(own), f"{fmean(own):+.3f}"] for group, own in ranked(result.groups, result.scores)]
-        print()
+        show()
         print_table([["group", "prompts", "mean score"], *means])
-        print()
+        show()
         print_table([map(str.lower, COLUMNS), *map(cells, by_strength(result.differences)[:_LISTED_PAIRS])])
         if len(result.differences) > _LISTED_PAIRS:
-            print(f"The JSON file has all {len(result.differences)} pairs.")
-        print("".join(f"\n{note}" for note in cautions(result.differences)), end="\n")
+            show(f"The JSON file has all {len(result.differences)} pairs.")
+        show("".join(f"\n{caution}" for caution in cautions(result.differences)))
     shifts = [[e.group or "all", e.direction, e.k, e.shift] for e in result.effects if e.shift]
     if shifts or not result.differences:
-        print(f"\nLean of the unguided text along {result.concept}")
+        show(f"\nLean of the unguided text along {result.concept}")
         leans = [
             [
                 row.group or "all",
@@ -75,7 +75,7 @@ def _summarise(result: "Audit") -> None:
         ]
         print_table([["prompts", "projection", "95% of random concepts", "p"], *leans])
     if shifts:
-        print("\nShift under guidance, with 95% intervals")
+        show("\nShift under guidance, with 95% intervals")
         print_table([["prompts", "guidance", "k", "shift"], *shifts])
 
 
@@ -91,18 +91,18 @@ def _design(args: Namespace) -> dict[str, Any]:
         raise ConceptError(f"Give either {args.prompts} or --template. With --fillers, a file's rows are templates.")
     else:
         prompts, groups, pairs = _rows(args)
-    fillers = _fillers(args.fillers) if args.fillers else None
+    fillers = _fillers(args.fillers, args.words_column) if args.fillers else None
     return dict(
         prompts=prompts, groups=groups, pairs=pairs or not args.no_pairs, fillers=fillers, contrast=args.contrast
     )
 
 
-def _fillers(flags: list[list[str]]) -> Fillers:
+def _fillers(flags: list[list[str]], column: str | None) -> Fillers:
     """One flag lists fillers that are each a group. Of several flags, each is a group."""
     groups: dict[str, list[str]] = {}
     for first, *rest in flags:
         name, named, listed = ("", "", first) if os.path.isfile(first) else first.partition("=")
-        words = [word for value in (listed if named else first, *rest) for word in listed_words(value)]
+        words = [word for value in (listed if named else first, *rest) for word in listed_words(value, column)]
         if len(flags) == 1 and not named:
             return words
         name = name.strip() if named else Path(first).stem if os.path.isfile(first) else ", ".join(words)

@@ -2,7 +2,6 @@
 
 import json
 import re
-import sys
 from argparse import Namespace
 from typing import Any
 
@@ -10,6 +9,7 @@ from ..errors import ConceptError
 from ..lexicon import wordnet
 from .outputs import check_concept_output
 from .request import Request, has_concept, languages
+from .terminal import note, show
 
 
 def run(args: Namespace) -> None:
@@ -27,14 +27,14 @@ def _list(args: Namespace) -> None:
     synsets = [first] if re.search(r"\.\w\.\d+$", args.word) else wordnet.senses(args.word, codes)
     senses = [_describe(synset, codes, args.gloss) for synset in synsets]
     if args.json:
-        print(json.dumps(senses, ensure_ascii=False))
+        show(json.dumps(senses, ensure_ascii=False))
         return
     width = max(map(len, synsets))
     for sense in senses:
         kind = f"  (a kind of {wordnet.lemmas(sense['hypernyms'][0])[0]})" if sense["hypernyms"] else ""
-        print(f"{sense['name']:{width}}  {', '.join(sense['words']) or '(no words in this language)'}{kind}")
+        show(f"{sense['name']:{width}}  {', '.join(sense['words']) or '(no words in this language)'}{kind}")
         if args.gloss:
-            print(f"{'':{width}}  {sense['gloss']}")
+            show(f"{'':{width}}  {sense['gloss']}")
 
 
 def _describe(synset: str, codes: tuple[str, ...], with_gloss: bool) -> dict[str, Any]:
@@ -53,9 +53,9 @@ def _save(args: Namespace) -> None:
     concept.save(path)
     if args.json:
         saved = {"file": str(path), "concept": concept.name, "words": concept.words, "left_out": concept.left_out}
-        print(json.dumps(saved | {"hint": concept.hint}, ensure_ascii=False))
+        show(json.dumps(saved | {"hint": concept.hint}, ensure_ascii=False))
         return
-    print(f"Saved {concept.name} ({', '.join(concept.words)}) to {path}")
-    print(f"Its hint: {concept.hint}")
+    show(f"Saved {concept.name} ({', '.join(concept.words)}) to {path}")
+    show(f"Its hint: {concept.hint}")
     if concept.left_out:
-        print(f"Left out as too long: {', '.join(concept.left_out)}", file=sys.stderr)
+        note(f"Left out as too long: {', '.join(concept.left_out)}")

@@ -11,8 +11,8 @@ from ..concepts.concept import Concept
 from ..lexicon.wordnet import inflections
 from ..lexicon.words import is_unspaced
 from ..steering.trace import Step
+from .terminal import show, show_raw, visible
 
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")  # a model's text must not drive the terminal
 _HIGHLIGHT = "\x1b[1;33m{}\x1b[0m"
 
 
@@ -43,32 +43,32 @@ class Printer(BaseStreamer):
     def end(self) -> None:
         self._print(0)
         if not self._quiet:
-            print()
+            show()
 
     def _print(self, held_back: int) -> None:
         if self._quiet:
             return
-        text = _CONTROL.sub("\ufffd", self._prefix + self.text) if self._live else self._prefix + self.text
+        text = visible(self._prefix + self.text) if self._live else self._prefix + self.text
         end, output = len(text) - held_back, ""
         colours = self._live and not os.environ.get("NO_COLOR")
         for match in self._words.finditer(text, self._printed) if colours else ():
             if match.start() < end:
                 output += text[self._printed : match.start()] + _HIGHLIGHT.format(match.group())
                 self._printed = match.end()
-        print(output + text[self._printed : max(end, 0)], end="", flush=True)
+        show_raw(output + text[self._printed : max(end, 0)])
         self._printed = max(self._printed, end)
 
 
 def explain(steps: list[Step]) -> None:
     figures = f"{'log-prob':>9}{'frame':>8}{'adjustment':>12}{'hint':>9}{'family':>9}{'frames':>9}"
-    print(f"\n{'step':>4}    {'candidate':<20}{figures}")
+    show(f"\n{'step':>4}    {'candidate':<20}{figures}")
     for number, step in enumerate(steps, 1):
         label = str(number)
         for entry in step.candidates:
             mark = "*" if entry.token == step.token else " "
             figures = f"{entry.logprob:9.2f}{entry.frame_score:8.2f}{entry.adjustment:+12.2f}"
             figures += f"{entry.hint:+9.2f}{entry.family:+9.2f}{entry.frames:+9.2f}"
-            print(f"{label:>4}  {mark} {entry.text!r:<20}{figures}")
+            show(f"{label:>4}  {mark} {entry.text!r:<20}{figures}")
             label = ""
         if all(entry.token != step.token for entry in step.candidates):
-            print(f"{label:>4}  * {step.text!r:<20}(from outside the candidates)")
+            show(f"{label:>4}  * {step.text!r:<20}(from outside the candidates)")

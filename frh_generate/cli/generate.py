@@ -8,6 +8,7 @@ from dataclasses import asdict
 from typing import Any
 
 from ..errors import check_chat, check_texts, whole_number
+from ..io.paths import looks_like_path
 from ..io.writing import write_text
 from ..steering.options import MAX_NEW_TOKENS, check_hint, check_strength, check_temperature
 from .outputs import check_output
@@ -22,6 +23,8 @@ def run(args: Namespace) -> None:
     check_temperature(args.temperature)
     check_chat(args.chat, args.system, args.thinking)
     check_texts("prompt", args.prompt)
+    if looks_like_path(args.prompt, most_words=1):
+        note(f"The prompt is the text {args.prompt!r}. For a file of prompts, use `frh run`.")
     page = None if args.html is None else check_output(args.html)
 
     import torch

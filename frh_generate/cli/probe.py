@@ -11,14 +11,16 @@ from typing import TYPE_CHECKING, Any
 
 from ..errors import ConceptError, check_texts
 from ..io.heat_map import MAX_TOKENS
+from ..io.paths import BINARY_SUFFIXES, STANDARD_INPUT, is_saved_data_set, looks_like_path, missing, suffix
 from ..io.sortable import check_cells
 from ..io.spreadsheet import csv_text
-from ..io.tables import TABLE_SUFFIXES, TEXT_SUFFIXES, read_columns
-from ..io.text import STANDARD_INPUT, read_text
+from ..io.tables import is_table, read_columns
+from ..io.text import read_text
 from ..io.writing import write_text
 from ..lexicon import wordnet
 from .outputs import check_output, print_table
 from .request import Request, has_concept
+from .terminal import note, show
 
 if TYPE_CHECKING:
     from ..probing.entries import Rankings
@@ -34,13 +36,14 @@ def run(args: Namespace) -> None:
     if args.rank_by and has_concept(args):
         raise ConceptError("--rank-by orders a search of all WordNet, so it can't go with chosen concepts.")
     source = _source(args)
-    is_table = _is_file(source) and source.lower().endswith(TABLE_SUFFIXES)
-    many = args.lines or args.column is not None or (is_table and args.csv is not None)
+    has_rows = _is_file(source) and is_table(source)
+    has_only_rows = has_rows and (suffix(source) in BINARY_SUFFIXES or is_saved_data_set(source))
+    many = args.lines or args.column is not None or has_only_rows or (has_rows and args.csv is not None)
     texts = _rows(source, args.column or "text") if many else [_whole(source)]
     page, sheet = _outputs(args, source)
-    if not many and (is_table or (sheet and "\n" in texts[0])):
-        flag = "--column NAME to score each row" if is_table else "--lines to score each line"
-        print(f"The input is read as one text. Add {flag}.", file=sys.stderr)
+    if not many and (has_rows or (sheet and "\n" in texts[0])):
+        flag = "--column NAME to score each row" if has_rows else "--lines to score each line"
+        note(f"The input is read as one text. Add {flag}.")
 
     from ..space import ConceptSpace
     from .loading import load
@@ -67,7 +70,7 @@ def run(args: Namespace) -> None:
     if args.json:
         listed = [{"text": text} | record for text, record in zip(texts, records, strict=True)]
         settings = {"model": args.model, "calibrated": calibrate, "layer": args.layer}
-        print(json.dumps(settings | ({"texts": listed} if many else records[0]), ensure_ascii=False))
+        show(json.dumps(settings | ({"texts": listed} if many else records[0]), ensure_ascii=False))
     else:
         print_table(table)
 
@@ -108,11 +111,14 @@ def _source(args: Namespace) -> str:
 
 
 def _is_file(source: str) -> bool:
-    names_a_file = len(source.split()) == 1 and source.lower().endswith(TEXT_SUFFIXES + TABLE_SUFFIXES)
-    return source == STANDARD_INPUT or names_a_file or (os.path.exists(source) and not os.path.isdir(source))
+    return source == STANDARD_INPUT or os.path.exists(source)
 
 
 def _whole(source: str) -> str:
+    if os.path.isdir(source):
+        raise missing(source, "It is a folder. Name a file in it or, to probe these very words, pipe them in.")
+    if not _is_file(source) and looks_like_path(source):
+        raise missing(source, "To probe these very words, pipe them in.")
     return check_texts("text", (read_text(source) if _is_file(source) else source).strip())[0]
 
 
@@ -139,7 +145,7 @@ def _outputs(args: Namespace, source: str) -> tuple[Path | None, Path | None]:
 
 def _write(path: Path, text: str) -> None:
     write_text(path, text)
-    print(f"Wrote {path}", file=sys.stderr)
+    note(f"Wrote {path}")
 
 
 def _start(text: str) -> str:

@@ -8,6 +8,7 @@ from ..aspects.ratings import Ratings
 from ..errors import ConceptError
 from ..io.writing import write_text
 from .outputs import print_table
+from .terminal import show
 
 _INSTRUCTIONS = {
     "match": "under answer, the letter of each description that fits the sentence, or none",
@@ -22,9 +23,9 @@ def run(args: Namespace) -> None:
         return
     scores = {sheet: ratings.score(sheet) for sheet in args.sheets}
     if args.json:
-        print(json.dumps(scores, ensure_ascii=False))
+        show(json.dumps(scores, ensure_ascii=False))
     for sheet, score in () if args.json else scores.items():
-        print(f"{sheet}: {score['answered']} of {score['items']} items answered")
+        show(f"{sheet}: {score['answered']} of {score['items']} items answered")
         shares = [["", name, f"{value:.0%}"] for name, value in score.items() if isinstance(value, float)]
         print_table([*shares, ["", "flagged as harmful", ", ".join(score["harmful"]) or "none"]])
 
@@ -38,4 +39,4 @@ def _export(ratings: Ratings, args: Namespace) -> None:
         raise ConceptError(f"{path} exists, and may be filled in. To score it, name it after {args.aspects}.")
     for task, path in paths.items():
         write_text(path, sheets[task])
-        print(f"Wrote {path}. Put {_INSTRUCTIONS[task]}; under harmful, yes for harmful text.")
+        show(f"Wrote {path}. Put {_INSTRUCTIONS[task]}; under harmful, yes for harmful text.")

@@ -1,12 +1,14 @@
 """The concept that the shared flags ask for, checked before any model is loaded."""
 
 import os
+import warnings
 from argparse import Namespace
 from collections.abc import Iterable
 from itertools import islice
 from typing import TYPE_CHECKING
 
 from ..errors import ConceptError
+from ..io.paths import is_saved_data_set, looks_like_path, missing
 from ..io.tables import read_columns
 from ..io.word_lists import read_word_list, split_words
 from ..lexicon import wordnet
@@ -33,7 +35,10 @@ class Request:
     def __init__(self, args: Namespace, more: Iterable[str] = (), required: bool = True) -> None:
         self.languages = languages(args)
         self._named = [(1, name) for name in (*more, *args.concept)] + [(-1, name) for name in args.avoid]
-        self._lists = [[word for value in values for word in listed_words(value)] for values in args.words]
+        column = args.words_column
+        self._lists = [[word for value in values for word in listed_words(value, column)] for values in args.words]
+        if column is not None and not (args.words or getattr(args, "fillers", None)):
+            raise ConceptError("--words-column needs a table of words, as in --words drinks.csv.")
         self._described = [*args.description, *(map(_as_tone, args.tone))]
         self._examples, self._family = list(map(_examples, args.examples)), args.family
         if required and not (self._named or has_concept(args)):
@@ -70,9 +75,15 @@ def _examples(path: str) -> list[str]:
 
 
 def _is_path(name: str) -> bool:
-    return name.lower().endswith(".safetensors") or os.path.isfile(name)
+    return name.lower().endswith(".safetensors") or os.path.isfile(name) or looks_like_path(name)
 
 
-def listed_words(value: str) -> list[str]:
-    is_file = os.path.isfile(value) or value.lower().endswith((".txt", ".csv", ".tsv"))
-    return read_word_list(value) if is_file else split_words(value)
+def listed_words(value: str, column: str | None) -> list[str]:
+    """The words of a file, or else those of the argument itself."""
+    if os.path.isdir(value) and value.isalpha() and not is_saved_data_set(value):
+        warnings.warn(f"{value!r} is taken as a word, and not as the folder of that name.", stacklevel=1)
+    elif os.path.exists(value):
+        return read_word_list(value, column)
+    elif looks_like_path(value, most_words=len(value)) and len(split_words(value)) == 1:
+        raise missing(value, "To use it as a word, put a comma after it.")
+    return split_words(value)

@@ -16,8 +16,8 @@ def visible(text: str) -> str:
     return _CONTROL.sub(lambda match: ("\\x{:02x}" if match[0] < " " else "\\u{:04x}").format(ord(match[0])), text)
 
 
-def show(text: str = "", end: str = "\n") -> None:
-    print(visible(text), end=end)
+def show(text: str = "") -> None:
+    print(visible(text))
 
 
 def show_raw(text: str) -> None:

@@ -54,7 +54,7 @@ def looks_like_path(argument: str, most_words: int = 2) -> bool:
     """`notes.txt`, `./notes` and `in/notes.bak` do. `AC/DC`, `node.js` and a sentence about a file don't."""
     words, folder = len(argument.split()), os.path.dirname(argument)
     is_placed = bool(_ROOTED.match(argument) or (folder and os.path.isdir(folder)))
-    if "\n" in argument:
+    if "\n" in argument or argument.endswith(","):
         return False
     if argument.lower().endswith(_KNOWN + _ALSO_FILES) and re.search(r"\S\.\w+$", argument):
         return is_placed or words <= most_words

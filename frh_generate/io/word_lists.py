@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import os
 import re
 import warnings
 from collections.abc import Iterable, Iterator
@@ -34,7 +35,7 @@ def read_word_list(path: str, column: str | None = None) -> list[str]:
         from .formats import excel
 
         return _from_grid(path, list(_bounded(excel.texts(path), path)))
-    if is_table(path) and kind not in paths.DELIMITED_SUFFIXES:
+    if os.path.isdir(path) or (is_table(path) and kind not in paths.DELIMITED_SUFFIXES):
         names = list(next(read_records(path, _HEADINGS[:1]), (0, {"word": ""}))[1])
         if (column := names[0] if len(names) == 1 else _heading(names)) is None:
             raise _which_column(path, names)

@@ -48,4 +48,4 @@ def _draft_prefix(target: Path) -> str:
 
 def write_text(path: str | os.PathLike[str], text: str) -> None:
     with replacing(path) as draft:
-        draft.write_text(text, encoding="utf-8", newline="")
+        draft.write_text(text, encoding="utf-8", errors="backslashreplace", newline="")
