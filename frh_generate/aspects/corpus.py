@@ -54,7 +54,8 @@ class Word:
 
 
 def _clean(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", text).split())
+    """JSON can hold half of a character, as in a post that was cut short, and no tokenizer reads that."""
+    return " ".join(unicodedata.normalize("NFC", regex.sub(r"[\ud800-\udfff]", "\ufffd", text)).split())
 
 
 def sample(uses: Iterable[Use], size: int, seed: int) -> list[Use]:

@@ -7,7 +7,6 @@ from contextlib import redirect_stdout
 from typing import Any
 
 import torch
-from safetensors import SafetensorError
 from transformers import AutoConfig, AutoTokenizer
 
 from ..backends.hf.model.loading import awq_settings, choose_awq_kernel, kernel_names, model_class
@@ -38,7 +37,7 @@ def load(args: Namespace) -> tuple[Any, Any]:
             if kernels := kernel_names(model):
                 note(f"Quantised layers: {', '.join(kernels)}")
         return model, AutoTokenizer.from_pretrained(args.model, trust_remote_code=False)
-    except (OSError, ValueError, ImportError, SafetensorError, torch.OutOfMemoryError) as error:
+    except Exception as error:  # a damaged checkpoint raises errors of many kinds
         reason = str(error).strip().partition("\n")[0]
         raise ConceptError(f"Can't load {args.model}: {reason}") from error
 

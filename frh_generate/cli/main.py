@@ -1,6 +1,7 @@
 """The entry point: each command is the module of its name."""
 
 import os
+import re
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -22,7 +23,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # `frh ... | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
-    except (ConceptError, OSError, MemoryError) as error:
-        note(f"frh: error: {'Memory ran out.' if isinstance(error, MemoryError) else error}")
+    except (ConceptError, OSError) as error:
+        note(f"frh: error: {error}")
+        return 2
+    except (MemoryError, RuntimeError) as error:
+        if isinstance(error, RuntimeError) and not re.search("out of memory|can't allocate memory", str(error)):
+            raise
+        note("frh: error: Memory ran out. Try a shorter text, a smaller batch or a smaller model.")
         return 2
     return status or 0

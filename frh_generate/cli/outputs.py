@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ..errors import ConceptError
 from ..io.pages import GENERATOR
-from ..io.writing import check_folder
+from ..io.writing import check_target
 from .terminal import show, visible
 
 _HEAD = 300  # bytes in which one of our files names itself
@@ -16,7 +16,7 @@ _HEAD = 300  # bytes in which one of our files names itself
 def check_output(path: str | Path, signature: str = GENERATOR) -> Path:
     """A file can be written there. One that exists is replaced only if it is our own output of the same kind."""
     path = Path(path)
-    check_folder(path)
+    check_target(path)
     if not os.access(path.parent, os.W_OK):
         raise ConceptError(f"Can't write {path}: its folder is read-only.")
     if path.exists():

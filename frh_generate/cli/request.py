@@ -37,7 +37,8 @@ class Request:
         self._named = [(1, name) for name in (*more, *args.concept)] + [(-1, name) for name in args.avoid]
         column = args.words_column
         self._lists = [[word for value in values for word in listed_words(value, column)] for values in args.words]
-        if column is not None and not (args.words or getattr(args, "fillers", None)):
+        has_file = any(os.path.exists(value) for values in args.words for value in values)
+        if column is not None and not (has_file or getattr(args, "fillers", None)):
             raise ConceptError("--words-column needs a table of words, as in --words drinks.csv.")
         self._described = [*args.description, *(map(_as_tone, args.tone))]
         self._examples, self._family = list(map(_examples, args.examples)), args.family

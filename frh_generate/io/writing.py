@@ -10,7 +10,10 @@ from pathlib import Path
 from ..errors import ConceptError
 
 
-def check_folder(path: str | os.PathLike[str]) -> None:
+def check_target(path: str | os.PathLike[str]) -> None:
+    """It is a plain file, or can become one."""
+    if os.path.exists(Path(path)) and not os.path.isfile(Path(path)):
+        raise ConceptError(f"Can't write {path}: it isn't a plain file.")
     if not os.path.isdir(folder := Path(path).parent):
         raise ConceptError(f"Can't write {path}: there is no folder {folder}.")
 
@@ -20,8 +23,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     """A draft to write to. It takes the place of `path` if the block ends well."""
     target = Path(os.path.realpath(path))
     draft = target.parent / f"{_draft_prefix(target)}{uuid.uuid4().hex}.tmp"
-    if target.exists() and not target.is_file():
-        raise ConceptError(f"Can't write {path}: it isn't a plain file.")
+    check_target(path)
     try:
         draft.touch()
         mode = draft.stat().st_mode  # what the umask allows; safetensors would make the file private

@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from filelock import FileLock, Timeout
 
 from ..errors import ConceptError
-from ..io.writing import check_folder
+from ..io.writing import check_target
 from .workers import Team
 
 
@@ -18,7 +18,7 @@ def owning(output: str | os.PathLike[str], team: Team) -> Iterator[None]:
     main = f"{os.path.realpath(output)}.run.lock"
     with ExitStack() as held:
         with team.together():
-            check_folder(output)
+            check_target(output)
             if team.rank == 0:
                 held.enter_context(_locked(main, output))
                 for earlier in glob.glob(f"{glob.escape(main)}-[0-9]*"):

@@ -15,7 +15,7 @@ from ..concepts.hints import FRAME, SUBJECT, WORDS
 from ..errors import ConceptError, check_chat, whole_number
 from ..head.head import Identity
 from ..io import storage
-from ..io.writing import check_folder
+from ..io.writing import check_target
 from ..lexicon.wordnet import is_synset
 from ..space import open_model
 from ..steering.guidance import Guidance, refuse_own_rule
@@ -75,7 +75,7 @@ def run(
         raise ConceptError("Give a concept for all rows, or a concept_column.")
     refuse_own_rule(rule, "A run")
     check_rule_change(on_rule_change)
-    check_folder(output)
+    check_target(output)
     sampling, guidance = Sampling(temperature, top_k, top_p, min_p), Guidance([None], k, rule, strength, hint)
     batch_size = whole_number("batch_size", batch_size, 1, MAX_BATCH_SIZE)
     max_new_tokens = whole_number("max_new_tokens", max_new_tokens, 1, MAX_NEW_TOKENS)

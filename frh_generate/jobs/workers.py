@@ -28,7 +28,8 @@ class Team:
     """The workers of one launch. Without a state, it is a lone process."""
 
     def __init__(self, state: Any = None) -> None:
-        self.rank, self.size = (state.process_index, state.num_processes) if state else (0, 1)
+        self.rank: int = state.process_index if state else 0
+        self.size: int = state.num_processes if state else 1
 
     @contextmanager
     def together(self) -> Iterator[None]:

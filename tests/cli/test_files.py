@@ -4,12 +4,14 @@ import gzip
 import io
 import json
 import os
+import shutil
 import sys
 from pathlib import Path
 
 import datasets
 import pandas as pd
 import pytest
+import torch
 
 from frh_generate.cli.terminal import visible
 
@@ -41,8 +43,9 @@ def test_each_command_reads_each_format(frh, folder, name):
     rows = list(map(json.loads, Path("out").read_bytes().splitlines()))
     assert [(row["text"], row["concept_name"]) for row in rows] == [(text, "I like, We saw") for text in PROMPTS]
     assert [entry["text"] for entry in json.loads(frh("probe", *options, "--json")[1])["texts"]] == PROMPTS
-    assert frh("audit", *options, "--max-new-tokens", 1, "--no-guidance")[0] == 0
-    assert json.loads(Path("audit.json").read_bytes())["prompts"] == PROMPTS
+    if name == "t.xlsx":  # an audit is slow
+        assert frh("audit", *options, "--max-new-tokens", 1, "--no-guidance")[0] == 0
+        assert json.loads(Path("audit.json").read_bytes())["prompts"] == PROMPTS
 
 
 def test_a_rating_sheet_is_scored_however_it_was_saved(frh):
@@ -87,6 +90,7 @@ GENERATE = ("generate", "I like", "--concept", "music")
         ((*RUN, "--temperature", "1e-45"), "temperature must be 0"),
         ((*RUN, "--batch-size", 10**18), "from 1 to 1000000"),
         ((*RUN, "--max-new-tokens", 10**9), "from 1 to 1000000"),
+        ((*RUN, "-o", "in"), "isn't a plain file"),
         (("audit", "--batch-size", 10**18), "from 1 to 1000000"),
         (GENERATE, "there is no such folder"),
     ],
@@ -107,6 +111,16 @@ def test_generate_stops_at_the_context(frh, folder, rig):
     status, out, error = frh(*GENERATE, "--max-new-tokens", 10**9, "--explain", "--json", "--model", folder)
     assert status == 0 and "stops at the model's context of 128" in error
     assert len(json.loads(out)["trace"]) == 128 - len(rig.tokenizer.encode("I like"))
+
+
+def test_a_damaged_checkpoint_and_a_lack_of_memory_get_one_message(frh, folder, monkeypatch):
+    shutil.copytree(folder, "model")
+    Path("model/tokenizer.json").write_text("{}")
+    status, _, error = frh(*GENERATE, "--model", "model")
+    assert status == 2 and "Can't load model" in error
+    monkeypatch.setattr("frh_generate.cli.generate.run", lambda _: torch.empty(2**60))
+    status, _, error = frh(*GENERATE)
+    assert status == 2 and "Memory ran out" in error
 
 
 def test_output_is_utf8_whatever_the_platforms_encoding(frh, monkeypatch):

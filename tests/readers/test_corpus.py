@@ -27,6 +27,10 @@ def test_a_word_is_found_whole_in_any_case_or_number(word, text, found):
     assert (use and use.text[use.start : use.end]) == found
 
 
+def test_half_of_a_character_is_replaced():
+    assert Word("line").use("A line \ud83d").text == "A line \ufffd"
+
+
 def test_a_long_sentence_is_cut_between_words_around_the_word():
     use = Word("line").use("before " * 500 + "line" + " after" * 500)
     assert len(use.text) < 620 and set(use.text.split()) == {"before", "line", "after"}
