@@ -13,7 +13,7 @@ from ..io.tables import read_columns
 from ..io.word_lists import read_word_list, split_words
 from ..lexicon import wordnet
 from ..lexicon.descriptions import MAX_EXAMPLES, TONE, check_examples, understood
-from ..lexicon.expression import parse
+from ..lexicon.expression import check_weight, parse
 
 if TYPE_CHECKING:
     from ..concepts.concept import Concept
@@ -50,7 +50,8 @@ class Request:
             raise ConceptError("No usable words: --words is empty.")
         for _, name in self._named:
             if not _is_path(name):
-                for _, word in parse(name):
+                for weight, word in parse(name):
+                    check_weight(weight)
                     wordnet.resolve(word, self.languages)
             elif not os.path.isfile(name):
                 raise ConceptError(f"There is no concept file at {name}.")

@@ -14,7 +14,7 @@ from ..head.head import Identity
 from ..head.signature import Signature
 from ..head.vocabulary import Spelling
 from ..lexicon import wordnet
-from ..lexicon.expression import MAX_WEIGHT
+from ..lexicon.expression import check_weight
 from .files import write_concept
 from .hints import FRAME, WORDS, hints
 from .term import Term
@@ -41,8 +41,7 @@ class Concept:
         terms = list(terms)
         merged: dict[frozenset[Spelling] | str, tuple[float, Term]] = {}
         for weight, term in terms:
-            if not abs(weight) <= MAX_WEIGHT:
-                raise ConceptError(f"A concept's weight must be finite, and at most {MAX_WEIGHT:,}, got {weight}.")
+            check_weight(weight)
             earlier, first = merged.get(key := term.key, (0.0, term))
             merged[key] = (earlier + weight, first)
         self.origin = origin

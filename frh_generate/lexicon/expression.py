@@ -4,6 +4,7 @@ sum  = term {("+" | "-") term}
 term = ("+" | "-") term | number "*" term | "(" sum ")" | name
 """
 
+import math
 import re
 
 from ..errors import ConceptError
@@ -16,7 +17,7 @@ _SIGN = f"[{re.escape(''.join(_SIGNS))}]"
 # stay whole.
 _TOKEN = re.compile(rf"{_SIGN}|[*()]|[^\s*()]+(?:\s+(?!{_SIGN})[^\s*()]+)*")
 _MAX_DEPTH = 100
-MAX_WEIGHT = 1_000_000
+_MAX_WEIGHT = 1_000_000
 
 
 def parse(expression: str) -> Terms:
@@ -27,9 +28,14 @@ def parse(expression: str) -> Terms:
     terms = parser.sum(depth=0)
     if parser.tokens:
         raise parser.unexpected()
-    if not all(abs(weight) <= MAX_WEIGHT for weight, _ in terms):
-        raise parser.error(f"a weight is not finite, or is over {MAX_WEIGHT:,}")
+    if not all(math.isfinite(weight) for weight, _ in terms):
+        raise parser.error("a weight is not finite")
     return terms
+
+
+def check_weight(weight: float) -> None:
+    if not abs(weight) <= _MAX_WEIGHT:
+        raise ConceptError(f"A concept's weight must be finite, and at most {_MAX_WEIGHT:,}, got {weight}.")
 
 
 class _Parser:

@@ -85,7 +85,7 @@ GENERATE = ("generate", "I like", "--concept", "music")
         ((*GENERATE, "--words-column", "word"), "needs a table of words"),
         ((*GENERATE, "--chat", "--system", "p.txt"), "takes the text itself"),
         ((*GENERATE, "--temperature", "1e-40"), "temperature must be 0"),
-        ((*GENERATE, "--concept", "1e39 * dog"), "over 1,000,000"),
+        ((*GENERATE, "--concept", "1e39 * dog"), "at most 1,000,000"),
         ((*GENERATE, "--html", "x" * 300), "too long"),
         ((*RUN, "--temperature", "1e-45"), "temperature must be 0"),
         ((*RUN, "--batch-size", 10**18), "from 1 to 1000000"),
