@@ -34,9 +34,9 @@ def test_a_text_without_content_words_is_scored_by_its_answer_and_its_mean_featu
 
     (answer, features), (answers, neutral) = read(text), zip(*map(read, neutral_texts()), strict=True)
     topic = unit(answer - np.mean(answers, 0)) + 0.5 * unit(features.mean(0) - np.concatenate(neutral).mean(0))
-    (token,) = rig.oracle.spell("music")
+    meaning = unit(rig.oracle.tokens[[*rig.oracle.spell("music"), *rig.oracle.spell("Music")]]).sum(0)
     found = rig.space.probe([text, *tiny.PROMPTS], rig.space.from_words(["music"])).topic_scores[0, 0]
-    assert float(found) == pytest.approx(unit(topic) @ unit(rig.oracle.tokens[token]), abs=1e-4)
+    assert float(found) == pytest.approx(unit(topic) @ unit(meaning), abs=1e-4)
 
 
 def test_a_score_depends_on_no_other_text_or_concept_nor_on_calibrate(rig):
