@@ -55,10 +55,10 @@ def senses(word: str, languages: Sequence[str]) -> dict[int, int]:
     for language in languages:
         if language != "eng" and key in index(language):
             return {row: rank for rank, row in enumerate(index(language)[key])}
-    english, found = index("eng"), {}
+    found: dict[int, int] = {}
     for form, parts in ((key, set("nvar")), *base_forms(key).items()):
         ranks: Counter[str] = Counter()
-        for row in english.get(form, ()):
+        for row in index("eng").get(form, ()):
             if (part := tables.part_of_speech(row)) in parts:
                 found.setdefault(row, ranks[part])
                 ranks[part] += 1

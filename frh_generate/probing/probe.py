@@ -66,7 +66,7 @@ class Probe(HeatMap):
     def _table(self) -> Table:
         if len(self.texts) == 1:
             return Table(_LEGEND, ["concept", "topic score", "score", "peak"], {"": [row[2:] for row in self.rows()]})
-        views = {
+        views: dict[str, list[list[str | float]]] = {
             name: [
                 [index, text, *row] for index, (text, row) in enumerate(zip(self.texts, values.tolist(), strict=True))
             ]

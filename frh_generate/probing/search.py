@@ -49,8 +49,8 @@ class Search:
         cosines = torch.from_numpy(self._table.weights @ self._head.cosines(target).numpy()).clamp(-1, 1)
         trust = torch.from_numpy(self._table.trust)
         scores, meant = cosines * trust, {row: cosines[row] for row in named}
-        senses = {word: rows for word in words if (rows := self._meanings.senses(word))}
-        vectors = self._meanings.dense(self._table.weights[[row for rows in senses.values() for row in rows]])
+        senses = {word: ranks for word in words if (ranks := self._meanings.senses(word))}
+        vectors = self._meanings.dense(self._table.weights[[row for ranks in senses.values() for row in ranks]])
         own_vectors = vectors.split(list(map(len, senses.values())))
         for ranks, token, own in zip(senses.values(), self._meanings.of_tokens([*senses]), own_vectors, strict=True):
             rows, rest = list(ranks), target - (target @ token) * token
