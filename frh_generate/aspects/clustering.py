@@ -1,92 +1,119 @@
 """From vectors to one label for each use, without being told how many aspects there are."""
 
-import math
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import torch
-from sklearn.cluster import HDBSCAN
-from sklearn.neighbors import kneighbors_graph
+from scipy.cluster.hierarchy import linkage
+from sklearn.cluster import HDBSCAN, KMeans
+from sklearn.decomposition import PCA
+from sklearn.metrics import adjusted_rand_score
+from sklearn.metrics.cluster import contingency_matrix
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 from torch import Tensor
 
 from ..geometry.frames import unit_rows
+from .embedding import RECALL, SENTENCE
 
 PAPER_CLUSTER_SIZE, PAPER_SAMPLES = 30, 8
 
-_VIEW_WEIGHTS = (1, 1, 2)  # the word, its neighbourhood, its sentence
-_DIMENSIONS, _DENSITY_DIMENSIONS = 48, 12  # HDBSCAN finds little in more
-_SMALLEST = 5
-_RESOLUTION = 0.85  # of modularity: lower merges more
-_DISTINCT = 0.17  # the cosine distance that some two aspects' word vectors must reach
+_DIMENSIONS, _CLUSTERED_DIMENSIONS = 48, 12
+_MOST, _USES_FOR_EACH = 10, 10  # aspects that are tried, and the uses that each needs on average
+_SPLITS = 12  # times that the uses are cut into two halves
+_CREDIT = 0.01  # agreement added for each aspect, since a coarser clustering is stable wherever a finer one is
+_SUPPORT = 0.7  # standard deviations, under which a word stays whole
+
+Nesting = int | tuple["Nesting", "Nesting"]
 
 
-def paper_labels(states: Tensor) -> np.ndarray:
+class Clusters(NamedTuple):
+    labels: np.ndarray
+    points: np.ndarray
+    stability: np.ndarray | None  # for each use, that of its cluster
+
+
+def paper_clusters(states: Tensor) -> Clusters:
     clusterer = HDBSCAN(min_cluster_size=PAPER_CLUSTER_SIZE, min_samples=PAPER_SAMPLES, copy=True)
-    return clusterer.fit_predict(states.numpy())
+    return Clusters(clusterer.fit_predict(states.numpy()), states.numpy(), None)
 
 
-def reduce(views: Tensor) -> np.ndarray:
-    """[n, 3, layers, d] to their joint principal components. Standardising tames a model's outlier dimensions."""
-    gram = torch.zeros(len(views), len(views))
-    for weight, view in zip(_VIEW_WEIGHTS, views.unbind(1), strict=True):
-        for layer in view.float().unbind(1):
-            standard = unit_rows((layer - layer.mean(0)) / (layer.std(0) + 1e-6))
-            gram.addmm_(standard, standard.T, alpha=weight)
-    vectors, values, _ = randomized_svd(gram.numpy(), min(_DIMENSIONS, len(views)), random_state=0)
+def stable_clusters(views: Tensor, count: int | None, seed: int) -> Clusters:
+    """`count` clusters or, without it, the number on which separate halves of the uses agree best."""
+    points = _components(views, seed)
+    whole = Clusters(np.zeros(len(points), int), points, None)
+    if count == 1:
+        return whole
+    counts = [count] if count else range(2, min(_MOST, len(points) // _USES_FOR_EACH) + 1)
+    halves = _by_halves(points, counts, seed)
+    chosen = max(counts, key=lambda n: np.mean([adjusted_rand_score(*pair) for pair in halves[n]]) + _CREDIT * n)
+    if not count and support(views, chosen, seed) < _SUPPORT:
+        return whole
+    labels = _k_means(points, chosen, seed)
+    stability = np.mean([overlap(labels, half) for pair in halves[chosen] for half in pair], 0)
+    return Clusters(labels, points, stability[np.unique(labels, return_inverse=True)[1]])
+
+
+def support(views: Tensor, count: int, seed: int) -> float:
+    """How much more alike two sentences are, in standard deviations, if their word states fall in one cluster.
+
+    A word with one sense has stable clusters too, such as its singular and its plural. But those say little about the
+    rest of the sentence, and a sense does.
+    """
+    labels = _k_means(_components(views[:, [RECALL]], seed), count, seed)
+    pairs = np.triu(np.ones((len(labels),) * 2, bool), 1)
+    alike, together = _similarities(views[:, [SENTENCE]])[pairs], (labels[:, None] == labels)[pairs]
+    return 0.0 if together.all() else float((alike[together].mean() - alike[~together].mean()) / (alike.std() + 1e-9))
+
+
+def overlap(labels: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """For each cluster of `labels`, its Jaccard index with the cluster of `others` that is most like it."""
+    shared = contingency_matrix(labels, others)
+    return (shared / (shared.sum(1, keepdims=True) + shared.sum(0) - shared)).max(1)
+
+
+def nesting(directions: np.ndarray, labels: np.ndarray) -> Nesting | None:
+    """The clusters as nested pairs, in which those with the nearest centres join first."""
+    groups: list[Nesting] = list(range(labels.max() + 1))
+    if len(groups) > 1:
+        joins = linkage(normalize(membership(labels) @ directions), "average")
+        for left, right in joins[:, :2].astype(int):
+            groups.append((groups[left], groups[right]))
+    return groups[-1] if groups else None
+
+
+def membership(labels: np.ndarray) -> np.ndarray:
+    """[clusters, n]: 1 where a point is in a cluster."""
+    return (np.unique(labels[labels >= 0])[:, None] == labels).astype(np.float32)
+
+
+def _similarities(views: Tensor) -> np.ndarray:
+    """[n, views, layers, d] to [n, n] mean cosines. Standardising tames a model's outlier dimensions."""
+    gram, parts = torch.zeros(len(views), len(views)), views.flatten(1, 2).unbind(1)
+    for part in map(Tensor.float, parts):
+        standard = unit_rows((part - part.mean(0)) / (part.std(0) + 1e-6))
+        gram.addmm_(standard, standard.T, alpha=1 / len(parts))
+    return gram.numpy()
+
+
+def _components(views: Tensor, seed: int) -> np.ndarray:
+    vectors, values, _ = randomized_svd(_similarities(views), min(_DIMENSIONS, len(views)), random_state=seed)
     return vectors * np.sqrt(values)
 
 
-def labels(points: np.ndarray, views: Tensor) -> np.ndarray:
-    """HDBSCAN's leaves are pure but many, and leave most points out. So each takes its nearest, and they merge."""
-    dense, count = normalize(points[:, :_DENSITY_DIMENSIONS]), len(points)
-    size = max(_SMALLEST, count // 60) if count > 120 else 3  # few sentences have no larger leaves
-    found = HDBSCAN(
-        min_cluster_size=size, min_samples=min(3, size - 1), cluster_selection_method="leaf", copy=True
-    ).fit_predict(dense)
-    if found.max() < 1:
-        return np.zeros(count, int)
-    for _ in range(5):
-        found = (dense @ normalize(membership(found) @ dense).T).argmax(1)
-    found = _merge(normalize(points), found)
-    return found if spread(views, found) >= _DISTINCT else np.zeros(count, int)
+def _k_means(points: np.ndarray, count: int, seed: int) -> np.ndarray:
+    return KMeans(count, n_init=20, random_state=seed).fit_predict(normalize(points[:, :_CLUSTERED_DIMENSIONS]))
 
 
-def membership(found: np.ndarray) -> np.ndarray:
-    """[clusters, n]: 1 where a point is in a cluster."""
-    return (np.unique(found[found >= 0])[:, None] == found).astype(np.float32)
-
-
-def _merge(points: np.ndarray, found: np.ndarray) -> np.ndarray:
-    """Join clusters while that raises the modularity of the graph of nearest neighbours."""
-    links = kneighbors_graph(points, min(round(1.7 * math.sqrt(len(points))), len(points) // 4)).astype(np.float32)
-    links = (links + links.T).toarray() / (2 * links.sum())
-    surplus = links - _RESOLUTION * np.outer(links.sum(0), links.sum(0))
-    np.fill_diagonal(surplus, 0)
-    while True:
-        for _ in range(4):  # each point moves to the cluster that it is best linked with
-            found = (membership(found) @ surplus).argmax(0)
-        members = membership(found)
-        found, gains, sizes = members.argmax(0), members @ surplus @ members.T, members.sum(1)
-        np.fill_diagonal(gains, -np.inf)
-        if sizes.min() < _SMALLEST:
-            gains[np.arange(len(sizes)) != sizes.argmin()] = -np.inf
-        elif gains.max() <= 0:
-            return found
-        absorbed, keeper = np.unravel_index(gains.argmax(), gains.shape)
-        found[found == absorbed] = keeper
-
-
-def spread(views: Tensor, found: np.ndarray) -> float:
-    """The largest cosine distance between two clusters' mean word vectors, less what sampling noise adds to it.
-
-    Centred on the word itself, even one use has clusters. So the origin here is the sentences' mean state.
-    """
-    members = torch.from_numpy(membership(found))
-    sizes, sums = members.sum(1), torch.zeros(len(members), len(members))
-    for word, sentence in zip(views[:, 0].unbind(1), views[:, 2].unbind(1), strict=True):
-        totals = members @ unit_rows((word.float() - sentence.float().mean(0)) / (word.float().std(0) + 1e-6))
-        sums += totals @ totals.T / views.shape[2]
-    products = (sums - sizes.diag()) / (sizes.outer(sizes) - sizes.diag())  # over pairs of different points
-    lengths = products.diagonal().clamp(min=1e-6).sqrt()
-    return float(1 - (products / lengths.outer(lengths)).min())
+def _by_halves(points: np.ndarray, counts: Sequence[int], seed: int) -> dict[int, list[list[np.ndarray]]]:
+    """For each count, pairs of labellings of all the points. Those of a pair were fitted on separate halves."""
+    found: dict[int, list[list[np.ndarray]]] = {count: [] for count in counts}
+    generator, size = np.random.default_rng(seed), min(_CLUSTERED_DIMENSIONS, len(points) // 2)
+    for _ in range(_SPLITS):
+        halves = np.array_split(generator.permutation(len(points)), 2)
+        spaces = [normalize(PCA(size, svd_solver="full").fit(points[half]).transform(points)) for half in halves]
+        for count in counts:
+            means = KMeans(count, n_init=3, random_state=seed)
+            found[count].append([means.fit(x[half]).predict(x) for x, half in zip(spaces, halves, strict=True)])
+    return found

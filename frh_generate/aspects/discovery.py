@@ -21,7 +21,7 @@ from . import clustering, embedding
 from .corpus import Use, Word, sample, uses_in
 from .keywords import SHOWN, coherent, keywords, phrases
 from .naming import Description, Namer, keyword_name
-from .options import DEFAULT_SENTENCES, FEWEST, MAX_SENTENCES, check_enough
+from .options import DEFAULT_SENTENCES, FEWEST, MAX_SENTENCES, check_count, check_enough
 from .result import Aspect, Aspects
 
 _DEPTHS = (0.3, 0.4, 0.5, 0.6)  # later layers turn from the word to the next token
@@ -41,34 +41,34 @@ def find_aspects(
     column: str = "text",
     max_sentences: int = DEFAULT_SENTENCES,
     seed: int = 0,
+    n_aspects: int | None = None,
 ) -> Aspects:
     """Cluster the uses of a word in some sentences, or in a corpus given by its path or hub name.
 
     `describe` has the model name each aspect, if it has a chat template. It can also be another model and tokenizer.
+    Without `n_aspects`, the data decide how many aspects there are.
     """
     target, model = Word(word), language_model(model)
     if preset not in FEWEST:
         raise ConceptError(f"Unknown preset {preset!r}. The presets are {', '.join(map(repr, FEWEST))}.")
-    size, depth = (
-        whole_number("max_sentences", max_sentences, FEWEST[preset], MAX_SENTENCES),
-        len(decoder_layers(model)),
-    )
+    size = whole_number("max_sentences", max_sentences, FEWEST[preset], MAX_SENTENCES)
+    count, seed, depth = check_count(n_aspects, preset), whole_number("seed", seed, 0), len(decoder_layers(model))
     layers = [depth] if preset == "paper" else sorted({max(1, round(share * depth)) for share in _DEPTHS})
     layers = layers if layer is None else [whole_number("layer", layer, 1, depth)]
-    namer = _namer(describe, model, tokenizer, target, whole_number("seed", seed, 0))
+    namer = _namer(describe, model, tokenizer, target, seed)
     texts, placed, uses = _gather(target, sentences, column, size, seed)
-    check_enough(target.forms, uses, preset)
+    check_enough(target.forms, uses, preset, count)
     builder, reader = open_model(model, tokenizer)
 
     if preset == "paper":
-        states = embedding.word_states(model, tokenizer, uses, layers[0])
-        points, labels = states.numpy(), clustering.paper_labels(states)
+        clusters = clustering.paper_clusters(embedding.word_states(model, tokenizer, target.text, uses, layers[0]))
     else:
-        views = embedding.views(model, tokenizer, uses, layers)
-        points = clustering.reduce(views)
-        labels = clustering.labels(points, views)
-    directions = normalize(points - points.mean(0))
-    labels, descriptions = _describe(namer, target, uses, _by_size(labels), directions)
+        views = embedding.views(model, tokenizer, target.text, uses, layers)
+        clusters = clustering.stable_clusters(views, count, seed % 2**32)
+    labels, directions = _by_size(clusters.labels), normalize(clusters.points - clusters.points.mean(0))
+    descriptions = _describe(namer, target, uses, labels)
+    if preset == "paper" and namer:
+        labels, descriptions = _merge_namesakes(labels, descriptions, directions)
 
     aspects: list[Aspect] = []
     for label, (words, (name, cohesion)) in enumerate(zip(keywords(target, uses, labels), descriptions, strict=True)):
@@ -81,12 +81,14 @@ def find_aspects(
         concept = builder.from_words(coherent(builder.head, words) or [target.text], name=f"{target.text}: {unique}")
         labelled = namer is not None and unique == name
         shown, bank = tuple(words[:SHOWN]), partial(Bank, builder, reader)
-        aspects.append(Aspect(unique, labelled, cohesion, len(members), shown, typical, concept, bank))
+        stability = None if clusters.stability is None else float(clusters.stability[members[0]])
+        aspects.append(Aspect(unique, labelled, cohesion, len(members), shown, typical, concept, bank, stability))
     named_by = namer.model.name_or_path if namer else None
     settings = {"model": model.name_or_path, "named_by": named_by, "preset": preset, "layers": layers, "seed": seed}
-    label_of = dict(zip(uses, labels.tolist(), strict=True))
-    every = np.array([label_of.get(use, -1) if use else -1 for use in placed])
-    return Aspects(target.text, aspects, texts, every, settings, label_of, points)
+    label_of, nesting = dict(zip(uses, labels.tolist(), strict=True)), clustering.nesting(directions, labels)
+    return Aspects(
+        target.text, aspects, texts, placed, settings | {"n_aspects": count}, label_of, clusters.points, nesting
+    )
 
 
 def _namer(describe: Any, model: Model, tokenizer: Any, word: Word, seed: int) -> Namer | None:
@@ -121,18 +123,21 @@ def _by_size(labels: np.ndarray) -> np.ndarray:
     return np.array([numbers.get(label, -1) for label in labels])
 
 
-def _describe(
-    namer: Namer | None, word: Word, uses: list[Use], labels: np.ndarray, directions: np.ndarray
-) -> tuple[np.ndarray, list[Description]]:
-    """Name each cluster, and merge those that get one name and lie on one side of the word's mean."""
+def _describe(namer: Namer | None, word: Word, uses: list[Use], labels: np.ndarray) -> list[Description]:
     words = keywords(word, uses, labels)
     if namer is None:
-        return labels, [Description(keyword_name(word, own), None) for own in words]
+        return [Description(keyword_name(word, own), None) for own in words]
     clusters = list(enumerate(zip(words, phrases(word, uses, labels), strict=True)))
-    descriptions = [
+    return [
         namer.describe([uses[index] for index in np.flatnonzero(labels == label)], *hints)
         for label, hints in tqdm(clusters, "Naming aspects", leave=False, unit="aspect")
     ]
+
+
+def _merge_namesakes(
+    labels: np.ndarray, descriptions: list[Description], directions: np.ndarray
+) -> tuple[np.ndarray, list[Description]]:
+    """Merge the clusters that got one name and lie on one side of the word's mean."""
     centres, merged = clustering.membership(labels) @ directions, labels.copy()
     for a, b in combinations(range(len(descriptions)), 2):
         if descriptions[a].name.casefold() == descriptions[b].name.casefold() and centres[a] @ centres[b] > 0:

@@ -15,47 +15,47 @@ from ..errors import ConceptError
 from ..geometry.frames import unit_rows
 from .corpus import Use
 
+ECHO, RECALL, SENTENCE = range(3)  # the views
+
 _REACH = 48  # tokens kept on each side of the word
-_NEARBY = 4  # tokens over which a neighbour's weight falls by a factor of e
-_CUE_WORDS, _CUE_CHARACTERS = 2, 30
+_WORDS_BEFORE, _WORDS_AFTER, _CUE_CHARACTERS = 2, 3, 30  # repeated on each side of the word
 
 
 class _Encoded(NamedTuple):
     ids: list[int]
+    length: int  # of the sentence, without the added line
     word: slice
-    length: int  # of the sentence, without the echo
     echo: slice
+    recall: slice
 
 
-def word_states(model: Model, tokenizer: Any, uses: Sequence[Use], layer: int) -> Tensor:
+def word_states(model: Model, tokenizer: Any, word: str, uses: Sequence[Use], layer: int) -> Tensor:
     """[n, d]: the word's state where it stands, averaged over its tokens."""
-    read = {i: states[0, use.word].mean(0) for i, use, states in _read(model, tokenizer, uses, [layer])}
+    read = {i: states[0, use.word].mean(0) for i, use, states in _read(model, tokenizer, word, uses, [layer])}
     return torch.stack([read[index] for index in range(len(uses))])
 
 
-def views(model: Model, tokenizer: Any, uses: Sequence[Use], layers: Sequence[int]) -> Tensor:
-    """[n, 3, layers, d] in float16: the word, its neighbourhood, and its sentence, as means of unit states.
+def views(model: Model, tokenizer: Any, word: str, uses: Sequence[Use], layers: Sequence[int]) -> Tensor:
+    """[n, 3, layers, d] in float16: an echo and a recall of the word, and its sentence, as means of unit states.
 
-    A causal model reads a word before what follows it, which often settles the sense (`line of credit`). So the word is
-    read at an echo: it and the two words before it, repeated after the sentence.
+    A causal model reads a word before what follows it, which often settles the sense. So the sentence is followed by a
+    line such as `for a line of credit, this line`. The first `line` is the echo, with the word's own grammar. The
+    second is the recall, which has the same grammar after every sentence.
     """
     read = {}
-    for index, use, states in _read(model, tokenizer, uses, layers):
-        states, places = unit_rows(states), torch.arange(use.length)
-        even = (places > 0) + 1e-6  # the first state is an attention sink, much the same in every text
-        near = even * (-(places - use.word.stop + 1).abs() / _NEARBY).exp()
-        means = [weights / weights.sum() @ states[:, : use.length] for weights in (near, even)]
-        read[index] = torch.stack([states[:, use.echo].mean(1), *means]).half()
+    for index, use, states in _read(model, tokenizer, word, uses, layers):
+        sentence = slice(min(1, use.length - 1), use.length)  # the first state is an attention sink in every text
+        read[index] = torch.stack([unit_rows(states[:, s]).mean(1) for s in (use.echo, use.recall, sentence)]).half()
     return torch.stack([read.pop(index) for index in range(len(uses))])
 
 
 def _read(
-    model: Model, tokenizer: Any, uses: Sequence[Use], layers: Sequence[int]
+    model: Model, tokenizer: Any, word: str, uses: Sequence[Use], layers: Sequence[int]
 ) -> Iterator[tuple[int, _Encoded, Tensor]]:
     if not tokenizer.is_fast:
         raise ConceptError("Finding a word's tokens needs a fast tokenizer.")
     model = without_dropout(model)
-    encoded = [_encode(tokenizer, use, window_length(model)) for use in uses]
+    encoded = [_encode(tokenizer, use, word, window_length(model)) for use in uses]
     with tqdm(desc="Reading sentences", total=len(uses), leave=False, unit="sentence") as progress:
         for batch in batches([len(use.ids) for use in encoded]):
             states = layer_states(model, padded(model, [encoded[index].ids for index in batch]), layers)
@@ -65,21 +65,25 @@ def _read(
             progress.update(len(batch))
 
 
-def _encode(tokenizer: Any, use: Use, window: int) -> _Encoded:
-    before, word = use.text[: use.start], use.text[use.start : use.end]
-    cue = " ".join(before.split()[-_CUE_WORDS:])[-_CUE_CHARACTERS:] + " " * (before[-1:] in ("", " "))
-    text = f"{use.text}\n{cue}{word}"
+def _encode(tokenizer: Any, use: Use, base: str, window: int) -> _Encoded:
+    before, word, after = use.text[: use.start], use.text[use.start : use.end], use.text[use.end :]
+    cue = " ".join(before.split()[-_WORDS_BEFORE:])[-_CUE_CHARACTERS:] + " " * (before[-1:] in ("", " "))
+    sequel = " " * after[:1].isspace() + " ".join(after.split()[:_WORDS_AFTER])[:_CUE_CHARACTERS]
+    echoed = f"{use.text}\n{cue}{word}"
+    text = f"{echoed}{sequel}, this {base}"
     encoding = tokenizer(text, return_offsets_mapping=True, verbose=False)
 
     def tokens(start: int, end: int) -> range:
         inside = [place for place, (a, b) in enumerate(encoding.offset_mapping) if a < end and b > start]
         return range(inside[0], inside[-1] + 1)
 
-    sentence, own, echo = tokens(0, len(use.text)), tokens(use.start, use.end), tokens(len(text) - len(word), len(text))
-    start, tail = range(sentence.start), range(sentence.stop, echo.stop)  # a BOS token; the line break and the echo
+    sentence, own = tokens(0, len(use.text)), tokens(use.start, use.end)
+    echo, recall = tokens(len(echoed) - len(word), len(echoed)), tokens(len(text) - len(base), len(text))
+    start, tail = range(sentence.start), range(sentence.stop, recall.stop)  # a BOS token; the added line
     reach = min(_REACH, (window - len(start) - len(own) - len(tail)) // 2)
     if reach < 0:
         raise ConceptError(f"The word {word!r} is too long for the model's context of {window}.")
     kept = [*start, *range(max(sentence.start, own.start - reach), min(sentence.stop, own.stop + reach))]
-    ids, first = [encoding.input_ids[place] for place in (*kept, *tail)], kept.index(own.start)
-    return _Encoded(ids, slice(first, first + len(own)), len(kept), slice(len(ids) - len(echo), len(ids)))
+    places = [*kept, *tail]
+    spans = (slice(places.index(span.start), places.index(span.start) + len(span)) for span in (own, echo, recall))
+    return _Encoded([encoding.input_ids[place] for place in places], len(kept), *spans)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..io.pages import render
+from .clustering import Nesting
 from .corpus import Use
 
 _SIZE = np.array([560, 460])  # of the map, inside its margin
@@ -14,6 +15,7 @@ _SIZE = np.array([560, 460])  # of the map, inside its margin
 def aspects_page(
     word: str,
     aspects: Sequence[Any],
+    nesting: Nesting | None,
     settings: dict[str, Any],
     labels: dict[Use, int],
     method: str,
@@ -29,4 +31,4 @@ def aspects_page(
     centres = [np.median(scaled[found == label], 0).round().tolist() for label in range(len(aspects))]
     values = {"aspects": aspects, "settings": settings, "points": points, "parts": parts, "centres": centres}
     title, noise = f"Aspects of “{word}”", int((found < 0).sum())
-    return render(__package__, "aspects", title=title, method=method, noise=noise, **values)
+    return render(__package__, "aspects", title=title, method=method, noise=noise, nesting=nesting, **values)

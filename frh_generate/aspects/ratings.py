@@ -17,7 +17,7 @@ from typing import Any
 from ..errors import ConceptError
 from ..io.tables import read_columns
 
-FORMAT, VERSION = "frh-aspects", 1
+FORMAT, VERSION = "frh-aspects", 2
 _MATCH, _COHESION = "match1-", "cohesion1-"
 _LETTERS = "ABCDE"
 _SENTENCES = 5  # of each aspect
@@ -34,8 +34,8 @@ class Ratings:
                 record = json.loads(file.read(_MAX_BYTES))
             if record["format"] != FORMAT:
                 raise ValueError(f"its format is {record['format']!r}")
-            if record["version"] != VERSION:
-                raise ValueError(f"it has version {record['version']}, and this release reads {VERSION}")
+            if record["version"] not in range(1, VERSION + 1):
+                raise ValueError(f"it has version {record['version']}, and this release reads up to {VERSION}")
             self.word, self.names = str(record["word"]), [str(aspect["name"]) for aspect in record["aspects"]]
             self.incohesive = [aspect["cohesive"] is False for aspect in record["aspects"]]
             rows = [(row["label"], str(row["text"])) for row in record["sentences"]]

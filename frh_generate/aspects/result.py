@@ -3,20 +3,25 @@
 import json
 import os
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..concepts.concept import Concept
+from ..errors import ConceptError
 from ..io.pages import Page
 from ..io.writing import write_text
 from ..probing.bank import Bank
+from .clustering import Nesting
 from .corpus import Use
 from .page import aspects_page
 from .ratings import FORMAT, VERSION
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 _SYNSETS = 5
 
@@ -31,6 +36,7 @@ class Aspect:
     typical: tuple[str, ...] = field(repr=False)  # the sentences nearest to its centre
     concept: Concept = field(repr=False)
     _bank: Callable[[], Bank] = field(repr=False)
+    stability: float | None = None  # from 0 to 1: how well a random half of the sentences finds it again
 
     @property
     def cohesive(self) -> bool | None:
@@ -50,30 +56,65 @@ class Aspects(list[Aspect], Page):
         word: str,
         aspects: Iterable[Aspect],
         sentences: list[str],
-        labels: np.ndarray,
+        placed: Sequence[Use | None],
         settings: dict[str, Any],
         clustered: dict[Use, int],
         points: np.ndarray,
+        nesting: Nesting | None,
     ) -> None:
         super().__init__(aspects)
-        self.word, self.sentences, self.labels, self.settings = word, sentences, labels, settings
+        self.word, self.sentences, self.settings, self.nesting = word, sentences, settings, nesting
+        rows = {use: row for row, use in enumerate(clustered)}
+        self._rows = np.array([rows.get(use, -1) if use else -1 for use in placed])
+        self.labels = np.array([*clustered.values(), -1])[self._rows]
         self._found, self._clustered, self._points = tuple(self), clustered, points
+
+    @cached_property
+    def points(self) -> np.ndarray:
+        """The vector by which each of `sentences` was clustered, or a row of NaN if it wasn't."""
+        return np.vstack([self._points, np.full_like(self._points[0], np.nan)])[self._rows]
+
+    def to_pandas(self, table: str = "sentences") -> "DataFrame":
+        """A row for each of `sentences` or, with `"aspects"`, for each aspect."""
+        from pandas import DataFrame
+
+        if table == "sentences":
+            names = [*(aspect.name for aspect in self._found), None]
+            return DataFrame(
+                {"sentence": self.sentences, "label": self.labels, "name": [names[i] for i in self.labels]}
+            )
+        if table != "aspects":
+            raise ConceptError(f"Unknown table {table!r}. The tables are 'sentences' and 'aspects'.")
+        columns = ["name", "model_labelled", "size", "stability", "cohesion", "keywords"]
+        rows = [[getattr(aspect, name) for name in columns] for aspect in self._found]
+        return DataFrame(rows, columns=columns).rename_axis("label")
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the aspects, and the sentences that were clustered, as JSON."""
-        names = ("name", "model_labelled", "cohesive", "cohesion", "size", "keywords", "synsets", "typical")
+        names = (
+            "name",
+            "model_labelled",
+            "cohesive",
+            "cohesion",
+            "stability",
+            "size",
+            "keywords",
+            "synsets",
+            "typical",
+        )
         record = {
             "format": FORMAT,
             "version": VERSION,
             "word": self.word,
             "settings": self.settings,
             "aspects": [{name: getattr(aspect, name) for name in names} for aspect in self._found],
+            "nesting": self.nesting,
             "sentences": [use._asdict() | {"label": label} for use, label in self._clustered.items()],
         }
         write_text(path, json.dumps(record, ensure_ascii=False) + "\n")
 
     def to_html(self) -> str:
-        return aspects_page(self.word, self._found, self.settings, self._clustered, *self._map)
+        return aspects_page(self.word, self._found, self.nesting, self.settings, self._clustered, *self._map)
 
     @cached_property
     def _map(self) -> tuple[str, np.ndarray]:

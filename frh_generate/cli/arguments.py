@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ..aspects.options import DEFAULT_SENTENCES, FEWEST, MAX_SENTENCES
+from ..aspects.options import DEFAULT_SENTENCES, FEWEST, MAX_ASPECTS, MAX_SENTENCES
 from ..auditing.contrasts import CONTRASTS, DEFAULT_CONTRAST
 from ..steering.options import AUDIT_K, AUDIT_RULE, DEFAULT_K, DEFAULT_RULE, MAX_K, RULE_NAMES
 
@@ -117,6 +117,7 @@ def _aspects(aspects: argparse.ArgumentParser) -> None:
     add("--max-sentences", type=_number(int, 20, MAX_SENTENCES), default=DEFAULT_SENTENCES, metavar="N", help=cap)
     add("--seed", type=_number(int, 0), default=0, help="for the samples (default: %(default)s)")
     add("--preset", choices=FEWEST, default="default", help="paper is HDBSCAN on the raw last layer")
+    add("--n-aspects", type=_number(int, 1, MAX_ASPECTS), metavar="N", help="default: as many as the data show")
     add("--layer", type=_number(int, 1), help="read this layer only, counted from 1")
     add = aspects.add_mutually_exclusive_group().add_argument
     add("--namer", metavar="MODEL", help="another instruction model, to name the aspects")

@@ -1,5 +1,7 @@
 """From sentences to aspects."""
 
+import json
+
 import numpy as np
 import pytest
 import torch
@@ -7,7 +9,7 @@ from sklearn.cluster import HDBSCAN
 from sklearn.metrics import adjusted_rand_score
 
 from frh_generate import ConceptError, find_aspects
-from frh_generate.aspects import clustering, discovery, embedding, naming
+from frh_generate.aspects import discovery, embedding, naming
 from frh_generate.aspects.corpus import Word
 
 from .. import tiny
@@ -43,7 +45,7 @@ def test_one_use_stays_one_aspect(smol):
 def test_a_words_state_is_its_tokens_mean_in_that_layer(family, layer):
     model, tokenizer, word = tiny.build(family), tiny.tokenizer(), Word("river bank")
     texts = ["The man said river banks", "I like RIVER BANK"]
-    found = embedding.word_states(model, tokenizer, [word.use(text + " and tea") for text in texts], layer)
+    found = embedding.word_states(model, tokenizer, word.text, [word.use(text + " and tea") for text in texts], layer)
     assert not any(module._forward_hooks or module._forward_pre_hooks for module in model.modules())
     for state, text in zip(found, texts, strict=True):
         start = tokenizer(text).char_to_token(text.lower().index("river"))
@@ -56,20 +58,35 @@ def test_a_words_state_is_its_tokens_mean_in_that_layer(family, layer):
 def test_the_paper_preset_is_hdbscan_on_raw_last_states(rig):
     sentences = [f"{opening} {number} dog" for number in range(40) for opening in ("I like", "x" * 30)]
     uses = [Word("dog").use(text) for text in sentences]
-    states = embedding.word_states(rig.model, rig.tokenizer, uses, 2).numpy()
+    states = embedding.word_states(rig.model, rig.tokenizer, "dog", uses, 2).numpy()
     expected = HDBSCAN(min_cluster_size=30, min_samples=8, copy=True).fit_predict(states)
     found = find_aspects(rig.model, rig.tokenizer, "dog", sentences, preset="paper")
     assert adjusted_rand_score(expected, found.labels) == 1 and len(found) == expected.max() + 1
 
 
-def test_clusters_are_found_without_their_number_and_noise_is_not_split():
-    generator = torch.Generator().manual_seed(0)
-    truth = torch.arange(4).repeat_interleave(torch.tensor([150, 80, 40, 20]))
-    noise, centres = (torch.randn(count, 3, 2, 64, generator=generator) for count in (len(truth), 4))
-    views = centres[truth] + 2 * noise
-    assert adjusted_rand_score(truth, clustering.labels(clustering.reduce(views), views)) > 0.95
-    views = centres[0] + noise
-    assert not clustering.labels(clustering.reduce(views), views).any()
+def test_points_and_tables_line_up_with_the_sentences(aspects):
+    points, table = aspects.points, aspects.to_pandas()
+    assert np.isnan(points).any(1).tolist() == (aspects.labels < 0).tolist() and (points[33] == points[0]).all()
+    centres = np.stack([points[:16].mean(0), points[16:32].mean(0)])
+    assert (points[:32] @ centres.T).argmax(1).tolist() == [0] * 16 + [1] * 16
+    assert table.sentence.tolist() == aspects.sentences and table.name.isna().sum() == 2
+    assert table[:32].name.value_counts().to_dict() == aspects.to_pandas("aspects").set_index("name")["size"].to_dict()
+    with pytest.raises(ConceptError, match="The tables are"):
+        aspects.to_pandas("rows")
+
+
+def test_a_chosen_number_of_aspects_is_kept_and_the_page_shows_their_nesting_and_stability(smol, bank, show, tmp_path):
+    found = find_aspects(smol.model, smol.tokenizer, "bank", SENTENCES, describe=False, n_aspects=3)
+    (lone,), (pair,) = ([side for side in found.nesting if isinstance(side, kind)] for kind in (int, tuple))
+    assert len(found) == 3 and np.flatnonzero(found.labels == lone).tolist() in ([*range(16)], [*range(16, 32)])
+    assert found[lone].stability > min(found[label].stability for label in pair)
+    found.__dict__["_map"] = "PCA", found.points[:, :2]
+    page = show(found.to_html())
+    assert page.locator("#nesting .group .group .leaf").all_inner_texts() == [f"{i + 1}. {found[i].name}" for i in pair]
+    assert f"{found[0].stability:.2f}" in page.locator(".stability").first.inner_text()
+    found.save(tmp_path / "found.json")
+    saved = json.loads((tmp_path / "found.json").read_text("utf-8"))
+    assert list(pair) in saved["nesting"] and saved["aspects"][0]["stability"] == found[0].stability
 
 
 def test_a_base_model_and_an_overlong_sentence_give_a_result(show):
@@ -111,13 +128,9 @@ def test_a_free_name_stands_only_if_it_keeps_the_format(smol, monkeypatch, answe
 
 
 def test_neighbours_with_one_name_merge_and_opposites_do_not():
-    class Constant:
-        def describe(self, *_):
-            return naming.Description("Same", 0.9)
-
-    uses, labels = [Word("bank").use(text) for text in SENTENCES[:6]], np.array([0, 0, 1, 1, 2, 2])
+    labels, same = np.array([0, 0, 1, 1, 2, 2]), [naming.Description("Same", 0.9)] * 3
     directions = np.array([[1, 0], [1, 0], [-1, 0], [-1, 0], [0.8, 0.6], [0.8, 0.6]])
-    merged, descriptions = discovery._describe(Constant(), Word("bank"), uses, labels, directions)
+    merged, descriptions = discovery._merge_namesakes(labels, same, directions)
     assert (merged.tolist(), len(descriptions)) == ([0, 0, 1, 1, 0, 0], 2)
 
 
@@ -131,6 +144,9 @@ def test_neighbours_with_one_name_merge_and_opposites_do_not():
         ("bank", [*SENTENCES, None], {}, "index 32 must be a string"),
         ("bank", SENTENCES, dict(layer=3), "layer must be a whole number from 1 to 2"),
         ("bank", SENTENCES, dict(max_sentences=10**6), "max_sentences"),
+        ("bank", SENTENCES, dict(n_aspects=0), "n_aspects must be a whole number from 1 to 50"),
+        ("bank", SENTENCES, dict(n_aspects=9), "at least 36 are needed for 9 aspects"),
+        ("bank", SENTENCES, dict(n_aspects=2, preset="paper"), "takes no n_aspects"),
         ("bank", SENTENCES, dict(describe="yes"), "describe must be"),
     ],
 )

@@ -69,6 +69,12 @@ def test_aspects_and_their_sheets(frh, sheet, expected):
     assert {name: score[name] for name in expected} == expected
 
 
+def test_aspects_of_version_2(frh, tmp_path):
+    shutil.copy(V1.with_name("v2") / "aspects.json", tmp_path)
+    assert frh("ratings", tmp_path / "aspects.json")[0] == 0
+    assert (tmp_path / "aspects-match.csv").read_text("utf-8").count("match1-") == 10
+
+
 def test_an_interrupted_run_resumes(smol, tmp_path):
     shutil.copy(V1 / "texts.jsonl.run.json", tmp_path)
     shutil.copytree(V1 / "texts.jsonl.parts", tmp_path / "texts.jsonl.parts")

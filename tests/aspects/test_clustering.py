@@ -1,0 +1,52 @@
+"""The number of clusters, their stability and their nesting, on planted data."""
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.metrics import adjusted_rand_score
+
+from frh_generate.aspects.clustering import nesting, overlap, stable_clusters
+from frh_generate.aspects.embedding import SENTENCE
+
+
+def planted(*sizes):
+    generator, truth = torch.Generator().manual_seed(0), torch.arange(len(sizes)).repeat_interleave(torch.tensor(sizes))
+    noise, centres = (torch.randn(count, 3, 2, 64, generator=generator) for count in (len(truth), len(sizes)))
+    return truth, centres[truth], 2 * noise
+
+
+@pytest.mark.parametrize("sizes", [(30, 20), (24, 20, 20, 16)])
+def test_clusters_are_found_without_their_number(sizes):
+    truth, centres, noise = planted(*sizes)
+    found = stable_clusters(centres + noise, None, 0)
+    assert adjusted_rand_score(truth, found.labels) > 0.95 and found.stability.min() > 0.9
+
+
+def test_noise_stays_whole_and_is_unstable_when_it_must_be_split():
+    noise = planted(50)[2]
+    assert not stable_clusters(noise, None, 0).labels.any()
+    forced = stable_clusters(noise, 3, 0)
+    assert set(forced.labels) == {0, 1, 2} and forced.stability.max() < 0.6
+
+
+def test_a_split_that_the_sentences_do_not_show_is_no_sense():
+    truth, centres, noise = planted(25, 25)
+    centres[:, SENTENCE] = 0
+    assert adjusted_rand_score(truth, stable_clusters(centres + noise, 2, 0).labels) == 1
+    assert not stable_clusters(centres + noise, None, 0).labels.any()
+
+
+@given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 3)), min_size=1, max_size=20))
+def test_overlap_is_the_best_jaccard_index(pairs):
+    sides = np.array(pairs).T
+    ours, theirs = ([set(np.flatnonzero(side == label)) for label in sorted(set(side))] for side in sides)
+    assert overlap(*sides) == pytest.approx([max(len(a & b) / len(a | b) for b in theirs) for a in ours])
+
+
+def test_the_nearest_clusters_nest_first():
+    angles = np.array([0, 2, 0.1, 2.5])
+    directions = np.stack([np.cos(angles), np.sin(angles)], 1)
+    assert nesting(directions, np.arange(4)) == ((0, 2), (1, 3))
+    assert (nesting(directions, np.zeros(4, int)), nesting(directions, np.full(4, -1))) == (0, None)
