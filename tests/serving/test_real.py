@@ -16,8 +16,8 @@ from ..conftest import SMOL
 
 pytestmark = pytest.mark.skipif(not os.environ.get("FRH_TEST_VLLM"), reason="FRH_TEST_VLLM isn't set")
 
-MANUAL = (Path(__file__).parents[2] / "docs" / "vllm.md").read_text("utf-8")
-EXAMPLES = re.findall(r"```py\n(.*?)```", MANUAL, re.DOTALL)
+PAGES = {name: (Path(__file__).parents[2] / "docs" / f"{name}.md").read_text("utf-8") for name in ("vllm", "recipes")}
+EXAMPLES = {name: re.findall(r"```py\n(.*?)```", page, re.DOTALL) for name, page in PAGES.items()}
 STEPS = 32
 # Prompts come in chunks, and the cache is too small for all the requests, so some are preempted.
 CRAMPED = (
@@ -111,8 +111,9 @@ class TestServed:
         print(type(caught.value), caught.value.body)
         assert ask("Hello", {"frh_concept": "music"}, max_tokens=2).usage.completion_tokens == 2
 
-    def test_the_manuals_clients_are_guided(self, address, capsys):
-        clients = "\n".join(example for example in EXAMPLES if "from vllm" not in example)
+    @pytest.mark.parametrize("page", PAGES)
+    def test_the_manuals_clients_are_guided(self, address, capsys, page):
+        clients = "\n".join(example for example in EXAMPLES[page] if "from vllm" not in example)
         exec(clients.replace("http://127.0.0.1:8000", address), {})
         output = capsys.readouterr().out
         print(output)
@@ -120,7 +121,7 @@ class TestServed:
 
 
 def test_the_manuals_offline_example_is_guided(tmp_path):
-    (script := tmp_path / "offline.py").write_text(next(example for example in EXAMPLES if "from vllm" in example))
+    (script := tmp_path / "offline.py").write_text(next(example for example in EXAMPLES["vllm"] if "from vllm" in example))
     done = subprocess.run([sys.executable, script], env=os.environ | NO_STATISTICS, stdout=subprocess.PIPE, text=True)
     plain, guided = re.findall(r"^I like.*", done.stdout, re.M)
     print(plain, guided, sep="\n")
