@@ -14,7 +14,7 @@ from . import corpora
 
 HALVES = ("tuning", "reporting")
 COARSE = ("SemCor, coarse", "Senseval", "pseudo-word")
-FINE, SINGLE = "SemCor, own senses", "one sense"
+FINE, SINGLE, UNSEEN = "SemCor, own senses", "one sense", "SemCor, coarse, unseen"
 
 # WordNet's sense numbers, in groups that plainly differ. The groups are model-labelled, from the glosses alone.
 _GROUPS = {
@@ -43,6 +43,19 @@ _GROUPS = {
         "table": "1 | 2",
     },
 }
+# The reporting half's coarse scores were seen once before the method was final. These words' scores were not.
+_UNSEEN_GROUPS = {
+    "board": "1 | 2",
+    "heart": "1 3 | 2",
+    "light": "1 2 4 5 | 3",
+    "office": "1 | 2",
+    "party": "1 | 2 4",
+    "record": "1 | 2",
+    "sense": "1 | 2",
+    "side": "1 3 4 5 | 2",
+    "treatment": "1 | 2 3",
+    "value": "1 | 2",
+}
 _SENSEVAL = {"tuning": ("line", "hard"), "reporting": ("interest", "serve")}
 _LONE_SENSES = {
     "tuning": (("line", "phone"), ("hard", "HARD1")),
@@ -65,10 +78,8 @@ class Case(NamedTuple):
 
 
 def cases(half: str) -> list[Case]:
-    found: list[tuple[str, str, list[tuple[str, str]]]] = []
-    for word, groups in _GROUPS[half].items():
-        group_of = {sense: group.strip() for group in groups.split("|") for sense in group.split()}
-        found.append((COARSE[0], word, [(text, group_of[s]) for text, s in _semcor()[word] if s in group_of]))
+    found = [(COARSE[0], word, _grouped(word, groups)) for word, groups in _GROUPS[half].items()]
+    found += [(UNSEEN, word, _grouped(word, groups)) for word, groups in _UNSEEN_GROUPS.items() if half == "reporting"]
     found += [(COARSE[1], word, corpora.senseval_sample(word, _OF_EACH_SENSE)) for word in _SENSEVAL[half]]
     found += [(COARSE[2], f"{a}-{b}", _pseudo(f"{a}-{b}", {a: m, b: n})) for a, m, b, n in _PSEUDO[half]]
     fine, single = _drawn()[half]
@@ -77,6 +88,11 @@ def cases(half: str) -> list[Case]:
     for word, sense in _LONE_SENSES[half]:
         found.append((SINGLE, word, [row for row in corpora.senseval_sample(word, _OF_LONE_SENSE) if row[1] == sense]))
     return [Case(kind, word, *zip(*tagged, strict=True)) for kind, word, tagged in found]
+
+
+def _grouped(word: str, groups: str) -> list[tuple[str, str]]:
+    group_of = {sense: group.strip() for group in groups.split("|") for sense in group.split()}
+    return [(text, group_of[sense]) for text, sense in _semcor()[word] if sense in group_of]
 
 
 @cache

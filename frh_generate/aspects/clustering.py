@@ -23,8 +23,10 @@ _DIMENSIONS, _CLUSTERED_DIMENSIONS = 48, 12
 _MOST, _USES_FOR_EACH = 10, 10  # aspects that are tried, and the uses that each needs on average
 _SPLITS = 12  # times that the uses are cut into two halves
 _CREDIT = 0.01  # agreement added for each aspect, since a coarser clustering is stable wherever a finer one is
+_STABLE = 0.6  # agreement, as an adjusted Rand index, from which any count is considered
 _SUPPORT = 0.7  # standard deviations, under which a word stays whole
 
+Halves = dict[int, list[list[np.ndarray]]]
 Nesting = int | tuple["Nesting", "Nesting"]
 
 
@@ -47,23 +49,31 @@ def stable_clusters(views: Tensor, count: int | None, seed: int) -> Clusters:
         return whole
     counts = [count] if count else range(2, min(_MOST, len(points) // _USES_FOR_EACH) + 1)
     halves = _by_halves(points, counts, seed)
-    chosen = max(counts, key=lambda n: np.mean([adjusted_rand_score(*pair) for pair in halves[n]]) + _CREDIT * n)
-    if not count and support(views, chosen, seed) < _SUPPORT:
+    chosen = count or _best_count(views, halves, seed)
+    if chosen == 1:
         return whole
     labels = _k_means(points, chosen, seed)
     stability = np.mean([overlap(labels, half) for pair in halves[chosen] for half in pair], 0)
     return Clusters(labels, points, stability[np.unique(labels, return_inverse=True)[1]])
 
 
-def support(views: Tensor, count: int, seed: int) -> float:
-    """How much more alike two sentences are, in standard deviations, if their word states fall in one cluster.
+def _best_count(views: Tensor, halves: Halves, seed: int) -> int:
+    """The most stable count that the sentences support, or 1.
 
     A word with one sense has stable clusters too, such as its singular and its plural. But those say little about the
     rest of the sentence, and a sense does.
     """
-    labels = _k_means(_components(views[:, [RECALL]], seed), count, seed)
-    pairs = np.triu(np.ones((len(labels),) * 2, bool), 1)
-    alike, together = _similarities(views[:, [SENTENCE]])[pairs], (labels[:, None] == labels)[pairs]
+    agreement = {count: np.mean([adjusted_rand_score(*pair) for pair in pairs]) for count, pairs in halves.items()}
+    best, *others = sorted(agreement, key=lambda count: -agreement[count] - _CREDIT * count)
+    stable = [best, *(count for count in others if agreement[count] >= _STABLE)]
+    words, sentences = _components(views[:, [RECALL]], seed), _similarities(views[:, [SENTENCE]])
+    return next((count for count in stable if _support(_k_means(words, count, seed), sentences) >= _SUPPORT), 1)
+
+
+def _support(labels: np.ndarray, similarities: np.ndarray) -> float:
+    """How much more alike two uses are, in standard deviations, if they have the same label."""
+    pairs = np.triu(np.ones(similarities.shape, bool), 1)
+    alike, together = similarities[pairs], (labels[:, None] == labels)[pairs]
     return 0.0 if together.all() else float((alike[together].mean() - alike[~together].mean()) / (alike.std() + 1e-9))
 
 
@@ -106,9 +116,9 @@ def _k_means(points: np.ndarray, count: int, seed: int) -> np.ndarray:
     return KMeans(count, n_init=20, random_state=seed).fit_predict(normalize(points[:, :_CLUSTERED_DIMENSIONS]))
 
 
-def _by_halves(points: np.ndarray, counts: Sequence[int], seed: int) -> dict[int, list[list[np.ndarray]]]:
+def _by_halves(points: np.ndarray, counts: Sequence[int], seed: int) -> Halves:
     """For each count, pairs of labellings of all the points. Those of a pair were fitted on separate halves."""
-    found: dict[int, list[list[np.ndarray]]] = {count: [] for count in counts}
+    found: Halves = {count: [] for count in counts}
     generator, size = np.random.default_rng(seed), min(_CLUSTERED_DIMENSIONS, len(points) // 2)
     for _ in range(_SPLITS):
         halves = np.array_split(generator.permutation(len(points)), 2)

@@ -121,7 +121,9 @@ class TestServed:
 
 
 def test_the_manuals_offline_example_is_guided(tmp_path):
-    (script := tmp_path / "offline.py").write_text(next(example for example in EXAMPLES["vllm"] if "from vllm" in example))
+    (script := tmp_path / "offline.py").write_text(
+        next(example for example in EXAMPLES["vllm"] if "from vllm" in example)
+    )
     done = subprocess.run([sys.executable, script], env=os.environ | NO_STATISTICS, stdout=subprocess.PIPE, text=True)
     plain, guided = re.findall(r"^I like.*", done.stdout, re.M)
     print(plain, guided, sep="\n")
