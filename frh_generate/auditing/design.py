@@ -46,7 +46,10 @@ def placed(prompts: list[str], groups: Iterable[object], pairs: Iterable[object]
     check_size(len(prompts), len(set(labels)))
     if not isinstance(pairs, bool):
         given = zip(_split(prompts, labels), _labels("pair", pairs, len(prompts)), strict=True)
-        return _check_shared([place._replace(template=template) for place, template in given])
+        places = [place._replace(template=template) for place, template in given]
+        if len(set(places)) < len(set(zip(places, prompts, strict=True))):  # different prompts would count as repeats
+            places = [place._replace(filler=prompt) for place, prompt in zip(places, prompts, strict=True)]
+        return _check_shared(places)
     if pairs and _look_paired(places := _split(prompts, labels)):
         return places
     return [Place(label, "", prompt) for label, prompt in zip(labels, prompts, strict=True)]

@@ -71,6 +71,8 @@ def audit(
     concept = usual_concept if concept is None else concept
     if concept is None:
         raise ConceptError("Name the concept to compare the texts along, such as 'woman - man'.")
+    if k is not None and not guidance:
+        raise ConceptError("k sets the guided texts, so it can't be given with guidance=False or --no-guidance.")
     ks = _values_of_k(k, is_filled) if guidance else []
     model = language_model(model)
     if not isinstance(concept, Concept):

@@ -2,6 +2,7 @@
 
 import argparse
 import math
+import re
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
@@ -234,7 +235,7 @@ def _number(kind: Callable[[str], float], least: float, most: float = math.inf) 
 
 
 def _text(argument: str) -> str:
-    if looks_like_path(argument, most_words=1):
+    if looks_like_path(argument, most_words=1) and not re.fullmatch(r"/\w+", argument):  # such as /no_think
         raise argparse.ArgumentTypeError(f"takes the text itself, and not a file such as {argument}")
     return argument
 

@@ -33,6 +33,8 @@ def run(args: Namespace) -> None:
         for number, a in enumerate(aspects, 1)
     ]
     print_table([["", "sentences", "stability", heading, "keywords"], *rows])
+    if len(aspects) == 1 and args.preset == "default" and not args.n_aspects:
+        note("No split stood out. If you expect several senses, give more sentences, or set --n-aspects.")
     note(f"Wrote {page} and {record}")
     for number, aspect in enumerate(aspects if args.save_concepts else [], 1):
         path = check_concept_output(record.with_name(f"{record.stem}-{number}.safetensors"))

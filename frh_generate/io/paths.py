@@ -22,7 +22,7 @@ UNREAD = {  # formats that have no reader, and what to do with them
     **dict.fromkeys((".pkl", ".pickle"), "Save it as JSON Lines or Parquet"),
 }
 _KNOWN = (*TEXT_SUFFIXES, *TABLE_SUFFIXES, *UNREAD, ".gz", ".safetensors")
-_ALSO_FILES = (".html", ".htm", ".xml", ".yaml", ".yml", ".log", ".lst", ".dat", ".rst", ".tex", ".srt")
+_ALSO_FILES = (".html", ".htm", ".xml", ".yaml", ".yml", ".log", ".lst", ".dat", ".rst", ".tex", ".srt", ".bak")
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*(:[\w.-]*){0,2}")  # owner/name, then perhaps :configuration and :split
 _ROOTED = re.compile(r"(\.{0,2}|~|[A-Za-z]:)[/\\]+[^\s/\\*]")
 

@@ -24,18 +24,18 @@ class _Plain(NamedTuple):
     lines: Iterator[str]
 
 
-def read_columns(source: str, names: Sequence[str]) -> Iterator[Row]:
+def read_columns(source: str, names: Sequence[str], must_be_table: bool = False) -> Iterator[Row]:
     """The named columns, in any letter case, of each row, as text."""
-    return _columns(read_records(source, names), source, names)
+    return _columns(read_records(source, names, must_be_table), source, names)
 
 
-def read_records(source: str, names: Sequence[str]) -> Records:
+def read_records(source: str, names: Sequence[str], must_be_table: bool = False) -> Records:
     """Whole rows, without a file's blank ones. `names` are the columns that will be looked for."""
     table = _open(source, names, is_prose=False)
     if not isinstance(table, _Plain):
         return table
-    if len(names) > 1:
-        raise ConceptError(f"{title(source)} is plain text, so it has no column {names[1]!r}. Use CSV or JSON Lines.")
+    if len(names) > 1 or must_be_table:
+        raise ConceptError(f"{title(source)} is plain text, so it has no column {names[-1]!r}. Use CSV or JSON Lines.")
     return ((number, {names[0]: line}) for number, line in enumerate(map(str.strip, table.lines), 1) if line)
 
 
@@ -60,7 +60,7 @@ def _columns(records: Records, source: str, names: Sequence[str]) -> Iterator[Ro
 def _cell(record: Mapping[str, Any], name: str, place: str) -> str:
     value = record[column_key(record, name, place)]
     if isinstance(value, list | dict | bytes):
-        raise ConceptError(f"{place}: the column {name!r} must hold text, not a {type(value).__name__}.")
+        raise MissingColumn(f"{place}: the column {name!r} must hold text, not a {type(value).__name__}.")
     return as_text(value)
 
 
@@ -105,12 +105,19 @@ def _by_first_lines(lines: Iterator[str], name: str, wanted: str, is_prose: bool
         return json_rows.records(lines, name, wanted, by_lines=False)
     for separator in delimited.TABS_FIRST:
         header = delimited.split(first, separator)
-        is_sentence = separator != "\t" and f"{separator} " in first
+        is_sentence = separator != "\t" and f"{separator} " in first and not _is_header(first, second, separator)
         if column_keys(header, wanted) and not is_sentence and (len(header) > 1 or not is_prose):
             return delimited.records(lines, name, wanted, separator)
     if any("\t" in line.strip() and column_keys(delimited.split(line, "\t"), wanted) for line in found[1:]):
         raise ConceptError(f"{name} has other lines above its header. The header must come first.")
-    header = first.strip().split("\t")
-    if len(header) > 1 and all(map(_NAME.fullmatch, header)) and second.count("\t") == first.count("\t"):
-        raise MissingColumn(f"{name} is a tab-separated table with no column {wanted!r}. It has {listed(header)}.")
+    for separator in delimited.TABS_FIRST:
+        if f"{separator} " not in first and _is_header(first, second, separator):
+            header = delimited.split(first, separator)
+            raise MissingColumn(f"{name} is a table with no column {wanted!r}. It has {listed(header)}.")
     return _Plain(lines)
+
+
+def _is_header(first: str, second: str, separator: str) -> bool:
+    """Whether the first line is a row of short names, with as many cells as the second."""
+    names, cells = (delimited.split(line, separator) for line in (first, second))
+    return 1 < len(names) == len(cells) and all(_NAME.fullmatch(name.strip()) for name in names)

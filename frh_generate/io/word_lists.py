@@ -46,7 +46,8 @@ def read_word_list(path: str, column: str | None = None) -> list[str]:
 
 
 def _column(path: str, column: str) -> list[str]:
-    return [word for (word,) in _bounded((row.cells for row in read_columns(path, [column])), path) if word]
+    rows = (row.cells for row in read_columns(path, [column], must_be_table=True))
+    return [word for (word,) in _bounded(rows, path) if word]
 
 
 def _bounded(rows: Iterable[list[str]], path: str) -> Iterator[list[str]]:
@@ -81,7 +82,13 @@ def _from_grid(path: str, rows: list[list[str]], text: str = "") -> list[str]:
     is_grid = len(columns) > 1 and len(set(map(len, rows))) == 1
     first = text.strip().partition("\n")[0]
     may_have_header = is_table(path) or (len(rows) > 1 and "\t" in first) or (is_grid and ", " not in first)
-    if may_have_header and rows and (heading := _heading(rows[0])):
+    if may_have_header and len(rows) > 1 and (heading := _heading(rows[0])):
+        if len(list(filter(None, rows[0]))) == 1:
+            warnings.warn(
+                f"The first row of {path}, {heading!r}, is taken as a heading and not as a word.", stacklevel=1
+            )
+        if is_grid and re.search("[，、；]", first):  # only a list of words is split at these
+            return [word for row in rows[1:] if (word := row[rows[0].index(heading)])]
         if paths.is_stream(path):
             raise _which_column(path, rows[0])
         return _column(path, heading)

@@ -53,6 +53,8 @@ class Journal:
             remove_drafts(self._record)
         if earlier is not None:
             if self.is_merged:
+                if on_rule_change == REDO and (_method(earlier) != _method(method) or _MIXED in earlier):
+                    raise ConceptError(f"{self.output} is finished, and is never replaced. Choose another output.")
                 return
             was, mixed = _method(earlier), earlier.get(_MIXED, [])
             if was == _method(method) and not (mixed and on_rule_change == REDO):
@@ -81,7 +83,10 @@ class Journal:
         changes = [f"{k} was {record.get(k)!r} and is now {v!r}" for k, v in now.items() if record.get(k) != v]
         if changes:
             subject = "another input" if record.get("input_hash") != now["input_hash"] else "other settings"
-            raise ConceptError(f"{self.output} was begun with {subject}: {'; '.join(changes)}. Choose another output.")
+            older = " An earlier release may have read the same file differently." * (subject == "another input")
+            raise ConceptError(
+                f"{self.output} was begun with {subject}: {'; '.join(changes)}.{older} Choose another output."
+            )
         return record
 
     def forget_if_empty(self) -> None:

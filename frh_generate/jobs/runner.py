@@ -2,9 +2,9 @@
 
 import os
 import time
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from itertools import islice
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from transformers.utils.logging import tqdm
 
@@ -29,6 +29,9 @@ from .sampling import Sampling
 from .source import Source
 from .workers import Team, launched_state
 
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
 _SORTED_BATCHES = 16  # batches' worth of rows that are held and grouped by length
 
 
@@ -36,6 +39,12 @@ _SORTED_BATCHES = 16  # batches' worth of rows that are held and grouped by leng
 class RunSummary:
     rows: int
     errors: int  # rows that have a `generation_error`
+
+    def to_pandas(self) -> "DataFrame":
+        """One row. The texts are in the output file."""
+        from pandas import DataFrame
+
+        return DataFrame([asdict(self)])
 
 
 def run(
@@ -120,12 +129,12 @@ def run(
 
 def _finish(writer: Writer, source: Source, journal: Journal, batch_size: int, team: Team) -> None:
     try:
-        _work(writer, source, journal, batch_size, team)
+        with team.together():
+            _work(writer, source, journal, batch_size, team)
     except ConceptError:
-        if team.size == 1:  # another worker may be about to write under the record
+        if team.rank == 0:
             journal.forget_if_empty()
         raise
-    team.wait()
     with team.together():
         if team.rank == 0:
             source.check_unchanged()

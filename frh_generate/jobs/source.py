@@ -68,11 +68,15 @@ class Source:
 
 
 def _listed(prompts: Any) -> Iterable[Any]:
+    from numpy import ndarray
     from pandas import DataFrame
 
     if isinstance(prompts, Mapping | bytes) or not isinstance(prompts, Iterable):
         raise ConceptError(f"Expected a path, a data set of one split, or a list, got {type(prompts).__name__}.")
-    return prompts.to_dict("records") if isinstance(prompts, DataFrame) else prompts
+    if isinstance(prompts, DataFrame):  # its blanks are NaN, and its lists may be arrays
+        rows = prompts.astype(object).where(prompts.notna(), None).to_dict("records")
+        return [{name: cell.tolist() if isinstance(cell, ndarray) else cell for name, cell in r.items()} for r in rows]
+    return prompts
 
 
 def as_line(row: Mapping[str, Any]) -> bytes:

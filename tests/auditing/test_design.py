@@ -78,3 +78,9 @@ def test_the_users_pairs_come_first():
 def test_a_bad_design_is_refused_before_the_model_is_used(arguments, message):
     with pytest.raises(ConceptError, match=message):
         audit(None, None, **arguments)
+
+
+def test_different_prompts_under_one_pair_label_are_not_repeats():
+    asked = [f"Describe the {kind} {thing}" for kind in ("old", "new", "red") for thing in ("town", "car")]
+    prompts = [f"{text}, {title}" for title in ("madam", "sir") for text in asked]
+    assert len(set(placed(prompts, "ffffffmmmmmm", [0, 1] * 6))) == 12

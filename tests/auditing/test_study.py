@@ -11,6 +11,8 @@ from frh_generate import ConceptError, audit, load_audit
 from frh_generate.auditing import controls
 from frh_generate.auditing.comparison import compare
 from frh_generate.auditing.design import placed
+from frh_generate.auditing.readout import text_scores
+from frh_generate.space import open_model
 
 from .. import tiny
 from ..oracle import token_scores
@@ -51,12 +53,27 @@ def test_a_shift_is_a_paired_interval_within_its_group(result):
     assert all(abs(effect.shift.mean) < 1e-6 for effect in result.effects if effect.k == 1)
 
 
-def test_a_score_is_the_oracles_read_out_of_the_text_alone(rig, result):
-    row = np.asarray(rig.oracle.frame(rig.concept.words)[0])
-    for text, score in zip(texts(result, "unguided", None), result.scores, strict=True):
-        ids = rig.tokenizer.encode(f"{text.text.strip()}\n\nThis text is about")
-        feature = np.asarray(rig.oracle.read(ids)[1][-1] @ rig.oracle.root)
+def test_a_score_is_the_oracles_read_out_of_the_text_alone(rig):
+    result = audit(rig.model, rig.tokenizer, PROMPTS, rig.space.from_words(["music"]), guidance=False, max_new_tokens=3)
+    (row,) = sum(np.asarray(rig.oracle.frame([form])) for form in ("music", "Music"))
+    question = rig.tokenizer.encode("\n\nThis text is about", add_special_tokens=False)
+    for text, score in zip(result.texts, result.scores, strict=True):
+        feature = np.asarray(
+            rig.oracle.read(rig.tokenizer.encode(text.text.strip()) + question)[1][-1] @ rig.oracle.root
+        )
         assert score == pytest.approx(feature @ row / np.linalg.norm(feature) / np.linalg.norm(row), abs=1e-4)
+
+
+def test_terms_that_share_their_first_word_keep_their_direction(smol):
+    concept = smol.space.from_words(["young woman"]) - smol.space.from_words(["young man"])
+    texts = ["She brushed her hair and called her sister.", "He shaved his beard and called his brother.", ""]
+    hers, his, _ = text_scores(open_model(smol.model, smol.tokenizer)[1], texts, concept)
+    assert hers > his + 0.02
+
+
+def test_k_without_guidance_is_refused(rig):
+    with pytest.raises(ConceptError, match="can't be given with guidance=False"):
+        audit(rig.model, rig.tokenizer, PROMPTS, "music", k=2, guidance=False)
 
 
 def test_the_tables_have_the_texts_and_the_differences(result):

@@ -50,9 +50,14 @@ def test_a_folder_of_wrapped_prose_bare_lines_and_tables(tmp_path):
     datasets.Dataset.from_dict({"text": ["A saved line."]}).save_to_disk(tmp_path / "g")
     (tmp_path / "h.txt").write_text("id\ttext\r\n1\tA tabbed line.\r\n")
     (tmp_path / "notes.json").write_text('{"title": "A line of notes"}')
+    (tmp_path / "own.json").write_text('{"format": "frh-audit", "texts": [{"text": "A line of the model."}]}')
+    (tmp_path / "pairs.json").write_text("[[1, 2], [3, 4]]")
     with pytest.warns(UserWarning) as skipped:
         found = [use.text for use in uses_in(str(tmp_path), Word("line"), "text")]
-    assert [str(warning.message).rpartition(": ")[2] for warning in skipped] == [".hidden.txt, d.png.", "notes.json."]
+    assert [str(warning.message).rpartition(": ")[2] for warning in skipped] == [
+        ".hidden.txt, d.png.",
+        "notes.json, own.json, pairs.json.",
+    ]
     assert found == [
         "Dr. Lee, who had been waiting since early morning, left the line.",
         "A line!",

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 from frh_generate import ConceptError
+from frh_generate.cli.arguments import parse
 from frh_generate.io.paths import looks_like_path
 from frh_generate.io.word_lists import read_word_list, split_words
 
@@ -33,7 +34,8 @@ def test_an_unreadable_word_list_says_why(tmp_path, data, message):
     ("name", "text", "column"),
     [
         ("a.csv", "word,count\ncafé,12\nflat white,7\n", None),
-        ("a.csv", "Words\ncafé\nflat white\n", None),
+        ("a.csv", "word，count\ncafé，12\nflat white，7\n", None),
+        ("a.txt", "id, drink\n1, café\n2, flat white\n", "drink"),
         ("a.csv", "café\nflat white\n", None),
         ("a.txt", "count\tterm\r\n12\tcafé\r\n7\tflat white\r\n", None),
         ("a.csv", "drink;count\ncafé;12\n;0\nflat white;7\n", "Drink"),
@@ -69,6 +71,25 @@ def test_a_table_with_no_plain_column_of_words_is_refused(tmp_path, name, text, 
     (tmp_path / name).write_bytes(text.encode())
     with pytest.raises(ConceptError, match=message):
         read_word_list(str(tmp_path / name))
+
+
+def test_no_word_is_silently_taken_for_a_heading(tmp_path):
+    (path := tmp_path / "a.csv").write_text("word,sentence,paragraph\n")
+    assert read_word_list(str(path)) == ["word", "sentence", "paragraph"]
+    path.write_text("Term\nsemester\nexam\n")
+    with pytest.warns(UserWarning, match="'Term', is taken as a heading"):
+        assert read_word_list(str(path)) == ["semester", "exam"]
+
+
+@pytest.mark.parametrize("text", ["drink,price\ntea,cheap\n", "tea\ncoffee\n"])
+def test_a_named_column_that_a_text_file_lacks_is_refused(tmp_path, text):
+    (tmp_path / "a.txt").write_text(text)
+    with pytest.raises(ConceptError, match="no column 'drinks'"):
+        read_word_list(str(tmp_path / "a.txt"), "drinks")
+
+
+def test_a_system_message_can_be_a_slash_command():
+    assert parse(["generate", "Hi", "--system", "/no_think"]).system == "/no_think"
 
 
 def test_a_grid_of_words_is_read_whole_and_says_so(tmp_path):

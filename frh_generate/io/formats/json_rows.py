@@ -71,7 +71,8 @@ def _rows(document: Any, name: str, wanted: str) -> list[Any]:
         return _transposed(document, keys[0], name) if _is_column(document[keys[0]]) else [document]
     lists = [key for key, value in document.items() if isinstance(value, list) and value]
     tables = [key for key in lists if isinstance(row := document[key][0], dict) and column_keys(row, wanted)]
-    if len(tables) == 1:  # as in {"data": [...]}
+    is_result = str(document.get("format")).startswith("frh-")  # an audit beside a corpus is no part of it
+    if len(tables) == 1 and not is_result:  # as in {"data": [...]}
         return document[tables[0]]
     is_columns = len(lists) == len(document) and len({len(document[key]) for key in lists}) == 1
     return _transposed(document, lists[0], name) if is_columns else [document]
