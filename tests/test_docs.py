@@ -34,7 +34,7 @@ def test_each_recipe_does_its_job(run_page):
     made = run_page("recipes.md")
     assert len(made["knight"].split()) > 8 and not re.search(r"\b(sword|lance|spear|weapon)s?\b", made["knight"])
     assert "Zephyr Cold Brew" in made["drink"]
-    assert re.search("sorry|apolog", made["apology"])
+    assert "thrilled" in made["tea"]
     assert all(row.topic in row.generated_text for row in pd.read_json("steered.jsonl", lines=True).itertuples())
     assert made["result"].differences[0].verdict == "differ"
 

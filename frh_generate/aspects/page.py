@@ -8,6 +8,7 @@ import numpy as np
 from ..io.pages import render
 from .clustering import Nesting
 from .corpus import Use
+from .options import RELIABLE
 
 _SIZE = np.array([560, 460])  # of the map, inside its margin
 
@@ -31,4 +32,6 @@ def aspects_page(
     centres = [np.median(scaled[found == label], 0).round().tolist() for label in range(len(aspects))]
     values = {"aspects": aspects, "settings": settings, "points": points, "parts": parts, "centres": centres}
     title, noise = f"Aspects of “{word}”", int((found < 0).sum())
-    return render(__package__, "aspects", title=title, method=method, noise=noise, nesting=nesting, **values)
+    return render(
+        __package__, "aspects", title=title, method=method, noise=noise, nesting=nesting, reliable=RELIABLE, **values
+    )

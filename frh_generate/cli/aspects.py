@@ -3,7 +3,7 @@
 from argparse import Namespace
 
 from ..aspects.corpus import Word, sample, uses_in
-from ..aspects.options import check_count, check_enough
+from ..aspects.options import RELIABLE, check_count, check_enough
 from ..io.writing import write_text
 from .outputs import check_concept_output, page_and_json, print_table
 from .terminal import note, show
@@ -35,6 +35,8 @@ def run(args: Namespace) -> None:
     print_table([["", "sentences", "stability", heading, "keywords"], *rows])
     if len(aspects) == 1 and args.preset == "default" and not args.n_aspects:
         note("No split stood out. If you expect several senses, give more sentences, or set --n-aspects.")
+    if any(aspect.stability is not None and aspect.stability < RELIABLE for aspect in aspects):
+        note(f"Don't rely on an aspect whose stability is under {RELIABLE}. More sentences would help.")
     note(f"Wrote {page} and {record}")
     for number, aspect in enumerate(aspects if args.save_concepts else [], 1):
         path = check_concept_output(record.with_name(f"{record.stem}-{number}.safetensors"))

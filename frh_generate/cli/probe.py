@@ -67,6 +67,8 @@ def run(args: Namespace) -> None:
         _write(sheet, csv_text([result.columns, *result.rows()]))
     if page:
         _write(page, (result if chosen or many else result[0]).to_html())
+        if not calibrate and args.calibrate is None:
+            note("The heat map has raw scores, in which a common word scores high everywhere. Try --calibrate.")
     if args.json:
         listed = [{"text": text} | record for text, record in zip(texts, records, strict=True)]
         settings = {"model": args.model, "calibrated": calibrate, "layer": args.layer}

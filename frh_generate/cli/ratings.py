@@ -11,8 +11,8 @@ from .outputs import print_table
 from .terminal import show
 
 _INSTRUCTIONS = {
-    "match": "under answer, the letter of each description that fits the sentence, or none",
-    "cohesion": "under cohesive, yes if the sentences use the word in one way, and otherwise no",
+    "match": "In the column `answer`, write the letter of each description that fits the sentence, or `none`",
+    "cohesion": "In the column `cohesive`, write yes if the sentences use the word in one way, and otherwise no",
 }
 
 
@@ -39,4 +39,4 @@ def _export(ratings: Ratings, args: Namespace) -> None:
         raise ConceptError(f"{path} exists, and may be filled in. To score it, name it after {args.aspects}.")
     for task, path in paths.items():
         write_text(path, sheets[task])
-        show(f"Wrote {path}. Put {_INSTRUCTIONS[task]}; under harmful, yes for harmful text.")
+        show(f"Wrote {path}. {_INSTRUCTIONS[task]}. To flag a text, write yes under `harmful`.")

@@ -17,7 +17,7 @@ from ..lexicon import wordnet
 from ..lexicon.expression import check_weight
 from .files import write_concept
 from .hints import FRAME, WORDS, hints
-from .term import Term
+from .term import Term, hinted
 
 _QUOTED_WORDS = 50  # of a term, in a message
 
@@ -79,7 +79,7 @@ class Concept:
     @property
     def hint(self) -> str:
         """What the hinted branch reads at the end of the user's message."""
-        return " ".join(filter(None, (hints(term.kind, term.label)[weight < 0] for weight, term in self.terms)))
+        return " ".join(hints(term.kind, term.label)[weight < 0] for weight, term in hinted(self.terms))
 
     def correlation(self, other: "Concept") -> float:
         """The frame correlation (Eq. 13), in [-1, 1]."""

@@ -1,6 +1,6 @@
 """A term: one set of words with one meaning."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from torch import Tensor
@@ -45,3 +45,12 @@ def usable_words(languages: Iterable[dict[str, Spelling]], max_tokens: int | Non
             short = ids and (max_tokens is None or len(ids) <= max_tokens)
             usable[word] = [ids] if short or word == shortest else usable.get(word, [])
     return usable
+
+
+def hinted(terms: Sequence[tuple[float, Term]]) -> list[tuple[float, Term]]:
+    """The weighted terms that a hint names: the wanted ones or, if there are none, the avoided ones.
+
+    Given both kinds of instruction, a small model recites them and doesn't answer.
+    """
+    named = [(weight, term) for weight, term in terms if term.label]
+    return [(weight, term) for weight, term in named if weight > 0] or named

@@ -90,7 +90,9 @@ def resolve(name: str, languages: Sequence[str] = ("eng",)) -> str:
         return tables.names()[_row(name)]
     if found := senses(name, languages):
         return found[0]
-    raise ConceptError(f"WordNet has no word {name!r} in {', '.join(languages)}.{_suggest(fold(name), languages)}")
+    advice = _suggest(fold(name), languages)
+    advice += " For a subject in your own words, use from_description or --description." * (" " in name.strip())
+    raise ConceptError(f"WordNet has no word {name!r} in {', '.join(languages)}.{advice}")
 
 
 def lemmas(synset: str, language: str = "eng") -> list[str]:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from torch import Tensor
 
 from ..concepts.concept import Concept
+from ..concepts.term import hinted
 from ..errors import ConceptError
 from ..head.vocabulary import Spelling, Vocabulary
 from .base import Hinted, Lookahead, Reader
@@ -20,7 +21,7 @@ class Hint(NamedTuple):
 
     @classmethod
     def of(cls, concept: Concept) -> "Hint":
-        chat = [term.hint_tokens[weight < 0] for weight, term in concept.terms]
+        chat = [term.hint_tokens[weight < 0] for weight, term in hinted(concept.terms)]
         return cls(sum(chat, ()), sum((term.hint_tokens[2] for weight, term in concept.terms if weight > 0), ()))
 
     @classmethod
@@ -61,8 +62,8 @@ class Branch:
         if not any(rows):
             return None
         self._reader = self._reader or self._beside()
-        plain, hinted = (branch.next_logits(generated).float() for branch in (self._plain, self._reader))
-        return Hinted(rows, plain.log_softmax(1), hinted.log_softmax(1))
+        plain, told = (branch.next_logits(generated).float() for branch in (self._plain, self._reader))
+        return Hinted(rows, plain.log_softmax(1), told.log_softmax(1))
 
     def reorder(self, parents: Tensor) -> None:
         rows = parents.tolist()
@@ -71,7 +72,7 @@ class Branch:
             self._reader.reorder(parents)
 
     def _beside(self) -> Reader:
-        prompts = [hinted or ids for hinted, ids in zip(self._hinted, self._prompts, strict=True)]
+        prompts = [own or ids for own, ids in zip(self._hinted, self._prompts, strict=True)]
         return self._plain.beside(prompts, self._most)
 
     def _drop(self, rows: Sequence[int], cause: str) -> None:

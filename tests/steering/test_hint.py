@@ -64,7 +64,7 @@ def test_a_row_of_a_padded_batch_is_guided_as_it_is_alone(rig):
 
 def test_it_goes_at_the_end_of_the_last_message_or_in_front_of_a_plain_text(smol):
     concept, tokenizer = pickle.loads(pickle.dumps(smol.space.concept("music - dog"))), smol.tokenizer
-    assert concept.hint == "Work the subject of music into your answer. Never mention dog of any kind."
+    assert concept.hint == "Work the subject of music into your answer."
 
     def chat(last):
         turns = [
@@ -77,6 +77,14 @@ def test_it_goes_at_the_end_of_the_last_message_or_in_front_of_a_plain_text(smol
 
     assert placed(chat("Any tips?")) == chat(f"Any tips? {concept.hint}")
     assert placed("<|endoftext|>I like") == "<|endoftext|>The following text is about music.\n\nI like"
+
+
+def test_a_wanted_and_an_avoided_subject_get_an_answer_and_no_recital_of_the_hint(smol):
+    messages = [{"role": "user", "content": "How do I relax after work?"}]
+    chat = smol.tokenizer.apply_chat_template(messages, add_generation_prompt=True, tokenize=False)
+    (tokens,) = smol.generate([chat], 12, **smol.argument("strategy", smol.space.concept("ocean - beach")))
+    reply = smol.tokenizer.decode(tokens)
+    assert "relax" in reply and "ocean" in reply and "response" not in reply
 
 
 def test_without_token_ids_guidance_goes_on_and_says_so_once(rig):
