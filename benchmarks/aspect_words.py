@@ -14,60 +14,80 @@ from . import corpora
 
 HALVES = ("tuning", "reporting")
 COARSE = ("SemCor, coarse", "Senseval", "pseudo-word")
-FINE, SINGLE, UNSEEN = "SemCor, own senses", "one sense", "SemCor, coarse, unseen"
+FINE, SINGLE = "SemCor, own senses", "one sense"
 
 # WordNet's sense numbers, in groups that plainly differ. The groups are model-labelled, from the glosses alone.
 _GROUPS = {
     "tuning": {
         "act": "1 | 2",
-        "area": "1 3 5 | 2 4",
-        "company": "1 | 2",
-        "earth": "1 | 2 3",
-        "figure": "1 | 2 | 3 7 | 5",
-        "function": "1 | 2 3",
-        "paper": "1 | 2 | 3",
-        "plant": "1 | 2",
-        "right": "1 | 2",
-        "stage": "1 2 | 3 4",
-    },
-    "reporting": {
         "age": "1 3 | 2",
+        "area": "1 3 5 | 2 4",
+        "board": "1 | 2",
         "cell": "1 | 2",
+        "company": "1 | 2",
         "course": "1 | 2 3 4 5",
+        "earth": "1 | 2 3",
         "field": "1 8 9 | 4 6 7 | 5",
+        "figure": "1 | 2 | 3 7 | 5",
         "foot": "1 | 2",
+        "function": "1 | 2 3",
+        "heart": "1 3 | 2",
+        "light": "1 2 4 5 | 3",
+        "office": "1 | 2",
+        "paper": "1 | 2 | 3",
+        "party": "1 | 2 4",
         "phase": "1 | 2",
+        "plant": "1 | 2",
         "pressure": "1 | 2",
         "property": "1 | 2",
+        "record": "1 | 2",
+        "right": "1 | 2",
+        "sense": "1 | 2",
+        "side": "1 3 4 5 | 2",
+        "stage": "1 2 | 3 4",
         "state": "1 3 4 | 2",
         "table": "1 | 2",
+        "treatment": "1 | 2 3",
+        "value": "1 | 2",
+    },
+    "reporting": {
+        "amount": "1 | 2 3",
+        "church": "1 | 2 3",
+        "degree": "1 2 | 3 | 5",
+        "head": "1 | 2",
+        "performance": "1 2 | 3",
+        "point": "1 2 | 3 4 7 | 5 6",
+        "position": "1 2 4 7 | 3 | 5 6",
+        "power": "1 4 5 | 2 6",
+        "production": "1 3 | 2",
+        "step": "1 | 2 3",
     },
 }
-# The reporting half's coarse scores were seen once before the method was final. These words' scores were not.
-_UNSEEN_GROUPS = {
-    "board": "1 | 2",
-    "heart": "1 3 | 2",
-    "light": "1 2 4 5 | 3",
-    "office": "1 | 2",
-    "party": "1 | 2 4",
-    "record": "1 | 2",
-    "sense": "1 | 2",
-    "side": "1 3 4 5 | 2",
-    "treatment": "1 | 2 3",
-    "value": "1 | 2",
-}
-_SENSEVAL = {"tuning": ("line", "hard"), "reporting": ("interest", "serve")}
-_LONE_SENSES = {
-    "tuning": (("line", "phone"), ("hard", "HARD1")),
-    "reporting": (("interest", "interest_6"), ("serve", "SERVE10")),
-}
+# Senseval has only these four words, and all have served in tuning. Each has a sense that also stands alone.
+_SENSEVAL = {"line": "phone", "hard": "HARD1", "interest": "interest_6", "serve": "SERVE10"}
 _PSEUDO = {  # two words of the Brown corpus, and the sentences of each
-    "tuning": (("window", 60, "music", 60), ("blood", 60, "tax", 60), ("color", 90, "hotel", 30)),
-    "reporting": (("kitchen", 60, "poetry", 60), ("teacher", 60, "wall", 60), ("floor", 90, "religion", 30)),
+    "tuning": (
+        *(("window", 60, "music", 60), ("blood", 60, "tax", 60), ("color", 90, "hotel", 30)),
+        *(("kitchen", 60, "poetry", 60), ("teacher", 60, "wall", 60), ("floor", 90, "religion", 30)),
+    ),
+    "reporting": (
+        *(("river", 60, "theory", 60), ("hair", 60, "industry", 60), ("gun", 60, "literature", 60)),
+        *(("food", 90, "election", 30), ("hospital", 30, "method", 90)),
+    ),
 }
+_TUNING_FINE = (
+    *("business", "case", "day", "end", "force", "form", "hour", "law", "life"),
+    *("material", "need", "number", "part", "people", "picture", "product", "purpose", "quality"),
+    *("question", "rate", "reason", "section", "surface", "thing", "thought", "voice"),
+)
+_TUNING_SINGLE = (
+    *("century", "data", "friend", "group", "horse", "husband", "kind", "minute", "morning"),
+    *("mother", "night", "nothing", "period", "person", "road", "size", "temperature", "wife"),
+    *("woman", "year"),
+)
+_SEEN_EARLY = {"door", "week", "car", "student"}  # never reported
 _OF_EACH_SENSE, _OF_LONE_SENSE, _OF_SEMCOR = 60, 250, 150  # sentences at most
-_FINE_WORDS, _SINGLE_WORDS = {"tuning": 10, "reporting": 16}, 10
-_SEEN_EARLY = {"line", "interest", "serve", "hard", "door", "week", "mother", "car", "student"}  # never reported
+_FINE_WORDS, _SINGLE_WORDS = 16, 15  # in the reporting half
 
 
 class Case(NamedTuple):
@@ -79,13 +99,12 @@ class Case(NamedTuple):
 
 def cases(half: str) -> list[Case]:
     found = [(COARSE[0], word, _grouped(word, groups)) for word, groups in _GROUPS[half].items()]
-    found += [(UNSEEN, word, _grouped(word, groups)) for word, groups in _UNSEEN_GROUPS.items() if half == "reporting"]
-    found += [(COARSE[1], word, corpora.senseval_sample(word, _OF_EACH_SENSE)) for word in _SENSEVAL[half]]
     found += [(COARSE[2], f"{a}-{b}", _pseudo(f"{a}-{b}", {a: m, b: n})) for a, m, b, n in _PSEUDO[half]]
-    fine, single = _drawn()[half]
+    fine, single = (_TUNING_FINE, _TUNING_SINGLE) if half == "tuning" else _drawn()
     found += [(FINE, word, _semcor()[word]) for word in fine]
     found += [(SINGLE, word, _semcor()[word]) for word in single]
-    for word, sense in _LONE_SENSES[half]:
+    for word, sense in _SENSEVAL.items() if half == "tuning" else ():
+        found.append((COARSE[1], word, corpora.senseval_sample(word, _OF_EACH_SENSE)))
         found.append((SINGLE, word, [row for row in corpora.senseval_sample(word, _OF_LONE_SENSE) if row[1] == sense]))
     return [Case(kind, word, *zip(*tagged, strict=True)) for kind, word, tagged in found]
 
@@ -111,22 +130,14 @@ def _semcor() -> dict[str, list[tuple[str, str]]]:
     }
 
 
-@cache
-def _drawn() -> dict[str, tuple[list[str], list[str]]]:
-    """Seeded samples of the nouns with 60 sentences: some whose second sense has 15, and some with 97% in one sense."""
-    counts = {w: Counter(s for _, s in own) for w, own in _semcor().items() if len(own) >= 60}
-    shares = {word: sorted(own.values(), reverse=True) for word, own in counts.items()}
-    several = [word for word, own in shares.items() if len(own) > 1 and own[1] >= 15]
-    single = [word for word, own in shares.items() if own[0] >= 0.97 * sum(own)]
-
-    def draw(words: list[str], count: int, barred: set[str]) -> list[str]:
-        return random.Random(0).sample([word for word in words if word not in barred], count)
-
-    barred = _SEEN_EARLY | set(_GROUPS["tuning"])
-    reporting = draw(several, _FINE_WORDS["reporting"], barred), draw(single, _SINGLE_WORDS, barred)
-    barred = {*reporting[0], *reporting[1], *_GROUPS["reporting"], *_SENSEVAL["reporting"]}
-    tuning = draw(several, _FINE_WORDS["tuning"], barred), draw(single, _SINGLE_WORDS, barred)
-    return {"tuning": tuning, "reporting": reporting}
+def _drawn() -> tuple[list[str], list[str]]:
+    """Seeded samples of other nouns: those of 60 sentences whose second sense has 15, and those 95% in one sense."""
+    barred = {*_SEEN_EARLY, *_SENSEVAL, *_TUNING_FINE, *_TUNING_SINGLE, *_GROUPS["tuning"]}
+    counts = {word: Counter(sense for _, sense in own) for word, own in _semcor().items() if word not in barred}
+    shares = {word: [*sorted(own.values(), reverse=True), 0] for word, own in counts.items()}
+    several = [word for word, own in shares.items() if sum(own) >= 60 and own[1] >= 15]
+    single = [word for word, own in shares.items() if sum(own) >= 40 and own[0] >= 0.95 * sum(own)]
+    return random.Random(0).sample(several, _FINE_WORDS), random.Random(0).sample(single, _SINGLE_WORDS)
 
 
 def _pseudo(name: str, sizes: dict[str, int]) -> list[tuple[str, str]]:

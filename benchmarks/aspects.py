@@ -22,7 +22,7 @@ from frh_generate.aspects.options import FEWEST
 from frh_generate.backends.hf.generation.prompting import continue_greedily
 
 from . import corpora
-from .aspect_words import COARSE, FINE, HALVES, SINGLE, UNSEEN, Case, cases
+from .aspect_words import COARSE, FINE, HALVES, SINGLE, Case, cases
 from .embedder import Meaning
 from .measure import hardware, load
 
@@ -60,7 +60,7 @@ def senses(subject: tuple[Any, Any], half: str, names: list[str]) -> None:
     }
     for name in names:
         print(f"\n{name}\n| Kind | Word | Sentences | Senses | Aspects | AMI |\n|---|---|--:|--:|--:|--:|")
-        scores: dict[str, list[float]] = {kind: [] for kind in (*COARSE, UNSEEN, FINE, SINGLE)}
+        scores: dict[str, list[float]] = {kind: [] for kind in (*COARSE, FINE, SINGLE)}
         for case in cases(half):
             if case.kind == SINGLE and name in ("true-count", "embedder"):
                 continue  # they would be told the answer

@@ -20,11 +20,11 @@ from .embedding import RECALL, SENTENCE
 PAPER_CLUSTER_SIZE, PAPER_SAMPLES = 30, 8
 
 _DIMENSIONS, _CLUSTERED_DIMENSIONS = 48, 12
-_MOST, _USES_FOR_EACH = 10, 10  # aspects that are tried, and the uses that each needs on average
+_MOST, _USES_FOR_EACH = 8, 10  # aspects that are tried, and the uses that each needs on average
 _SPLITS = 12  # times that the uses are cut into two halves
 _CREDIT = 0.01  # agreement added for each aspect, since a coarser clustering is stable wherever a finer one is
-_STABLE = 0.6  # agreement, as an adjusted Rand index, from which any count is considered
-_SUPPORT = 0.7  # standard deviations, under which a word stays whole
+_SEPARATION = 0.043  # cosine distance between the clusters' word states, from which they are senses
+_STABLE, _SUPPORT = 0.6, 0.8  # an adjusted Rand index and standard deviations, from which nearer clusters are too
 
 Halves = dict[int, list[list[np.ndarray]]]
 Nesting = int | tuple["Nesting", "Nesting"]
@@ -49,31 +49,41 @@ def stable_clusters(views: Tensor, count: int | None, seed: int) -> Clusters:
         return whole
     counts = [count] if count else range(2, min(_MOST, len(points) // _USES_FOR_EACH) + 1)
     halves = _by_halves(points, counts, seed)
-    chosen = count or _best_count(views, halves, seed)
-    if chosen == 1:
-        return whole
+    agreement = {n: float(np.mean([adjusted_rand_score(*pair) for pair in halves[n]])) for n in counts}
+    chosen = max(counts, key=lambda n: agreement[n] + _CREDIT * n)
     labels = _k_means(points, chosen, seed)
+    # A word with one sense has stable clusters too, such as its singular and its plural. Senses show in two ways.
+    if not (
+        count
+        or _separation(views, labels) >= _SEPARATION
+        or (agreement[chosen] >= _STABLE and _support(views, chosen, seed) >= _SUPPORT)
+    ):
+        return whole
     stability = np.mean([overlap(labels, half) for pair in halves[chosen] for half in pair], 0)
     return Clusters(labels, points, stability[np.unique(labels, return_inverse=True)[1]])
 
 
-def _best_count(views: Tensor, halves: Halves, seed: int) -> int:
-    """The most stable count that the sentences support, or 1.
+def _separation(views: Tensor, labels: np.ndarray) -> float:
+    """The mean cosine distance between the clusters' word states, less what sampling noise adds to it.
 
-    A word with one sense has stable clusters too, such as its singular and its plural. But those say little about the
-    rest of the sentence, and a sense does.
+    Centred on the word itself, even one sense has distant clusters. So the origin here is the sentences' mean state.
     """
-    agreement = {count: np.mean([adjusted_rand_score(*pair) for pair in pairs]) for count, pairs in halves.items()}
-    best, *others = sorted(agreement, key=lambda count: -agreement[count] - _CREDIT * count)
-    stable = [best, *(count for count in others if agreement[count] >= _STABLE)]
-    words, sentences = _components(views[:, [RECALL]], seed), _similarities(views[:, [SENTENCE]])
-    return next((count for count in stable if _support(_k_means(words, count, seed), sentences) >= _SUPPORT), 1)
+    members, layers = torch.from_numpy(membership(labels)), views.shape[2]
+    sizes, sums = members.sum(1), torch.zeros(len(members), len(members))
+    for word, sentence in zip(views[:, RECALL].float().unbind(1), views[:, SENTENCE].float().unbind(1), strict=True):
+        totals = members @ unit_rows((word - sentence.mean(0)) / (word.std(0) + 1e-6))
+        sums += totals @ totals.T / layers
+    products = (sums - sizes.diag()) / (sizes.outer(sizes) - sizes.diag()).clamp(min=1)  # over pairs of different uses
+    lengths = products.diagonal().where(sizes > 1, 1).clamp(min=1e-6).sqrt()
+    pairs = sizes.outer(sizes).fill_diagonal_(0)
+    return float(((1 - products / lengths.outer(lengths)) * pairs).sum() / pairs.sum().clamp(min=1))
 
 
-def _support(labels: np.ndarray, similarities: np.ndarray) -> float:
-    """How much more alike two uses are, in standard deviations, if they have the same label."""
-    pairs = np.triu(np.ones(similarities.shape, bool), 1)
-    alike, together = similarities[pairs], (labels[:, None] == labels)[pairs]
+def _support(views: Tensor, count: int, seed: int) -> float:
+    """How much more alike two sentences are, in standard deviations, if their word states fall in one cluster."""
+    labels = _k_means(_components(views[:, [RECALL]], seed), count, seed)
+    pairs = np.triu(np.ones((len(labels),) * 2, bool), 1)
+    alike, together = _similarities(views[:, [SENTENCE]])[pairs], (labels[:, None] == labels)[pairs]
     return 0.0 if together.all() else float((alike[together].mean() - alike[~together].mean()) / (alike.std() + 1e-9))
 
 

@@ -14,7 +14,8 @@ from frh_generate.aspects.embedding import SENTENCE
 def planted(*sizes):
     generator, truth = torch.Generator().manual_seed(0), torch.arange(len(sizes)).repeat_interleave(torch.tensor(sizes))
     noise, centres = (torch.randn(count, 3, 2, 64, generator=generator) for count in (len(truth), len(sizes)))
-    return truth, centres[truth], 2 * noise
+    word = 30 * torch.randn(2, 64, generator=generator) * (torch.arange(3) != SENTENCE)[:, None, None]
+    return truth, centres[truth], word + 2 * noise
 
 
 @pytest.mark.parametrize("sizes", [(30, 20), (24, 20, 20, 16)])
@@ -31,11 +32,12 @@ def test_noise_stays_whole_and_is_unstable_when_it_must_be_split():
     assert set(forced.labels) == {0, 1, 2} and forced.stability.max() < 0.6
 
 
-def test_a_split_that_the_sentences_do_not_show_is_no_sense():
+def test_a_split_that_the_sentences_do_not_show_is_a_sense_only_if_it_changes_the_word_much():
     truth, centres, noise = planted(25, 25)
     centres[:, SENTENCE] = 0
     assert adjusted_rand_score(truth, stable_clusters(centres + noise, 2, 0).labels) == 1
     assert not stable_clusters(centres + noise, None, 0).labels.any()
+    assert adjusted_rand_score(truth, stable_clusters(30 * centres + noise, None, 0).labels) == 1
 
 
 @given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 3)), min_size=1, max_size=20))
