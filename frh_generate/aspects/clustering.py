@@ -16,6 +16,7 @@ from torch import Tensor
 
 from ..geometry.frames import unit_rows
 from .embedding import RECALL, SENTENCE
+from .options import SOLID
 
 PAPER_CLUSTER_SIZE, PAPER_SAMPLES = 30, 8
 
@@ -42,7 +43,10 @@ def paper_clusters(states: Tensor) -> Clusters:
 
 
 def stable_clusters(views: Tensor, count: int | None, seed: int) -> Clusters:
-    """`count` clusters or, without it, the number on which separate halves of the uses agree best."""
+    """`count` clusters or, without it, the number on which separate halves of the uses agree best.
+
+    A higher number takes its place if every one of its clusters is solid.
+    """
     points = _components(views, seed)
     whole = Clusters(np.zeros(len(points), int), points, None)
     if count == 1:
@@ -51,16 +55,22 @@ def stable_clusters(views: Tensor, count: int | None, seed: int) -> Clusters:
     halves = _by_halves(points, counts, seed)
     agreement = {n: float(np.mean([adjusted_rand_score(*pair) for pair in halves[n]])) for n in counts}
     chosen = max(counts, key=lambda n: agreement[n] + _CREDIT * n)
-    labels = _k_means(points, chosen, seed)
+    found = {n: _clusters(points, halves[n], n, seed) for n in counts if n >= chosen}
     # A word with one sense has stable clusters too, such as its singular and its plural. Senses show in two ways.
     if not (
         count
-        or _separation(views, labels) >= _SEPARATION
+        or _separation(views, found[chosen][0]) >= _SEPARATION
         or (agreement[chosen] >= _STABLE and _support(views, chosen, seed) >= _SUPPORT)
     ):
         return whole
-    stability = np.mean([overlap(labels, half) for pair in halves[chosen] for half in pair], 0)
+    labels, stability = found[max(n for n in found if n == chosen or found[n][1].min() >= SOLID)]
     return Clusters(labels, points, stability[np.unique(labels, return_inverse=True)[1]])
+
+
+def _clusters(points: np.ndarray, halves: list[list[np.ndarray]], count: int, seed: int) -> tuple[np.ndarray, ...]:
+    """Each point's label, and each cluster's stability."""
+    labels = _k_means(points, count, seed)
+    return labels, np.mean([overlap(labels, half) for pair in halves for half in pair], 0)
 
 
 def _separation(views: Tensor, labels: np.ndarray) -> float:

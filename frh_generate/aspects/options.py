@@ -7,7 +7,7 @@ from ..errors import ConceptError, whole_number
 FEWEST = {"default": 20, "paper": 60}  # sentences that each preset needs
 DEFAULT_SENTENCES, MAX_SENTENCES = 2_000, 5_000
 MAX_ASPECTS, _SENTENCES_FOR_EACH = 50, 4
-RELIABLE = 0.6  # the stability under which an aspect is marked as doubtful
+RELIABLE, SOLID = 0.6, 0.75  # stabilities: under the first an aspect is doubtful, and from the second it is sure
 
 
 def check_count(count: int | None, preset: str) -> int | None:

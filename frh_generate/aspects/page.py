@@ -8,7 +8,7 @@ import numpy as np
 from ..io.pages import render
 from .clustering import Nesting
 from .corpus import Use
-from .options import RELIABLE
+from .options import RELIABLE, SOLID
 
 _SIZE = np.array([560, 460])  # of the map, inside its margin
 
@@ -33,5 +33,13 @@ def aspects_page(
     values = {"aspects": aspects, "settings": settings, "points": points, "parts": parts, "centres": centres}
     title, noise = f"Aspects of “{word}”", int((found < 0).sum())
     return render(
-        __package__, "aspects", title=title, method=method, noise=noise, nesting=nesting, reliable=RELIABLE, **values
+        __package__,
+        "aspects",
+        title=title,
+        method=method,
+        noise=noise,
+        nesting=nesting,
+        reliable=RELIABLE,
+        solid=SOLID,
+        **values,
     )

@@ -52,3 +52,9 @@ def test_the_nearest_clusters_nest_first():
     directions = np.stack([np.cos(angles), np.sin(angles)], 1)
     assert nesting(directions, np.arange(4)) == ((0, 2), (1, 3))
     assert (nesting(directions, np.zeros(4, int)), nesting(directions, np.full(4, -1))) == (0, None)
+
+
+def test_solid_clusters_within_a_more_stable_one_are_kept_apart():
+    truth, centres, noise = planted(40, 20, 20)
+    centres[40:] = centres[40] + 0.7 * centres[40:].roll(1, -1)
+    assert adjusted_rand_score(truth, stable_clusters(centres + noise, None, 0).labels) == 1
