@@ -20,8 +20,6 @@ class Hints(NamedTuple):
 
 
 def hints(kind: str, label: str) -> Hints:
-    if not label:  # a frame that is near no word
-        return Hints("", "", "")
     if kind == TONE:
         manner = f"{'an' if label[0].lower() in 'aeiou' else 'a'} {label}"
         return Hints(f"Write in {manner}.", f"Never write in {manner}.", f"The following text is written in {manner}.")

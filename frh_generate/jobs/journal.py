@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import ConceptError
-from ..io.writing import check_target, remove_drafts, replacing, write_text
+from ..io.writing import remove_drafts, replacing, write_text
 from .options import KEEP, REDO
 
 _FORMAT, _VERSION = "frh-run", 1
@@ -32,7 +32,6 @@ class Journal:
         self.output = Path(output)
         self._record, self._parts = Path(f"{self.output}.run.json"), Path(f"{self.output}.parts")
         self._own = self._parts / f"{uuid.uuid4().hex}.part"
-        check_target(output)
         if self._read_record() is None and self._is_begun:
             raise ConceptError(f"{self.output} exists, and has no {self._record.name} to show that it is a run's.")
 

@@ -15,7 +15,7 @@ class Family(NamedTuple):
 @lru_cache(64)
 def family_of(synset: str, languages: tuple[str, ...]) -> Family:
     """It leaves out the synset's own words, and those that any text needs."""
-    members = _members(tables.rows_by_name()[synset])
+    members = _members(graph.row(synset))
     own = {word.lower() for language in languages for word in wordnet.lemmas(synset, language)}
     verdicts: dict[str, bool] = {}
     for language in languages:
@@ -29,12 +29,12 @@ def family_of(synset: str, languages: tuple[str, ...]) -> Family:
 
 
 def is_kind_of(synset: str, broader: str) -> bool:
-    return tables.rows_by_name()[synset] in _members(tables.rows_by_name()[broader])
+    return graph.row(synset) in _members(graph.row(broader))
 
 
 def count_kinds(synset: str) -> int:
     """The synsets that its family is drawn from, itself included."""
-    return len(_members(tables.rows_by_name()[synset]))
+    return len(_members(graph.row(synset)))
 
 
 def can_be_banned(word: str) -> bool:
@@ -47,7 +47,7 @@ def _is_sure(senses: dict[int, int], members: dict[int, None], language: str) ->
     """Whether a word's first sense is in the family, and it has one part of speech. Only English ranks its senses."""
     if language != "eng":
         return senses.keys() <= members.keys()
-    first = min(senses, key=lambda row: int(tables.read("eng/ranks")[row].split()[senses[row]]))
+    first = min(senses, key=lambda row: graph.rank(row, senses[row]))
     return first in members and len(set(map(tables.part_of_speech, senses))) == 1
 
 
