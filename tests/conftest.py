@@ -67,6 +67,21 @@ def watching_hooks(monkeypatch):
     monkeypatch.setattr(changes, "_KNOWN_LIBRARIES", changes._KNOWN_LIBRARIES | {"tests"})
 
 
+@pytest.fixture
+def graphs(monkeypatch):
+    """Steps are recorded as they would be on CUDA. It has each graph."""
+    from frh_generate.backends.hf.entry import strategy
+    from frh_generate.backends.hf.tuning import capture
+
+    from .simulated import Graph
+
+    recorded = []
+    monkeypatch.setattr(capture, "_record", lambda *step: recorded.append(Graph(*step)) or recorded[-1])
+    for module in (capture, strategy):
+        monkeypatch.setattr(module, "can_record", lambda _: True)
+    return recorded
+
+
 @pytest.fixture(params=["strategy", "processor"])
 def entry(request):
     return request.param

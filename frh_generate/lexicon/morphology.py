@@ -61,6 +61,15 @@ def base_forms(key: str) -> dict[str, set[str]]:
     return bases
 
 
+def reducing_to(base: str, pos: str) -> list[str]:
+    """The reverse of `base_forms`. It includes forms that no one writes, such as `childs`."""
+    before, head, after = _split(base, pos)
+    irregular, listed = _irregular_forms()[pos], _irregular_bases()[pos]
+    regular = (head.removesuffix(new) + old for old, new in _ENDINGS[pos] if head.endswith(new))
+    heads = [*irregular.get(head, []), *(form for form in regular if form not in listed)]
+    return [*irregular.get(base, []), *(before + form + after for form in heads)]
+
+
 def inflections(word: str, pos: str = "n") -> list[str]:
     """The other English forms of a word or phrase: plurals, a WordNet verb's -s, past and -ing forms, or degrees."""
     if pos not in _INFLECTORS:

@@ -8,10 +8,11 @@ from itertools import zip_longest
 from ..errors import ConceptError
 from . import tables, user_data
 from .languages import check_languages, words_of
-from .morphology import base_forms, inflections
+from .morphology import base_forms, inflections, reducing_to
 from .words import Words, fold
 
 __all__ = [
+    "all_forms",
     "all_lemmas",
     "all_synsets",
     "check_languages",
@@ -50,6 +51,13 @@ def is_english(word: str) -> bool:
 @cache
 def _english() -> frozenset[str]:
     return frozenset("\t".join(words_of("eng").rows).lower().split())
+
+
+def all_forms() -> list[str]:
+    """Every folded English text that has `senses`, some of them more than once."""
+    rows = enumerate(words_of("eng").rows)
+    bases = {(word, tables.part_of_speech(row)) for row, words in rows for word in words.lower().split("\t")}
+    return [form for word, pos in bases for form in (word, *reducing_to(word, pos))]
 
 
 def is_relational(word: str) -> bool:

@@ -1,7 +1,7 @@
 """What the engine asks of a rule, and what it offers one."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
@@ -76,6 +76,7 @@ class Decision(NamedTuple):
     frame_scores: Tensor  # [B, k]
     states: list[Any]  # of the sequences, with what the rule noted for the token to come
     parts: Tensor | None = None  # [B, k, 3]: the nats that the hint, the family and the frames gave each candidate
+    is_read: bool = False  # each row's best token is a candidate, and the lookahead has read them all
 
 
 @dataclass(frozen=True)
@@ -88,6 +89,11 @@ class Setting:
     ends: frozenset[int]  # the tokens that end a text in this call
     is_traced: bool = False  # every candidate's frame score is wanted, also where it can't change the token
     takes_best: bool = False  # each row's best token is taken, and nothing reads the other scores
+
+    def marked(self, tokens: Iterable[int]) -> Tensor:
+        """[V] bool."""
+        known = torch.tensor([token for token in tokens if 0 <= token < self.width], dtype=torch.long)
+        return torch.zeros(self.width, dtype=torch.bool).index_fill_(0, known, True).to(self.device)
 
     def unit_features(self, states: Tensor) -> Tensor:
         return torch.nn.functional.normalize(self.head.whitening.features(states), dim=-1).to(self.device)

@@ -39,14 +39,15 @@ class Engine:
         self.restart(lookahead, 0)
 
     @property
-    def reads_text(self) -> bool:
-        return self._steering is None or self._steering.reads_text
+    def runs_ahead(self) -> bool:
+        """Whether a loop can prepare the next step while the device is still at this one."""
+        return self._steering is not None and not self._steering.reads_text
 
     def step(self, scores: Tensor, generated: Tensor, padding: Tensor | None = None) -> Decision:
         """Guide `scores` [B, V]. Rows where `padding` [B] isn't -1 have ended, and look ahead at that token."""
         look, length = _Look(self.lookahead, self._branch, generated, padding, scores.device), generated.shape[1]
         with full_precision(scores.device):
-            steering = self._steering = self._steering or self._build(scores)
+            steering = self._steering_for(scores)
             states = self._states(steering, generated)
             if padding is not None and steering.reads_text:
                 pads = padding.tolist()
@@ -83,13 +84,16 @@ class Engine:
             states = list(map(steering.advance, states, tokens))
         return states
 
-    def _build(self, scores: Tensor) -> Steering:
+    def _steering_for(self, scores: Tensor) -> Steering:
+        self._steering = self._steering or self._guidance.steering(self._setting(scores))
+        return self._steering
+
+    def _setting(self, scores: Tensor) -> Setting:
         guidance, width = self._guidance, scores.shape[1]
         if guidance.k > width:
             raise ConceptError(f"k is {guidance.k}, but the model has only {width} tokens.")
         use = {"is_traced": self._is_traced, "takes_best": self._takes_best}
-        setting = Setting(self._head, guidance.k, guidance.strength, width, scores.device, self._ends, **use)
-        return guidance.steering(setting)
+        return Setting(self._head, guidance.k, guidance.strength, width, scores.device, self._ends, **use)
 
 
 class _Look:

@@ -10,7 +10,7 @@ from ..concepts.concept import Concept
 from .base import Decision, Look, Setting, Steering
 
 _REST = "\0rest of the reply"
-_ASIDES = {
+ASIDES = {
     opener.encode(): closer.encode()
     for opener, closer in {
         "<think>": "</think>",  # Qwen, DeepSeek, SmolLM3, GLM, Olmo
@@ -28,10 +28,10 @@ _ASIDES = {
         "<|python_tag|>": _REST,  # Llama
     }.items()
 }
-_TAIL = max(map(len, [*_ASIDES, *_ASIDES.values()]))
+TAIL = max(map(len, [*ASIDES, *ASIDES.values()]))
 
 
-class _State(NamedTuple):
+class Guarded(NamedTuple):
     inner: Any
     closer: bytes = b""  # what will end the aside that the text is in
     tail: bytes = b""  # the text's end, in which a tag may be begun
@@ -43,35 +43,38 @@ class Guard(Steering):
     def __init__(self, inner: Steering, setting: Setting) -> None:
         self._inner, self._tokens = inner, setting.head.vocabulary.tokens
         self._idle = inner.start(None, [])
-        control = sorted(token for token in self._tokens.added | setting.ends if 0 <= token < setting.width)
-        self._control = torch.zeros(setting.width, dtype=torch.bool).index_fill_(0, torch.tensor(control).long(), True)
-        self._control = self._control.to(setting.device)
+        self._control = setting.marked(self._tokens.added | setting.ends)
 
     def start(self, concept: Concept | None, prompt: Sequence[int]) -> Any:
         """A template may open an aside for the model. A tag in an earlier turn says nothing of this one."""
         turn = next((i for i in reversed(range(len(prompt))) if prompt[i] in self._tokens.special), 0)
         text = b"".join(map(self._tokens.read, prompt[turn:]))
-        return _State(self._inner.start(concept, prompt), *_aside(b"", text))
+        return Guarded(self._inner.start(concept, prompt), *_aside(b"", text))
 
     def advance(self, state: Any, token: int) -> Any:
         inner = state.inner if state.closer else self._inner.advance(state.inner, token)
-        return _State(inner, *_aside(state.closer, state.tail + self._tokens.read(token)))
+        return Guarded(inner, *_aside(state.closer, state.tail + self._tokens.read(token)))
 
     def decide(self, states: list[Any], scores: Tensor, look: Look, is_last: bool) -> Decision:
         decision = self._inner.decide([self._idle if s.closer else s.inner for s in states], scores, look, is_last)
-        before, after = (s.masked_fill(self._control, -torch.inf).amax(1, True) for s in (scores, decision.scores))
-        kept_up = torch.maximum(decision.scores, scores + (after - before).nan_to_num(0, 0, 0))
-        is_wanted = scores.amax(1, keepdim=True) > before
-        guarded = torch.where(is_wanted, scores, torch.where(self._control, kept_up, decision.scores))
-        guarded.masked_fill_(decision.scores.isneginf(), -torch.inf)  # a ban stays: ending here would finish a word
+        guarded, is_wanted = with_control(scores, decision.scores, self._control)
         noted = [s if s.closer else s._replace(inner=inner) for s, inner in zip(states, decision.states, strict=True)]
         parts = None if decision.parts is None else decision.parts.where(~is_wanted[:, :, None], 0)
         return decision._replace(scores=guarded, states=noted, parts=parts)
 
 
+def with_control(scores: Tensor, guided: Tensor, control: Tensor) -> tuple[Tensor, Tensor]:
+    """The `guided` scores with the `control` [V] tokens kept up, and whether [B, 1] the model wants one of those."""
+    before, after = (s.masked_fill(control, -torch.inf).amax(1, True) for s in (scores, guided))
+    kept_up = torch.maximum(guided, scores + (after - before).nan_to_num(0, 0, 0))
+    is_wanted = scores.amax(1, keepdim=True) > before
+    guarded = torch.where(is_wanted, scores, torch.where(control, kept_up, guided))
+    return guarded.masked_fill_(guided.isneginf(), -torch.inf), is_wanted  # a ban stays: ending would finish a word
+
+
 def _aside(closer: bytes, text: bytes) -> tuple[bytes, bytes]:
     """The closer that is awaited after `text`, and the end of the text that is in no tag yet."""
-    while found := [(text.find(tag), tag) for tag in ([closer] if closer else _ASIDES) if tag in text]:
+    while found := [(text.find(tag), tag) for tag in ([closer] if closer else ASIDES) if tag in text]:
         place, tag = min(found)
-        closer, text = b"" if closer else _ASIDES[tag], text[place + len(tag) :]
-    return closer, text[-_TAIL:]
+        closer, text = b"" if closer else ASIDES[tag], text[place + len(tag) :]
+    return closer, text[-TAIL:]

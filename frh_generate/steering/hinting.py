@@ -52,6 +52,11 @@ class Branch:
         self._has_warned = False
         self._reader = self._beside() if all(self._prompts) and any(self._hinted) else None
 
+    @property
+    def rows(self) -> list[bool]:
+        """Whether each row has a hint."""
+        return list(map(bool, self._hinted))
+
     def read(self, generated: Tensor, wanted: list[bool]) -> Hinted | None:
         """None if no row that wants a hint has one."""
         if not all(self._prompts):

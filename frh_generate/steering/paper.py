@@ -39,7 +39,7 @@ class _TopK(Steering):
         frame_scores = (self.read(look.states(candidates)) * self._directions[:, None]).sum(-1)
         best = frame_scores.where(is_allowed(values, values[:, :1]), -torch.inf).argmax(1, keepdim=True)
         chosen = torch.full_like(scores, -torch.inf).scatter_(1, candidates.gather(1, best), values.gather(1, best))
-        return Decision(scores.where(self._unguided, chosen), candidates, frame_scores, states)
+        return Decision(scores.where(self._unguided, chosen), candidates, frame_scores, states, is_read=True)
 
     def _stack(self, concepts: list[Concept | None]) -> None:
         setting, self._rows = self.setting, concepts

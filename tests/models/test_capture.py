@@ -26,7 +26,7 @@ def static(backend):
 
 @pytest.mark.parametrize(("family", "branches"), [("llama", 1), ("gemma2", 2)])
 def test_the_step_is_one_graph_however_long_the_text_grows(family, branches):
-    """With candidates, and without. A window keeps the hinted branch apart, in a graph of its own."""
+    """The rule is in it. A window keeps the hinted branch apart, in a graph of its own."""
     rig, graphs, runs = Rig(tiny.build(family)), [], []
 
     def counting(graph, _):
@@ -36,7 +36,7 @@ def test_the_step_is_one_graph_however_long_the_text_grows(family, branches):
     eager = rig.generate(steps=100, **rig.argument("strategy"))
     for _ in range(2):
         assert rig.generate(steps=100, **rig.argument("strategy"), **static(counting)) == eager
-    assert len(graphs) == 1 + branches and len(runs) > 2 * branches * 90
+    assert len(graphs) == branches and len(runs) > 2 * branches * 90
 
 
 def test_the_compiled_step_matches_the_oracle(rig):

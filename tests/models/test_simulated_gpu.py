@@ -12,7 +12,6 @@ from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode
 from transformers import CompileConfig, DynamicCache
 
 from frh_generate import audit, run
-from frh_generate.backends.hf.entry import strategy
 from frh_generate.backends.hf.lookahead import sibling_cache, siblings
 from frh_generate.backends.hf.model.prompt import Prompt
 from frh_generate.backends.hf.tuning import capture
@@ -21,19 +20,9 @@ from frh_generate.cli.main import main
 
 from .. import tiny
 from ..rig import Rig
-from ..simulated import CUDA, Graph, TwoDevices
+from ..simulated import CUDA, TwoDevices
 
 pytestmark = pytest.mark.filterwarnings("error:Couldn't capture")
-
-
-@pytest.fixture
-def graphs(monkeypatch):
-    """Each graph that is recorded."""
-    recorded = []
-    monkeypatch.setattr(capture, "_record", lambda *step: recorded.append(Graph(*step)) or recorded[-1])
-    for module in (capture, strategy):
-        monkeypatch.setattr(module, "can_record", lambda _: True)
-    return recorded
 
 
 @pytest.mark.parametrize("family", ["llama", "gpt2", "gemma3", "mistral", "qwen3"])
@@ -58,7 +47,7 @@ def test_the_step_runs_on_fake_cuda_tensors(family, length, monkeypatch):
         lookahead.adopt(cache, mask)
         if length < tiny.WINDOW and not hasattr(model.config, "sliding_window"):  # with the hinted branch beside it
             lookahead._cache.fork(mask.bool())
-            lookahead._branches_for = lambda _: sibling_cache.BOTH
+            lookahead._branches_for = lambda *_: sibling_cache.BOTH
         for count in range(2):
             assert lookahead(tokens[:, :count], tokens).shape == (2, 4, 32)
             logits = lookahead.advance(tokens[:, : count + 1], was_candidate=True)
@@ -105,9 +94,9 @@ def test_a_run_records_each_shape_once(graphs, tmp_path, family, options):
             **options,
         )
         outputs.append(path.read_text("utf-8"))
-        shapes = [(graph.source.shape, graph.output.shape) for graph in graphs]
+        shapes = [graph.shapes for graph in graphs]
         assert all(shapes.count(shape) <= caches for shape in shapes)
-        assert {rows for (rows, _), _ in shapes} == ({2, 1} if captures else set())
+        assert {first[0] for first, *_ in shapes} == ({2, 1} if captures else set())
     assert outputs[0] == outputs[1]
 
 
@@ -134,9 +123,8 @@ def test_the_command_captures_unless_told_not_to(graphs, rig, tmp_path, capsys, 
     for count, flags in enumerate([["--no-capture"], []]):
         assert main([*command, "--device", "cpu", *flags]) == 0
         results.append(json.loads(capsys.readouterr().out))
-        assert [graph.output.shape[1:3] for graph in graphs] in (
-            [[(2, 4), (2, 1)], [(2, 1), (2, 4)]] if count else [[]]
-        )
+        assert bool(graphs) == count
+    assert sampling or len(graphs) == 1
     assert results[0] == results[1]
 
 
@@ -162,7 +150,7 @@ def test_a_compiled_step_has_static_addresses_and_frees_its_cache_at_once(rig, m
     options = dict(cache_implementation="static", compile_config=CompileConfig(backend=backend, mode=None))
     torch.compiler.reset()
     rig.generate(**rig.argument("strategy"), **options)
-    assert loose == [(3, 4)]  # the candidates
+    assert {shape[0] for shape in loose} == {3} and max(map(len, loose)) == 3  # the rows' own, and no table or cache
     slabs.clear()  # the compiler has cycles of its own
     gc.disable()
     try:

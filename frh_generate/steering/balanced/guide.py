@@ -56,10 +56,10 @@ class Guide:
         tones = [entry for entry, is_tone in zip(known, self.is_tone, strict=True) if is_tone]
         self.echoes = _echoes([form for entry in tones for form in entry.forms], self.tokens)  # [V] bool
 
-        self._wanted = {term: entry for term, entry in enumerate(known) if self.toward[term]}
-        self.matcher = Matcher((word for entry in self._wanted.values() for word in entry.folded), self.tokens)
+        self.wanted = {term: entry for term, entry in enumerate(known) if self.toward[term]}
+        self.matcher = Matcher((word for entry in self.wanted.values() for word in entry.folded), self.tokens)
         self.firsts = torch.zeros_like(self.near)  # [P, V]: each token's share of the push for beginning a word
-        for term, entry in self._wanted.items():
+        for term, entry in self.wanted.items():
             self.firsts[term, list(entry.firsts)] = torch.tensor(list(entry.firsts.values()))
 
         firm = [entry for entry, away in zip(known, self.away, strict=True) if away >= 1]
@@ -76,7 +76,7 @@ class Guide:
     def wants(self, words: tuple[str, ...]) -> list[bool]:
         """For each term, whether it wants one of these folded words."""
         terms = range(len(self.weights))
-        return [term in self._wanted and not self._wanted[term].folded.isdisjoint(words) for term in terms]
+        return [term in self.wanted and not self.wanted[term].folded.isdisjoint(words) for term in terms]
 
     def sequels(self, spot: Spot) -> list[Sequel]:
         """The ways to go on with the longest start of a wanted word that the text ends in."""
@@ -84,7 +84,7 @@ class Guide:
         for start in starts + [""] * bool(spot.pending or spot.kind == SPACE):
             if found := [
                 Sequel(token, term, place, share, bool(start) and not spot.pending)
-                for term, entry in self._wanted.items()
+                for term, entry in self.wanted.items()
                 for token, (place, share) in entry.sequels.get((start, spot.pending), {}).items()
             ]:
                 return found

@@ -22,17 +22,24 @@ def lean(
     if not any(wanted) or not (hinted := look.hinted(wanted)):
         return scores, None
     share, contrast = (tables.tensor(amounts).float() * tables.tensor(hinted.rows)[:, None]).split(1, 1)
-    effect = (hinted.hinted - hinted.plain).nan_to_num(0, 0, 0)
     only_lowers = tables.tensor([[not (state and _raises(state))] for state in states])
+    return scores + hint_effect(hinted.plain, hinted.hinted, share, contrast, only_lowers, tables.echoes), hinted
+
+
+def hint_effect(
+    plain: Tensor, hinted: Tensor, share: Tensor, contrast: Tensor, only_lowers: Tensor, echoes: Tensor
+) -> Tensor:
+    """[B, V] nats, from the two branches' log-probabilities and each row's amounts [B, 1]."""
+    effect = (hinted - plain).nan_to_num(0, 0, 0)
     effect = effect.clamp(max=0).where(only_lowers, effect)
     # A token that makes no sense gains nothing on the best one, however much the hint has raised it.
-    limited = torch.minimum(effect, effect.gather(1, hinted.hinted.argmax(1, keepdim=True)))
+    limited = torch.minimum(effect, effect.gather(1, hinted.argmax(1, keepdim=True)))
     change = share * effect + contrast * effect.where(plausible(hinted), limited)
-    return scores + change.clamp(max=0).where(tables.echoes, change), hinted
+    return change.clamp(max=0).where(echoes, change)
 
 
-def plausible(hinted: Hinted) -> Tensor:
-    return hinted.hinted > hinted.hinted.amax(1, keepdim=True) - PLAUSIBLE
+def plausible(hinted: Tensor) -> Tensor:
+    return hinted > hinted.amax(1, keepdim=True) - PLAUSIBLE
 
 
 def _raises(state: State) -> bool:

@@ -20,7 +20,7 @@ GLUE = 6.0  # nats against turning a pushed word into another, as `war` into `wa
 AVOID = 12.0  # nats for each unit of weight, against the words of a term that is too light to be banned
 REPEAT = 2.0  # nats for each token of a repeated run: a common pair survives, and a clause doesn't
 
-_IN_WORD = (LOWER, UPPER, DIGIT)
+IN_WORD = (LOWER, UPPER, DIGIT)
 
 
 def commitment(state: State, sequel: Sequel, due: float) -> float:
@@ -49,10 +49,7 @@ def pushed(
     change = torch.zeros_like(scores)
     if any(any(row.pull) for row in rows):
         pressure = tables.by_term([row.pull for row in rows])
-        near, own = ((pressure * table).amax(1) for table in (tables.near, tables.firsts))
-        change = torch.maximum(NEAR_PUSH * near, PUSH * own)
-        if hinted:
-            change = torch.where(tables.tensor(led)[:, None], PLAUSIBLE * own * plausible(hinted), change)
+        change = pulls(pressure, tables.near, tables.firsts, tables.tensor(led), hinted.hinted if hinted else None)
         change.masked_fill_(tables.letters & tables.tensor([[row.in_word] for row in rows]), 0)
     if any(row.glue for row in rows):
         change -= tables.tensor([[row.glue] for row in rows]) * tables.letters
@@ -65,6 +62,13 @@ def pushed(
             suspects = avoided.always.index_fill(0, torch.tensor(avoided.suspects(spot)).long(), True)
             change[number] -= AVOID * away * tables.wide(suspects)
     return change.add_(scores)
+
+
+def pulls(pressure: Tensor, near: Tensor, firsts: Tensor, is_led: Tensor, hinted: Tensor | None) -> Tensor:
+    """[B, V] nats toward beginning a word, at a `pressure` [B, P, 1]. `is_led` [B] says where a hint leads."""
+    own = (pressure * firsts).amax(1)
+    free = torch.maximum(NEAR_PUSH * (pressure * near).amax(1), PUSH * own)
+    return free if hinted is None else torch.where(is_led[:, None], PLAUSIBLE * own * plausible(hinted), free)
 
 
 class _Row:
@@ -87,7 +91,7 @@ class _Row:
             if sure or sequel.is_readable or spot.pending:
                 self.sequels[sequel.token] = max(push, self.sequels.get(sequel.token, 0.0))
             is_committed |= sure == 1
-        self.in_word, self.glue = spot.kind in _IN_WORD, GLUE * state.forced * (spot.kind in _IN_WORD)
+        self.in_word, self.glue = spot.kind in IN_WORD, GLUE * state.forced * (spot.kind in IN_WORD)
         continues = index_of(guide.tokens).continues.get(spot.kind, ())
         # A new word would cut short the word or the character that is being written.
         if not (is_committed or spot.pending or (wish < len(continues) and continues[wish])):

@@ -55,8 +55,13 @@ def read_ahead(
     alert = [state if state and state.alert else None for state in states]
     if any(state and state.avoided for state in alert):
         chances = look.logits(hidden.flatten(0, 1)).softmax(1).unflatten(0, candidates.shape)
-        gains = gains + AHEAD * (1 + IN_PLAY - (chances * suspects(alert, tables)[:, None]).sum(2)).log()
+        gains = gains + way_clear(chances, suspects(alert, tables))
     return Reading(frame_scores, gains)
+
+
+def way_clear(chances: Tensor, banned: Tensor) -> Tensor:
+    """[B, k] nats, from the `chances` [B, k, V] of the token after each candidate, and the `banned` [B, V] ones."""
+    return AHEAD * (1 + IN_PLAY - (chances * banned[:, None]).sum(2)).log()
 
 
 def _pressure(state: State, is_exact: bool) -> list[float]:

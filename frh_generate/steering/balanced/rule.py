@@ -26,7 +26,7 @@ NEAR_AVOID = 6.0  # nats for each unit of weight, against a fully near token: a 
 CHECKED = 2.5  # nats that the worst candidate gains, so that sampling mostly draws tokens that were looked at
 ROUNDS = 4  # sets of k candidates that are tried while all are refused: each costs a pass
 OPENING = 8  # tokens of a reply in another language that the model writes alone, or the English hint would draw it off
-_RULED_OUT = -1e8  # a score under this is an earlier processor's ban
+RULED_OUT = -1e8  # a score under this is an earlier processor's ban
 
 
 class Balanced(Steering):
@@ -101,7 +101,7 @@ class _Step:
             self.proposed.scatter_add_(1, candidates, gains + checked * is_allowed(values, values.amax(1, True)))
         best, choices = self.proposed.max(1, keepdim=True)
         # Where a grammar or a prefix function allows nothing but a banned word, it has the last say.
-        scores = self.proposed.where(best > _RULED_OUT, self.scores)
+        scores = self.proposed.where(best > RULED_OUT, self.scores)
         rows = zip(self.states, choices.tolist(), self.firsts, strict=True)
         noted = [s and s._replace(choice=None if c == first else c) for s, (c,), first in rows]
         if not self.setting.is_traced:

@@ -14,7 +14,7 @@ from .repeats import MEMORY
 SIGN = 0.25  # mentions, for a fully near token or a frame that fully shows the term: four such signs make one
 
 # What follows one of these is a list's, a table's or a program's own, whatever guidance wrote before it.
-_STRUCTURE = re.compile(rb'[\n\t":|=/\\(){}\[\]<>]')
+STRUCTURE = re.compile(rb'[\n\t":|=/\\(){}\[\]<>]')
 
 
 class Code(NamedTuple):
@@ -99,7 +99,7 @@ class State(NamedTuple):
         mentions = [max(o * w, SIGN * n) for o, w, n in zip(own, guide.worth, near, strict=True)]
         is_led = is_chosen or (self.is_led and any(token == sequel.token for sequel in guide.sequels(self.wanted)))
         forced = max(max(o, n) * min(t, 1) for o, n, t in zip(own, near, guide.toward, strict=True))
-        in_steered = (is_chosen or self.in_steered) and not _STRUCTURE.search(guide.tokens.read(token))
+        in_steered = (is_chosen or self.in_steered) and not STRUCTURE.search(guide.tokens.read(token))
         # A blank line parts paragraphs of prose, and not the rows of a table. A plain text loops through them.
         if not self.is_chat and b"".join(map(guide.tokens.read, (*self.recent[-1:], token))).endswith(b"\n\n"):
             in_steered = any(self.steered)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import SequenceMatcher
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import torch
 from torch import Tensor
@@ -25,7 +25,7 @@ class Avoided:
         self.always = torch.zeros(len(tokens.data), dtype=torch.bool)  # the suspects after any text
         self.always[[token for word in self.matcher.words for token in self._index.holding(word)]] = True
         characters = {case.encode() for letter in set("".join(words)) for case in (letter, *letter.swapcase())}
-        self._first_bytes = {data[:end] for data in characters for end in range(1, len(data))}
+        self.first_bytes = {data[:end] for data in characters for end in range(1, len(data))}
         self._finishing = lru_cache(_REMEMBERED)(self._find_finishing)
         self._completing = lru_cache(_REMEMBERED)(self._find_completing)
         self.look_alikes = lru_cache(_REMEMBERED)(self._find_look_alikes)
@@ -43,13 +43,27 @@ class Avoided:
     def is_at_risk(self, spot: Spot) -> bool:
         """Whether the text ends in one of the words, or in the start of one."""
         if spot.pending:
-            return spot.pending in self._first_bytes
+            return spot.pending in self.first_bytes
         return bool(spot.whole) or any(not lead for _, lead in spot.begun)
+
+    @cached_property
+    def all_suspects(self) -> tuple[list[str], Tensor]:
+        """Starts of words, and with each a token that is a suspect after it."""
+        pairs = {
+            (word[:end], token)
+            for word in self.matcher.words
+            for end in range(1, len(word))
+            for token in self._ending(word[:end], word[end:])
+        }
+        return [start for start, _ in pairs], torch.tensor([token for _, token in pairs], dtype=torch.long)
 
     def _find_finishing(self, start: str) -> list[int]:
         rests = [word[len(start) :] for word in self.matcher.starting_with(start) if word != start]
-        rests += [f" {rest}" for rest in rests if start.endswith(" ")]
-        return [token for rest in rests for token in self._index.beginning(rest)]
+        return [token for rest in rests for token in self._ending(start, rest)]
+
+    def _ending(self, start: str, rest: str) -> list[int]:
+        tokens = self._index.beginning(rest)
+        return tokens + self._index.beginning(f" {rest}") if start[-1] == " " else tokens
 
     def _find_completing(self, spot: Spot) -> list[int]:
         return [token for token in self._index.tails if self.matcher.feed(spot, token).ended]

@@ -10,9 +10,9 @@ from ...head.tokens import Tokens
 from ...lexicon import wordnet
 from .folding import SIGN, SPACE, UNSEEN, fold_character, is_edge
 
-_GLUED_FROM = 4  # letters. A shorter word ends too many others by chance, as `car` ends Spanish `buscar`.
-_FUNCTION_WORDS = frozenset({"a", "an", "and", "are", "in", "is", "my", "of", "or", "the", "to", "was", "your"})
-_LONGEST_WORD = 40  # characters of the word being written that are remembered
+GLUED_FROM = 4  # letters. A shorter word ends too many others by chance, as `car` ends Spanish `buscar`.
+FUNCTION_WORDS = frozenset({"a", "an", "and", "are", "in", "is", "my", "of", "or", "the", "to", "was", "your"})
+LONGEST_WORD = 40  # characters of the word being written that are remembered
 
 
 class Spot(NamedTuple):
@@ -69,21 +69,24 @@ class Matcher:
             whole = ()
             if begun:
                 begun = self._extended(begun, symbols)
-                whole = tuple(word for word, lead in begun if word in self.words and _stands_out(word, lead))
+                whole = self.whole(begun)
                 ended += whole
             if kind == SIGN:
                 closed, whole = closed + whole, ()
-            last, letters, is_first = kind, letters[-_LONGEST_WORD:] + symbols, False
+            last, letters, is_first = kind, letters[-LONGEST_WORD:] + symbols, False
         if data[used:]:  # the character may never be finished, and is then shown as a sign
             closed, whole = closed + whole, ()
         if begin:
             begun += tuple(start for start in self._glued(letters) if start not in begun)
         return Seen(Spot(begun, whole, last, letters, data[used:]), ended, closed)
 
+    def whole(self, begun: tuple[tuple[str, str], ...]) -> tuple[str, ...]:
+        return tuple(word for word, lead in begun if word in self.words and _stands_out(word, lead))
+
     def _glued(self, letters: str) -> list[tuple[str, str]]:
         """A word can begin inside a token, as `café` does in ` isc`. One that a token has whole is by chance there."""
         starts = [(letters[end:], letters[:end]) for end in range(1, min(len(letters), 5))]
-        return [(s, lead) for s, lead in starts if lead in _FUNCTION_WORDS and s not in self.words and self._begins(s)]
+        return [(s, lead) for s, lead in starts if lead in FUNCTION_WORDS and s not in self.words and self._begins(s)]
 
     def _begins(self, start: str) -> bool:
         place = bisect_left(self._sorted, start)
@@ -101,4 +104,4 @@ class Matcher:
 @lru_cache(4096)
 def _stands_out(word: str, lead: str) -> bool:
     """Whether a word is still itself after the letters `lead`: it is in `isparis`, and is not in `warehouse`."""
-    return not lead or ((len(word) >= _GLUED_FROM or lead in _FUNCTION_WORDS) and not wordnet.senses(lead + word))
+    return not lead or ((len(word) >= GLUED_FROM or lead in FUNCTION_WORDS) and not wordnet.senses(lead + word))

@@ -1,9 +1,11 @@
 """Starting an engine on a loaded model."""
 
 from ....concepts.concept import Concept
+from ....steering.captured.engine import CapturedEngine
 from ....steering.engine import Engine
 from ....steering.guidance import Guidance
 from ..generation.call import Call, end_tokens
+from ..lookahead.capturing import CapturingLookahead
 from ..lookahead.rows import Lookahead
 from ..model.heads import head_for
 from ..model.unwrapping import Model
@@ -22,4 +24,6 @@ def start_engine(
     assert guidance.first
     ends = call.ends if call else end_tokens(model.generation_config)
     limit = call.max_length - call.start if call else None
-    return Engine(guidance, concepts, head_for(guidance.first, model), lookahead, ends, limit, is_traced, takes_best)
+    is_default = guidance.rule == "balanced" and not is_traced
+    kind = CapturedEngine if is_default and isinstance(lookahead, CapturingLookahead) else Engine
+    return kind(guidance, concepts, head_for(guidance.first, model), lookahead, ends, limit, is_traced, takes_best)

@@ -32,13 +32,14 @@ class _LateNews:
 
     _pending: tuple[Tensor, Any] | None = None
 
-    def all_had_ended(self, ended: Tensor) -> bool:
-        previous = self._pending
+    def send(self, ended: Tensor) -> None:
         flag = ended.all().to("cpu", non_blocking=ended.is_cuda)
         self._pending = flag, torch.cuda.current_stream(ended.device).record_event() if ended.is_cuda else None
-        if previous and previous[1]:
-            previous[1].synchronize()
-        return bool(previous and previous[0])
+
+    def all_had_ended(self) -> bool:
+        if self._pending and self._pending[1]:
+            self._pending[1].synchronize()
+        return bool(self._pending and self._pending[0])
 
 
 def decode(
@@ -70,7 +71,8 @@ def decode(
             logits = logits.to(ids.device, torch.float32, copy=True)
             scores = before(ids, logits)
             decision = engine.step(scores, ids[:, start:], padding)
-            runs_ahead = may_run_ahead and not engine.reads_text
+            runs_ahead = may_run_ahead and engine.runs_ahead
+            is_read = runs_ahead and decision.is_read
             if recorder:
                 recorder.add(scores, decision)
             scores = after(ids, decision.scores)
@@ -80,24 +82,25 @@ def decode(
                 all_logits += (logits,)
 
             tokens = torch.multinomial(scores.softmax(-1), 1)[:, 0] if config.do_sample else scores.argmax(-1)
-            if runs_ahead:  # an outsider can at most tie with the best candidate
+            if is_read:  # an outsider can at most tie with the best candidate
                 best = scores.gather(1, decision.candidates).argmax(1, keepdim=True)
                 tokens = decision.candidates.gather(1, best)[:, 0]
             if padding is not None:
                 tokens = tokens.where(padding < 0, padding)
+            if late_news.all_had_ended():
+                break
             ids = torch.cat([ids, tokens[:, None]], 1)
             if call.streamer is not None:
                 call.streamer.put(tokens.cpu())
 
             ended = endings(ids, all_scores)
-            if runs_ahead and late_news.all_had_ended(ended):
-                ids = ids[:, :-1]
-                break
+            if runs_ahead:
+                late_news.send(ended)
             if ids.shape[1] >= call.max_length if runs_ahead else ended.all():
                 break
             if pads_ended_rows:
                 padding = torch.where(ended, member(config, "_pad_token_tensor").to(ids.device), -1)
-            logits = lookahead.advance(ids[:, start:].to(lookahead.prompt.mask.device), was_candidate=runs_ahead)
+            logits = lookahead.advance(ids[:, start:].to(lookahead.prompt.mask.device), was_candidate=is_read)
     finally:
         cache = lookahead.hand_back()
     if call.streamer is not None:

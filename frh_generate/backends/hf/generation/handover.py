@@ -10,6 +10,7 @@ from transformers.generation import GenerateDecoderOnlyOutput, GenerationMode
 from ....errors import ConceptError
 from ....steering.base import LONGEST_CHAIN
 from ..internals import member, require, require_parameters
+from ..lookahead.capturing import CapturingLookahead
 from ..lookahead.paired import PairedLookahead
 from ..model.families import cache_argument, new_cache, path_of
 from ..model.prompt import Prompt
@@ -81,7 +82,7 @@ def prefill(call: Call, prompt: Prompt, capture: Capture | None, k: int) -> tupl
     cache = call.cache if type(call.cache) is DynamicCache else new_cache(model)
     arguments = {name: value for name, value in call.arguments.items() if name not in CACHE_NAMES}
     arguments |= {str(cache_argument(model)): cache, "use_cache": True}
-    lookahead = PairedLookahead(model, prompt, capture)
+    lookahead = CapturingLookahead(model, prompt, capture) if capture else PairedLookahead(model, prompt)
     require_parameters(read := member(model, "_prefill"), "input_ids", "generation_config", "model_kwargs")
     logits = read(input_ids=call.input_ids, generation_config=config, model_kwargs=arguments).logits[:, -1]
     require(cache.get_seq_length(), "the model leaves the cache that it is given empty")

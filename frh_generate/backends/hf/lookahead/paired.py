@@ -72,13 +72,16 @@ class PairedLookahead(SiblingLookahead):
             raise ConceptError("The text has outgrown the length that generate was given. Raise max_new_tokens.")
         return super()._resume(generated)
 
-    def _branches_for(self, candidates: Tensor) -> Branches:
+    def is_cheap(self, tokens: int) -> bool:
+        """Whether a pass over so many candidates, in both branches, takes about as long as one over a single token."""
+        return 2 * tokens <= (_FREE_ON_CPU if self.device.type == "cpu" else _FREE_ON_GPU)
+
+    def _branches_for(self, rows: int, count: int) -> Branches:
         is_live = self._hinted == self._followed < self._asked + _GRACE
-        is_free = 2 * candidates.numel() <= (_FREE_ON_CPU if candidates.is_cpu else _FREE_ON_GPU)
-        return BOTH if is_live and (is_free or candidates.shape[1] == 1) else PLAIN
+        return BOTH if is_live and (count == 1 or self.is_cheap(rows * count)) else PLAIN
 
     def _keep(self, token: Tensor, was_candidate: bool = False) -> bool:
-        has_both = self._last is not None and self._last[1].shape[1] == len(BOTH)
+        has_both = self._last is not None and self._last.states.shape[1] == len(BOTH)
         is_kept = super()._keep(token, was_candidate)
         self._hinted += is_kept and has_both
         return is_kept

@@ -1,7 +1,8 @@
 """The one-pass lookahead: k candidates as k queries at the same position, over one shared cache."""
 
+from collections.abc import Hashable
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -19,6 +20,14 @@ from .trunk import SplitModel, check_trunk, trunk_path
 _CHUNK = 256  # tokens that are caught up with in one pass, whose mask has a row for each
 
 
+class Spare(NamedTuple):
+    """What lies in the cache's spare slots."""
+
+    candidates: Tensor  # [B, k]
+    states: Tensor  # [B, branches, k, d]
+    logits: Tensor | None = None  # [B, branches, k, V], if they have been worked out
+
+
 class SiblingLookahead(Lookahead):
     """Used alone, it reads nothing until it is asked. Then it prefills a cache of its own, or catches up.
 
@@ -32,7 +41,7 @@ class SiblingLookahead(Lookahead):
         self._cache: Any = None
         check_trunk(model)
         self._followed = 0  # generated tokens in the cache
-        self._last: tuple[Tensor, Tensor] | None = None  # the candidates in the spare slots, and their states
+        self._last: Spare | None = None
         # [B, branches, ·] after the text in the cache. Logits are worked out when they are first asked for.
         self._ends: Tensor | None = None
         self._next: Tensor | None = None
@@ -64,7 +73,7 @@ class SiblingLookahead(Lookahead):
         if self._cache is not None:
             self._cache.reorder_cache(parents)
         if self._last is not None:
-            self._last = self._last[0][parents], self._last[1][parents.to(self._last[1].device)]
+            self._last = Spare(self._last.candidates[parents], self._last.states[parents.to(self._last.states.device)])
 
     def beside(self, prompts: list[list[int]], most: int | None) -> Reader:
         prompt = Prompt.of(prompts, self.device)
@@ -141,17 +150,21 @@ class SiblingLookahead(Lookahead):
     def _keep(self, token: Tensor, was_candidate: bool = False) -> bool:
         """Count `token` [B, 1] as text, if it is in the spare slots in every row."""
         last, self._last = self._last, None
-        if last is None or not (was_candidate or (last[0] == token).any(1).all()):
+        if last is None or not (was_candidate or (last.candidates == token).any(1).all()):
             return False
-        candidates, states = last
+        candidates, states, logits = last
         if candidates.shape[1] > 1:
             winners = (candidates == token).int().argmax(1)
             self._cache.move_first(winners, candidates.shape[1], states.shape[1])
-            states = states.take_along_dim(winners.to(states.device)[:, None, None, None], dim=2)
+            places = winners.to(states.device)[:, None, None, None]
+            states, logits = (
+                states.take_along_dim(places, 2),
+                None if logits is None else logits.take_along_dim(places, 2),
+            )
         for branch in (PLAIN, HINTED)[: states.shape[1]]:
             self._cache.advance(1, branch)
-        self._ends = states[:, :, 0].clone()  # a captured pass reuses its output
-        self._next, self._followed = None, self._followed + 1
+        self._ends, self._next = states[:, :, 0], None if logits is None else logits[:, :, 0]
+        self._followed += 1
         return True
 
     def _catch_up(self, tokens: Tensor, branch: Branches, real: Tensor | None = None) -> None:
@@ -164,7 +177,7 @@ class SiblingLookahead(Lookahead):
                 self._cache.pad(real[:, start : start + count], branch)
             states = self._side_by_side(part, branch) if count == 1 else self._pass(part, count, branch)
             self._cache.advance(count, branch)
-            self._ends, self._next = states[:, :, -1].clone(), None
+            self._ends, self._next, self._last = states[:, :, -1].clone(), None, None
 
     def _along(self, generated: Tensor, chains: Tensor) -> Tensor:
         with self._cache.lent(chains.shape[1]):
@@ -182,11 +195,11 @@ class SiblingLookahead(Lookahead):
             states = self._pass(tokens, unread)[:, :, unread:]
             self._cache.advance(unread, PLAIN)
         else:
-            states = self._side_by_side(candidates, self._branches_for(candidates))
-        self._last, self._followed = (candidates, states), generated.shape[1]
+            states = self._side_by_side(candidates, self._branches_for(*candidates.shape))
+        self._last, self._followed = Spare(candidates, states), generated.shape[1]
         return states[:, 0]
 
-    def _branches_for(self, candidates: Tensor) -> Branches:
+    def _branches_for(self, rows: int, count: int) -> Branches:
         return PLAIN
 
     def _side_by_side(self, candidates: Tensor, branches: Branches) -> Tensor:
@@ -194,8 +207,12 @@ class SiblingLookahead(Lookahead):
         self._reserve(candidates.shape[1] * len(branches))
         if self._capture is None:
             return self._pass(candidates, 0, branches)
+        return self._capture.run(partial(self._pass, branches=branches), candidates, *self._recording(branches))
+
+    def _recording(self, *options: Hashable) -> tuple[list[Tensor], Hashable]:
+        """The tensors and the other values that a captured pass depends on."""
         reads, layout = self._cache.recording()
-        return self._capture.run(partial(self._pass, branches=branches), candidates, reads, (layout, branches))
+        return reads, (layout, self._split, *options)
 
     def _reserve(self, count: int) -> None:
         """Growing the cache drops the candidates in it, so there is always room for a chain as well."""

@@ -9,11 +9,13 @@ from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
+from torch.utils._pytree import tree_leaves, tree_map_only
 
-Step = Callable[[Tensor], Tensor]
+Step = Callable[[Any], Any]  # from a tensor to a tensor, or to and from nested tuples of them
 T = TypeVar("T")
 
 _RECORDINGS = 64  # kept at most
+_KEPT = 12  # models and sets of tables: an audit goes round several concepts, each with several k
 
 _recording = threading.Lock()  # CUDA records one graph at a time
 _thread = threading.local()
@@ -37,8 +39,8 @@ class Capture:
         self._replays: dict[Hashable, Step] = {}
         self._buffers: dict[Hashable, Tensor] = {}
         self._lent = 0
-        self._kept: tuple[object, Any] = None, None
-        self._failed = False
+        self._kept: dict[Hashable, Any] = {}
+        self._failed: set[str] = set()
         self._second: Capture | None = None
         self._length = self._spare = 0
 
@@ -70,6 +72,7 @@ class Capture:
         """Free all memory."""
         self.forget()
         self._buffers.clear()
+        self._kept.clear()
         if self._second:
             self._second.release()
 
@@ -84,64 +87,82 @@ class Capture:
             self._buffers[key] = like.new_empty(size)
         return self._buffers[key][:size].view(tuple(shape)).zero_()
 
-    def keep(self, owner: object, build: Callable[[], T]) -> T:
-        """What `build` gave for this owner in an earlier call. The graphs read its tensors."""
-        if self._kept[0] is not owner:
+    def keep(self, key: Hashable, build: Callable[[], T]) -> T:
+        """What `build` gave for this key in an earlier call. The graphs read its tensors."""
+        self._kept[key] = self._kept.pop(key) if key in self._kept else build()
+        if len(self._kept) > _KEPT:
             self.forget()
-            self._kept = owner, build()
-        return self._kept[1]
+            del self._kept[next(iter(self._kept))]
+        return self._kept[key]
 
-    def run(self, step: Step, tokens: Tensor, reads: Sequence[Tensor], layout: Hashable) -> Tensor:
-        """`step(tokens)`. Running it twice must be the same as running it once.
+    def takes(self, device: torch.device, kind: str) -> bool:
+        """Whether steps of this kind are captured, and don't just run."""
+        return kind not in self._failed and bool(self.compile_config or can_record(device))
+
+    def run(self, step: Step, given: Any, reads: Sequence[Tensor], layout: Hashable, kind: str = "pass") -> Any:
+        """`step(given)`. Running it twice must be the same as running it once.
 
         `reads` has the other tensors that it reads, and `layout` the Python values that it depends on.
         """
-        if self._failed or not (self.compile_config or can_record(tokens.device)):
-            return step(tokens)
-        key = tokens.shape, layout, *((tensor.data_ptr(), tensor.shape) for tensor in reads)
+        inputs = _tensors(given)
+        if not self.takes(inputs[0].device, kind):
+            return step(given)
+        key = layout, *(tensor.shape for tensor in inputs), *((tensor.data_ptr(), tensor.shape) for tensor in reads)
         if key in self._replays:
-            return self._replays[key](tokens)
+            return _copied(self._replays[key](given))  # the next replay overwrites this one's output
         if len(self._replays) == _RECORDINGS:
             self.forget()
-        result = step(tokens)  # kernels set themselves up on their first call, which can't be recorded
+        result = step(given)  # kernels set themselves up on their first call, which can't be recorded
         try:
-            self._replays[key] = self._compile(step, tokens) if self.compile_config else _record(step, tokens)
+            self._replays[key] = self._compile(step, given) if self.compile_config else _record(step, given)
         except Exception as error:
-            self._failed = True
-            reason = str(error).partition("\n")[0]
-            warnings.warn(f"Couldn't capture the guided step, so it runs eagerly: {reason}", stacklevel=1)
+            if not self._failed:
+                reason = str(error).partition("\n")[0]
+                warnings.warn(f"Couldn't capture the guided step, so it runs eagerly: {reason}", stacklevel=1)
+            self._failed.add(kind)
         return result
 
-    def _compile(self, step: Step, tokens: Tensor) -> Step:
+    def _compile(self, step: Step, given: Any) -> Step:
         compiled = torch.compile(step, **self.compile_config.to_dict())
 
-        def replay(tokens: Tensor) -> Tensor:
-            return compiled(tokens.clone(memory_format=torch.contiguous_format)).clone()
+        def replay(given: Any) -> Any:
+            return compiled(_copied(given))
 
         with torch._dynamo.config.patch(cache_size_limit=_RECORDINGS):  # all kinds of step count as one function
-            replay(tokens)
+            replay(given)
         return replay
 
 
-def _record(step: Step, tokens: Tensor) -> Step:
-    graph, source = torch.cuda.CUDAGraph(), tokens.clone(memory_format=torch.contiguous_format)
+def _tensors(values: Any) -> list[Tensor]:
+    return [leaf for leaf in tree_leaves(values) if leaf is not None]
+
+
+def _copied(values: T) -> T:
+    return tree_map_only(Tensor, lambda tensor: tensor.clone(memory_format=torch.contiguous_format), values)
+
+
+def _record(step: Step, given: Any) -> Step:
+    graph, source = torch.cuda.CUDAGraph(), _copied(given)
+    inputs = _tensors(source)
+    device = inputs[0].device
     # Each new stream costs a BLAS workspace, and each new pool stays reserved. So a thread keeps its stream, and its
     # last graph, which keeps the pool of scratch memory open. Graphs can share it, since each one's output is read
     # before another is replayed.
     kept = vars(_thread)
-    stream, last = kept.pop(str(tokens.device), None) or (torch.cuda.Stream(tokens.device), None)
+    stream, last = kept.pop(str(device), None) or (torch.cuda.Stream(device), None)
     pool = last.pool() if last else torch.cuda.graph_pool_handle()
-    stream.wait_stream(torch.cuda.current_stream(tokens.device))
+    stream.wait_stream(torch.cuda.current_stream(device))
     with _recording, torch.cuda.stream(stream):
         graph.capture_begin(pool, capture_error_mode="thread_local")
         try:
             output = step(source)
         finally:
-            _end_recording(graph, pool, source)
-    kept[str(tokens.device)] = stream, graph
+            _end_recording(graph, pool, inputs[0])
+    kept[str(device)] = stream, graph
 
-    def replay(tokens: Tensor) -> Tensor:
-        source.copy_(tokens)
+    def replay(given: Any) -> Any:
+        for target, tensor in zip(inputs, _tensors(given), strict=True):
+            target.copy_(tensor)
         graph.replay()
         return output
 

@@ -1,0 +1,59 @@
+"""The one-pass lookahead, with a rule's own work in the same graph as its pass."""
+
+from collections.abc import Callable, Hashable
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor
+
+from ..tuning.capture import Capture
+from .paired import PairedLookahead
+from .siblings import Spare
+
+T = TypeVar("T")
+
+_RULE = "rule"  # if such a step can't be captured, the pass alone may still be
+
+
+class CapturingLookahead(PairedLookahead):
+    """`Capturing`, in steering/captured/engine.py, describes the methods."""
+
+    _capture: Capture
+
+    def can_capture(self, generated: Tensor) -> bool:
+        """Near a limit on positions, and in a model that changes its rope with the length, a step has other shapes."""
+        is_steady = self._threshold is None and self.prompt.longest + generated.shape[1] < self.room
+        return is_steady and self._capture.takes(self.device, _RULE)
+
+    def last_state(self) -> Tensor:
+        return self._zeros(self.prompt.mask[:, 0]) if self._ends is None else self._ends[:, 0]
+
+    def kept(self, key: Hashable, build: Callable[[], T]) -> T:
+        return self._capture.keep(key, build)
+
+    def captured(self, step: Callable[[Any, Any], T], given: Any, k: int, key: Hashable) -> T:
+        if not k:
+            return self._capture.run(lambda given: step(None, given), given, [], key, _RULE)
+        branches = self._branches_for(len(self.prompt.mask), k)
+        self._reserve(k * len(branches))
+
+        def whole(given: Any) -> tuple[T, Spare]:
+            read = []
+
+            def look(candidates: Tensor) -> tuple[Tensor, Tensor]:
+                states = self._pass(candidates, 0, branches)
+                logits = self.logits(states.flatten(0, 2)).unflatten(0, states.shape[:3])
+                read.append(Spare(candidates, states, logits))
+                return states[:, 0], logits[:, 0]
+
+            return step(look, given), read[0]
+
+        result, self._last = self._capture.run(whole, given, *self._recording(branches, key), _RULE)
+        return result
+
+    def _states(self, generated: Tensor, candidates: Tensor) -> Tensor:
+        """After a step that the host takes over, the candidates that it asks for have mostly been read."""
+        last, count = self._last, candidates.shape[1]
+        if last and self._followed == generated.shape[1] and torch.equal(last.candidates[:, :count], candidates):
+            return last.states[:, 0, :count]
+        return super()._states(generated, candidates)

@@ -1,0 +1,1 @@
+"""The default rule as tensor operations of fixed shapes, which a captured step can hold."""

@@ -1,0 +1,101 @@
+"""The default rule on the device against the one on the host, which tests/steering compares with a plain reference."""
+
+import random
+from collections import Counter
+
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from frh_generate.backends.hf.model.heads import head_for
+from frh_generate.steering.captured.engine import CapturedEngine
+from frh_generate.steering.engine import Engine
+from frh_generate.steering.guidance import Guidance
+
+from ..steering.made_up import LISTS, MadeUp, clustered_rig
+
+STEPS = 48
+KEPT = {}
+PHRASES = [" café", " 猫", " Music", "\n\n", " 7", "`a`", "[a]", " iscafe", " dogs", " toy", " pug", " to", " hound"]
+ASIDE = "<think> tea</think>"
+PROMPTS = [" dogs like", " a flat", " the music", " tea.", " the old dog.", " caf", " Wie geht es dir heute so."]
+
+
+class Capturing(MadeUp):
+    """Its steps run as they are. It counts the kinds of step."""
+
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        self.steps = Counter()
+
+    def can_capture(self, generated):
+        self.generated = generated
+        return generated.shape[1] != 30  # so that every text goes to the host and back
+
+    def is_cheap(self, tokens):
+        return tokens < 8
+
+    def last_state(self):
+        return self.next_state(self.generated)
+
+    def kept(self, key, build):
+        return KEPT[key] if key in KEPT else KEPT.setdefault(key, build())
+
+    def captured(self, step, given, k, key):
+        def look(candidates):
+            states = self(self.generated, candidates)
+            return states, self.logits(states.flatten(0, 1)).unflatten(0, candidates.shape)
+
+        return step(look if k else None, given)
+
+
+@pytest.fixture(scope="module")
+def terms():
+    rig = clustered_rig()
+    space = rig.space
+    others = [space.concept("dog"), space.from_description("rain by the sea"), space.from_description("a sad tone")]
+    return rig, [*map(space.from_words, [*LISTS, ("café", "猫")]), *others]
+
+
+weights = st.sampled_from([-2.0, -1.0, -0.5, 0.5, 1.0, 1.0, 3.0])
+concepts = st.lists(st.tuples(weights, st.integers(0, 8)), min_size=1, max_size=3, unique_by=lambda term: term[1])
+rows = st.lists(st.tuples(concepts, st.sampled_from(PROMPTS)), min_size=1, max_size=2)
+
+
+def compare(terms, rows, k, seed, has_hint, takes_best):
+    """Write with both engines, and return how many steps stayed on the device."""
+    rig, known = terms
+    parts = [[weight * known[number] for weight, number in own] for own, _ in rows]
+    concepts = [sum(rest, first) for first, *rest in parts] + [None] * (seed % 4 == 0)
+    prompts = [rig.tokenizer.encode(prompt) for _, prompt in [*rows, rows[0]]][: len(concepts)]
+    model = Capturing(rig, seed, prompts, PHRASES + [ASIDE] * (seed % 3 == 0))
+    guidance, ends = Guidance(concepts, k, "balanced", 1, has_hint and "the sea"), rig.tokenizer.encode(" to")
+    options = concepts, head_for(concepts[0], rig.model), model, ends, STEPS, False, takes_best
+    host, device = Engine(guidance, *options), CapturedEngine(guidance, *options)
+    generated, chance, stayed = torch.zeros(len(concepts), 0, dtype=torch.long), random.Random(seed), 0
+    aside = rig.tokenizer.encode(ASIDE) * (seed % 3 == 0)
+    for step in range(STEPS):
+        logits = model.next_logits(generated).float()
+        padding = torch.tensor([0 if row and step > 40 else -1 for row in range(len(concepts))])
+        expected, found = (engine.step(logits, generated, padding) for engine in (host, device))
+        stayed += device.runs_ahead
+        if takes_best:  # the host then skips what can't change the best token
+            tokens = expected.scores.argmax(1)
+            assert found.scores.argmax(1).tolist() == tokens.tolist()
+            assert not found.is_read or (found.candidates == tokens[:, None]).any(1).all()
+        else:
+            torch.testing.assert_close(found.scores, expected.scores, atol=1e-3, rtol=0)
+            tokens = torch.tensor([chance.choice([*own, own[0]]) for own in expected.scores.topk(2).indices.tolist()])
+            if 0 <= step - 10 < len(aside):
+                tokens[0] = aside[step - 10]
+        generated = torch.cat([generated, tokens.where(padding < 0, padding)[:, None]], 1)
+    return stayed
+
+
+@settings(max_examples=24)
+@given(rows, st.sampled_from([1, 2, 4]), st.integers(0, 999), st.booleans(), st.booleans())
+def test_every_score_is_the_hosts(terms, rows, k, seed, has_hint, takes_best):
+    stayed = compare(terms, rows, k, seed, has_hint, takes_best)
+    avoids = any(weight < 0 for own, _ in rows for weight, _ in own)
+    assert stayed > 0 if avoids else stayed == STEPS - 1
