@@ -40,6 +40,7 @@ class Lookahead(Reader, Protocol):
     def __call__(self, generated: Tensor, candidates: Tensor) -> Tensor: ...
     def along(self, generated: Tensor, chains: Tensor) -> Tensor: ...
     def logits(self, states: Tensor) -> Tensor: ...
+    def logits_ahead(self, states: Tensor) -> Tensor: ...
     def next_state(self, generated: Tensor) -> Tensor: ...
     def beside(self, prompts: list[list[int]], most: int | None) -> Reader:
         """A view of the same model on other prompts, after which at `most` so many tokens will be generated."""
@@ -69,6 +70,9 @@ class Look(Protocol):
     def logits(self, states: Tensor) -> Tensor:
         """[n, d] to [n, V]."""
 
+    def logits_ahead(self, states: Tensor) -> Tensor:
+        """[B, k, d] to [B, k, V], for what the last call of `states` gave. The next step can then reuse them."""
+
 
 class Decision(NamedTuple):
     scores: Tensor  # [B, V] after guidance
@@ -76,7 +80,7 @@ class Decision(NamedTuple):
     frame_scores: Tensor  # [B, k]
     states: list[Any]  # of the sequences, with what the rule noted for the token to come
     parts: Tensor | None = None  # [B, k, 3]: the nats that the hint, the family and the frames gave each candidate
-    is_read: bool = False  # each row's best token is a candidate, and the lookahead has read them all
+    is_read: bool = False  # each row's best token is a candidate, and any that the lookahead has read are these
 
 
 @dataclass(frozen=True)

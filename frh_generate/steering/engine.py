@@ -132,6 +132,9 @@ class _Look:
     def logits(self, states: Tensor) -> Tensor:
         return self._run(self._lookahead.logits, states)
 
+    def logits_ahead(self, states: Tensor) -> Tensor:
+        return self._run(self._lookahead.logits_ahead, states)
+
     def _run(self, function: Callable[..., Tensor], *tensors: Tensor) -> Tensor:
         with self._precision:
             return function(*(tensor.to(self._lookahead.device) for tensor in tensors)).to(self._device).float()

@@ -56,8 +56,8 @@ def test_the_host_takes_over_at_the_end_of_a_fixed_context(graphs, host_steps):
 
 
 @pytest.mark.filterwarnings("ignore:.*CUDA is not available")
-@pytest.mark.parametrize(("sign", "k", "each"), [(1, 4, []), (1, 1, []), (-1, 4, ["tolist"])])
-def test_a_step_waits_only_to_learn_whether_an_avoided_word_is_at_stake(monkeypatch, sign, k, each):
+@pytest.mark.parametrize(("sign", "k"), [(1, 4), (1, 1), (-1, 4), (-1, 1)])
+def test_no_greedy_step_waits_for_the_device(monkeypatch, sign, k):
     monkeypatch.setattr(capture, "_record", lambda step, _: step)
     monkeypatch.setattr(torch.cuda, "current_stream", lambda _: SimpleNamespace(record_event=lambda: None))
     model, waits = tiny.build(), []
@@ -71,7 +71,7 @@ def test_a_step_waits_only_to_learn_whether_an_avoided_word_is_at_stake(monkeypa
         rig = Rig(model)
         guide = rig.argument("strategy", sign * rig.space.from_words(["zebra crossing"]), k=k, hint="the sea")
         rig.generate(steps=12, eos_token_id=300, logits_processor=[mark], **guide, **STATIC)
-    assert waits[1] and waits[3:] == [each] * 9  # the first step reads the prompts, and sends the tables
+    assert waits[1] and waits[3:] == [[]] * 9  # the first step reads the prompts, and sends the tables
 
 
 def test_a_stopping_criterion_sees_no_step_after_the_end(graphs, rig):

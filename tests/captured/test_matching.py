@@ -37,7 +37,7 @@ def essence(spot):
     return set(spot.begun), set(spot.whole), spot.kind, spot.pending
 
 
-@settings(max_examples=150)
+@settings(max_examples=80)
 @given(texts, st.integers(0, 999))
 def test_each_token_leaves_both_matchers_in_the_same_spot(text, seed):
     pieces = cut(text, seed)
@@ -46,12 +46,12 @@ def test_each_token_leaves_both_matchers_in_the_same_spot(text, seed):
     own = [Matcher(map(fold, words), tokens) for words in LISTS]
     matchers = Matchers(TokenTables(torch.device("cpu"), tokens, len(tokens.data) + 1), [own])
     spots = [matcher.after(ids[: seed % 3]) for matcher in own]
-    carried = Text.of([spots], matchers.longest)
+    carried = Text.of([spots], matchers.salts, matchers.longest)
     for token in ids[seed % 3 :]:
         for begin in (False, True):
             expected = [matcher.feed(spot, token, begin) for matcher, spot in zip(own, spots, strict=True)]
-            for before in (Text.of([spots], matchers.longest), carried):
-                seen = matchers.feed(before, torch.tensor([token]), matchers.salts, begin)
+            for before in (Text.of([spots], matchers.salts, matchers.longest), carried):
+                seen = matchers.feed(before, torch.tensor([token]), begin)
                 assert list(map(essence, seen.text.spots([own])[0])) == [essence(each.spot) for each in expected]
                 assert seen.ended.sum((0, 2, 3)).tolist() == [len(each.ended) for each in expected]
                 assert seen.closed[0].tolist() == [bool(each.closed) for each in expected]

@@ -1,7 +1,6 @@
 """The default rule on the device against the one on the host, which tests/steering compares with a plain reference."""
 
 import random
-from collections import Counter
 
 import pytest
 import torch
@@ -23,11 +22,7 @@ PROMPTS = [" dogs like", " a flat", " the music", " tea.", " the old dog.", " ca
 
 
 class Capturing(MadeUp):
-    """Its steps run as they are. It counts the kinds of step."""
-
-    def __init__(self, *arguments):
-        super().__init__(*arguments)
-        self.steps = Counter()
+    """Its functions run as they are."""
 
     def can_capture(self, generated):
         self.generated = generated
@@ -42,12 +37,15 @@ class Capturing(MadeUp):
     def kept(self, key, build):
         return KEPT[key] if key in KEPT else KEPT.setdefault(key, build())
 
-    def captured(self, step, given, k, key):
+    def captured(self, function, given, key):
+        return function(given)
+
+    def around_pass(self, function, given, k, key):
         def look(candidates):
             states = self(self.generated, candidates)
-            return states, self.logits(states.flatten(0, 1)).unflatten(0, candidates.shape)
+            return states, self.logits_ahead(states)
 
-        return step(look if k else None, given)
+        return function(look, given)
 
 
 @pytest.fixture(scope="module")
@@ -83,7 +81,7 @@ def compare(terms, rows, k, seed, has_hint, takes_best):
         if takes_best:  # the host then skips what can't change the best token
             tokens = expected.scores.argmax(1)
             assert found.scores.argmax(1).tolist() == tokens.tolist()
-            assert not found.is_read or (found.candidates == tokens[:, None]).any(1).all()
+            assert not found.is_read or (found.candidates == tokens.where(padding < 0, padding)[:, None]).any(1).all()
         else:
             torch.testing.assert_close(found.scores, expected.scores, atol=1e-3, rtol=0)
             tokens = torch.tensor([chance.choice([*own, own[0]]) for own in expected.scores.topk(2).indices.tolist()])

@@ -80,5 +80,8 @@ class MadeUp:
     def along(self, generated, chains):
         return self._states(generated, [[row[: n + 1] for n in range(len(row))] for row in chains.tolist()])
 
+    def logits_ahead(self, states):
+        return self.logits(states.flatten(0, 1)).unflatten(0, states.shape[:2])
+
     def logits(self, states):
         return torch.tensor(np.array([self.table[state[:4].tobytes()] for state in states.numpy()]))

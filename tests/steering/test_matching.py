@@ -64,6 +64,9 @@ class Insistent:
     def along(self, generated, chains):
         return self._states([generated[0].tolist() + chains[0, : n + 1].tolist() for n in range(chains.shape[1])])
 
+    def logits_ahead(self, states):
+        return self.logits(states[0])[None]
+
     def logits(self, states):
         return torch.stack([self.next_logits(self.texts[int(state[0])]) for state in states])
 

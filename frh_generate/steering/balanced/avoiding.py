@@ -95,9 +95,11 @@ def leading_to_words(
                 found[row, token] = spot.whole[0]
             elif token >= 0 and token not in ends and avoided.is_at_risk(spot):
                 chains.append(_Chain(row, place, avoided, spot, [token]))
-    read = hidden[[chain.row for chain in chains], [chain.place for chain in chains]]
+    if not chains:
+        return found
+    logits = look.logits_ahead(hidden)[[chain.row for chain in chains], [chain.place for chain in chains]]
     while chains:
-        chances, tokens = look.logits(read).softmax(1).max(1)
+        chances, tokens = logits.softmax(1).max(1)
         followed = []
         for chain, chance, token in zip(chains, chances.tolist(), tokens.tolist(), strict=True):
             seen = chain.avoided.matcher.feed(chain.spot, token, begin=bool(chain.spot.pending))
@@ -109,7 +111,7 @@ def leading_to_words(
                 else:
                     followed.append(_Chain(chain.row, 0, chain.avoided, seen.spot, [*chain.tokens, token]))
         if chains := followed:
-            read = _read(chains, len(states), look, hidden.device)
+            logits = look.logits(_read(chains, len(states), look, hidden.device))
     return found
 
 

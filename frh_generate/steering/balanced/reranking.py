@@ -54,8 +54,7 @@ def read_ahead(
     frame_scores, gains = tables.tensor(read).float().unbind(2)
     alert = [state if state and state.alert else None for state in states]
     if any(state and state.avoided for state in alert):
-        chances = look.logits(hidden.flatten(0, 1)).softmax(1).unflatten(0, candidates.shape)
-        gains = gains + way_clear(chances, suspects(alert, tables))
+        gains = gains + way_clear(look.logits_ahead(hidden).softmax(2), suspects(alert, tables))
     return Reading(frame_scores, gains)
 
 

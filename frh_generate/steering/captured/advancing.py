@@ -6,17 +6,22 @@ from torch import Tensor
 from ..balanced.dose import GAP, OVERDUE
 from ..balanced.lexis import NEAR_FROM, NEAR_FULL
 from ..balanced.state import SIGN
+from .matching import Seen
 from .rows import Rows
 from .tables import GuideTables
-from .words import STRICT
+from .words import STRICT, Sequels
 
 
-def advanced(rows: Rows, tokens: Tensor, tables: GuideTables, salts: Tensor) -> Rows:
-    """The rows after their `tokens` [B], which are -1 before the first."""
-    has_token, tokens = tokens >= 0, tokens.clamp(min=0)
+def after_tokens(tables: GuideTables, given: tuple[Rows, Tensor]) -> Rows:
+    rows, tokens = given
+    seen, sequels = tables.words.matchers.feed(rows.text, tokens), tables.words.sequels(rows.text)
+    return advanced(tables, rows, tokens, seen, sequels)
+
+
+def advanced(tables: GuideTables, rows: Rows, tokens: Tensor, seen: Seen, sequels: Sequels) -> Rows:
+    """The rows after their `tokens` [B]. `seen` is what the matchers make of those, and `sequels` come before them."""
     closer, tail = tables.vocabulary.asides.after(rows.closer, rows.tail, tokens)
-    rows = _after(rows, tokens, tables, salts).where(has_token & (rows.closer == 0), rows)
-    return rows._replace(closer=closer, tail=tail).where(has_token, rows)
+    return _after(tables, rows, tokens, seen, sequels).where(rows.closer == 0, rows)._replace(closer=closer, tail=tail)
 
 
 def dosed(rows: Rows, is_on: Tensor, states: Tensor, tables: GuideTables) -> Rows:
@@ -24,17 +29,16 @@ def dosed(rows: Rows, is_on: Tensor, states: Tensor, tables: GuideTables) -> Row
     mentions = rows.mentions
     if tables.k > 1:
         shown = (tables.deviations(states[:, None])[:, 0, :, 0] - NEAR_FROM) / (NEAR_FULL - NEAR_FROM)
-        mentions = mentions.maximum(SIGN * shown.clamp(0, 1) * (tables.toward > 0).any(1, keepdim=True))
+        mentions = mentions.maximum(SIGN * shown.clamp(0, 1) * tables.wants[:, None])
     totals = rows.totals + mentions
     debts = (rows.debts - tables.toward.clamp(min=1) / (2 * GAP)).maximum((totals < 1).double() * (1 - OVERDUE) / 2)
     paid = rows._replace(debts=(debts + mentions).clamp(max=1), totals=totals, is_booked=torch.zeros_like(is_on))
     return paid.where(is_on & rows.is_booked, rows)
 
 
-def _after(rows: Rows, tokens: Tensor, tables: GuideTables, salts: Tensor) -> Rows:
+def _after(tables: GuideTables, rows: Rows, tokens: Tensor, seen: Seen, sequels: Sequels) -> Rows:
     words, vocabulary = tables.words, tables.vocabulary
-    seen, sequels = words.matchers.feed(rows.text, tokens, salts), words.sequels(rows.text, salts)
-    near, own = tables.nearness(tokens), words.ended_terms(seen, salts, tables.terms).double()
+    near, own = tables.nearness(tokens), words.ended_terms(seen, tables.terms).double()
     is_chosen = tokens == rows.choice
     is_led = is_chosen | (rows.is_led & (sequels.is_real & (sequels.tokens == tokens[:, None])).any(1))
 
@@ -57,5 +61,4 @@ def _after(rows: Rows, tokens: Tensor, tables: GuideTables, salts: Tensor) -> Ro
         in_steered=in_steered,
         is_led=is_led,
         forced=(own.maximum(near) * tables.toward.clamp(max=1)).amax(1) * is_led,
-        choice=torch.full_like(tokens, -1),
     )

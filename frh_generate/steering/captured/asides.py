@@ -22,7 +22,7 @@ class Asides(Constants):
 
     def after(self, closer: Tensor, tail: Tensor, tokens: Tensor) -> tuple[Tensor, Tensor]:
         """The awaited `closer` [B] and the last bytes `tail` [B, TAIL] after `tokens`, which end at most one tag."""
-        data = torch.cat([tail, self._characters.bytes[tokens].long()], 1)
+        data = torch.cat([tail, self._characters.bytes[tokens]], 1)
         is_there = ((data.unfold(1, TAIL, 1)[:, :, None] == self._tags) | (self._tags < 0)).all(3)
         is_there = is_there & (self._before == closer[:, None, None])  # [B, place, tag]
         is_found, first = is_there.flatten(1).int().max(1)

@@ -7,8 +7,10 @@ from typing import Any, Protocol, TypeVar
 import torch
 from torch import Tensor
 
-from ..base import Decision, Lookahead
+from ..base import Decision, Lookahead, Steering
 from ..engine import Engine
+from ..later import Later
+from .advancing import after_tokens
 from .rows import Rows
 from .step import Decided, Given, Pass, decide
 from .tables import GuideTables
@@ -18,9 +20,13 @@ T = TypeVar("T")
 
 
 class Capturing(Lookahead, Protocol):
-    """A lookahead that can capture a function together with its own pass."""
+    """A lookahead that captures a rule's functions as well as its own pass. Those of the same `key` are the same."""
 
     def can_capture(self, generated: Tensor) -> bool: ...
+    def captured(self, function: Callable[[Any], T], given: Any, key: Hashable) -> T: ...
+    def around_pass(self, function: Callable[[Pass, Any], T], given: Any, k: int, key: Hashable) -> T:
+        """The same, for a function that reads `k` candidates once."""
+
     def is_cheap(self, tokens: int) -> bool:
         """Whether a pass over so many candidates takes about as long as one over a single token."""
 
@@ -30,16 +36,13 @@ class Capturing(Lookahead, Protocol):
     def kept(self, key: Hashable, build: Callable[[], T]) -> T:
         """What `build` gave for this key, perhaps in an earlier call."""
 
-    def captured(self, step: Callable[[Pass | None, Given], Decided], given: Given, k: int, key: Hashable) -> Decided:
-        """`step`, with a pass over `k` candidates unless that is 0. Steps with the same `key` are the same."""
-
 
 class CapturedEngine(Engine):
-    """It never waits for the device under greedy decoding toward concepts. Otherwise it reads what each step needs."""
+    """It is shown each step once, in order."""
 
     lookahead: Capturing
-    _tables: GuideTables | None = None
-    _rows: Rows | None = None  # as the last step left them, if that ran on the device
+    _tables: GuideTables  # from the first step on
+    _rows: Rows | None = None  # the sequences' states, while the device has them
     _needs_hint = False
 
     @property
@@ -47,64 +50,60 @@ class CapturedEngine(Engine):
         return self._rows is not None
 
     def step(self, scores: Tensor, generated: Tensor, padding: Tensor | None = None) -> Decision:
+        if self._rows and not self._takes_best:
+            given = self._rows, generated[:, -1]
+            self._rows = self.lookahead.captured(partial(after_tokens, self._tables), given, self._tables)
         is_together = scores.device == self.lookahead.device == self._head.whitening.root.device
-        if is_together and self.lookahead.can_capture(generated):
-            tables, given = self._given(scores, generated, padding)
-            if decision := self._on_device(tables, given, generated):
-                return decision
-        if self._rows and self._tables and generated.shape[1]:
-            self._decided = {generated.shape[1] - 1: self._rows.states(self._tables)}
-        self._rows = None
-        return super().step(scores, generated, padding)
+        can_capture = is_together and self.lookahead.can_capture(generated)
+        if can_capture and (decided := self._on_device(self._given(scores, generated, padding), generated)):
+            self._rows, frame_scores = decided.rows, torch.zeros_like(decided.candidates, dtype=torch.float32)
+            return Decision(decided.scores, decided.candidates, frame_scores, [], is_read=self._takes_best)
+        decision, self._rows = super().step(scores, generated, padding), None
+        return decision
 
-    def _given(self, scores: Tensor, generated: Tensor, padding: Tensor | None) -> tuple[GuideTables, Given]:
-        length = generated.shape[1]
-        if self._rows is None or self._tables is None:
-            states = self._decided[length - 1] if length else self._states(self._steering_for(scores), generated)
+    def _states(self, steering: Steering, generated: Tensor) -> list[Any]:
+        return self._rows.states(self._tables) if self._rows else super()._states(steering, generated)
+
+    def _given(self, scores: Tensor, generated: Tensor, padding: Tensor | None) -> Given:
+        if self._rows is None:
+            states = self._states(self._steering_for(scores), generated)
             inner = [state.inner for state in states]
-            self._tables = self._tables or self._compiled([state and state.guide for state in inner], scores)
+            if not generated.shape[1]:
+                self._tables = self._compiled([state and state.guide for state in inner], scores)
             self._rows = Rows.of(states, self._tables)
             self._needs_hint = any(state and (state.alert or any(state.guide.toward)) for state in inner)
         none = torch.full((len(scores),), -1, device=scores.device)
-        return self._tables, Given(
-            rows=self._rows,
-            tokens=generated[:, -1] if length else none,
-            scores=scores.float(),
-            states=self.lookahead.last_state().float(),
-            padding=none if padding is None else padding,
-            is_last=torch.full((), length + 1 == self._limit, device=scores.device),
-            has_hint=none >= 0,
-            branches=None,
-        )
+        is_last = torch.full((), generated.shape[1] + 1 == self._limit, device=scores.device)
+        hidden = self.lookahead.last_state().float()
+        return Given(self._rows, scores.float(), hidden, none if padding is None else padding, is_last, none >= 0)
 
-    def _on_device(self, tables: GuideTables, given: Given, generated: Tensor) -> Decision | None:
-        """Run the step with what it is likely to need, and again if it needed more. None if it needs the host."""
-        avoids, k = tables.words.avoids, tables.k
-        # A pass over the candidates is wasted if a sampled token is none of them, and is dear in a large batch.
-        looks = k > 1 and tables.takes_best and (not avoids or self.lookahead.is_cheap(k * len(generated)))
-        is_certain = not avoids and (looks or k == 1)
-        reads_hint = is_certain or self._needs_hint
+    def _on_device(self, given: Given, generated: Tensor) -> Decided | None:
+        """None if the step needs the host."""
+        lookahead, tables = self.lookahead, self._tables
+        given = self._with_hint(given, generated)
+        if tables.takes_best and not tables.words.avoids:  # one pass always settles it
+            return lookahead.around_pass(partial(decide, tables), given, tables.k, tables)
         while True:
-            given = self._with_hint(given, generated, reads_hint)
-            decided = self.lookahead.captured(partial(decide, tables), given, k * looks, tables)
-            if is_certain:
-                break
-            self._needs_hint, needs_look, needs_host = decided.needs.tolist()
-            if self._needs_hint and not reads_hint:
-                reads_hint = True
+            decided = lookahead.captured(partial(decide, tables, None), given, tables)
+            needs, states = Later(decided.needs), None
+            if tables.takes_best and not given.ahead and lookahead.is_cheap(decided.candidates.numel()):
+                states = lookahead(generated, decided.candidates)  # the device reads them while the news travels
+            needs_hint, needs_look, needs_host = needs.get()
+            had_hint, self._needs_hint = self._needs_hint, needs_hint
+            if needs_hint and not had_hint:
+                given = self._with_hint(given, generated)
             elif needs_host:
                 return None
-            elif needs_look and not looks:
-                looks = True
+            elif needs_look and not given.ahead:
+                states = lookahead(generated, decided.candidates) if states is None else states
+                given = given._replace(ahead=(states, lookahead.logits_ahead(states)))
             else:
-                break
-        self._rows, frame_scores = decided.rows, torch.zeros_like(decided.candidates, dtype=torch.float32)
-        return Decision(decided.scores, decided.candidates, frame_scores, [], is_read=looks and tables.takes_best)
+                return decided
 
-    def _with_hint(self, given: Given, generated: Tensor, reads: bool) -> Given:
-        if self._branch is None or given.branches:
+    def _with_hint(self, given: Given, generated: Tensor) -> Given:
+        if self._branch is None:
             return given
-        hinted = self._branch.read(generated, [True] * len(generated)) if reads else None
+        hinted = self._branch.read(generated, [True] * len(generated)) if self._needs_hint else None
         has_hint = torch.tensor(self._branch.rows).to(generated.device, non_blocking=generated.is_cuda)
         return given._replace(has_hint=has_hint, branches=hinted and (hinted.plain, hinted.hinted))
 

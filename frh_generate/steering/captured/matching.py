@@ -22,6 +22,11 @@ class Seen(NamedTuple):
     ended: Tensor  # [R, S, L, W]: which of those are words
     closed: Tensor  # [R, S]: a word is now certain not to be the start of a longer one
 
+    def picked(self, places: Tensor) -> "Seen":
+        """Of each row's k candidates, the one at `places` [B, 1]."""
+        rows = torch.arange(0, len(self.keys), len(self.keys) // len(places), device=places.device) + places[:, 0]
+        return Seen(Text(*(part[rows] for part in self.text)), self.keys[rows], self.ended[rows], self.closed[rows])
+
 
 class Matchers(Constants):
     """`rows` has S matchers for each row of a batch, or for all rows. One table holds them all, each under a salt."""
@@ -30,7 +35,7 @@ class Matchers(Constants):
         super().__init__(device := vocabulary.device)
         self.characters, self._english, self.rows = vocabulary.characters, vocabulary.english, rows
         self._numbers = {matcher: n for n, matcher in enumerate(dict.fromkeys(m for row in rows for m in row))}
-        self.salts = torch.stack([wrapped(map(self.salt, row)) for row in rows])  # [·, S]
+        self.salts = [list(map(self.salt, row)) for row in rows]
         lists = [(list(matcher.words), wrapped([self.salt(matcher)])) for matcher in self._numbers if matcher]
         self._words = Multimap(device, torch.cat([keys_of(words) + salt for words, salt in lists]))
         self._starts = Multimap(device, torch.cat([keys_of_starts(words) + salt for words, salt in lists]))
@@ -45,10 +50,10 @@ class Matchers(Constants):
     def salt(self, matcher: Matcher | None) -> int:
         return self._numbers[matcher] * _SALT
 
-    def feed(self, text: Text, tokens: Tensor, salts: Tensor, begin: bool = True) -> Seen:
-        """Read `tokens` [R] with the matchers of `salts` [R, S]. Without `begin`, only begun words are followed."""
+    def feed(self, text: Text, tokens: Tensor, begin: bool = True) -> Seen:
+        """Read `tokens` [R]. Without `begin`, only the words that are already begun are followed."""
         new = self.characters.read(tokens, text.pending, text.kind, text.symbols[:, -1] == _SPACE)
-        size, is_special = text.symbols.shape[1], self.characters.is_special[tokens, None]
+        size, salts, is_special = text.symbols.shape[1], text.salts, new.is_special
         symbols, edges = torch.cat([text.symbols, new.symbols], 1), torch.cat([text.edges, new.edges], 1)
         fresh = (new.begins & begin)[:, None].expand(-1, salts.shape[1], -1)
         begun = torch.cat([F.pad(text.begun, (LONGEST_WORD, 0)), fresh], 2)
@@ -80,6 +85,7 @@ class Matchers(Constants):
             is_glued = after_function_word.gather(1, last) & (runs.gather(1, last) == runs.gather(1, last[:, -1:]))
             begun = begun | ((is_glued & ~is_special)[:, None] & ~self._words.has(salted))
         after = Text(
+            salts=salts,
             symbols=symbols.gather(1, window),
             edges=edges.gather(1, window),
             kind=new.kind,

@@ -9,22 +9,23 @@ from ..balanced.pushing import FINISH, GLUE, PUSH, REPEAT, pulls
 from ..balanced.repeats import GRACE, LONGEST, MEMORY, RECENT
 from .rows import Rows
 from .tables import GuideTables
+from .words import Sequels
 
 
 def pushes(
     rows: Rows,
     due: Tensor,
+    sequels: Sequels,
     wishes: Tensor,
     is_exact: Tensor,
     reads_hint: Tensor,
     hinted: Tensor | None,
     tables: GuideTables,
-    salts: Tensor,
 ) -> Tensor:
     """[B, V] nats, as in `balanced.pushing`. `due` [B, P] is each term's pressure."""
     text, vocabulary = rows.text, tables.vocabulary
     is_pushed = ~is_exact[:, None] & (tables.is_spelt | ~reads_hint[:, None])
-    pressure, sequels = due * is_pushed, tables.words.sequels(text, salts)
+    pressure = due * is_pushed
     counts = sequels.is_real & is_pushed.gather(1, sequels.terms)
     own, weight = pressure.gather(1, sequels.terms), tables.toward.expand_as(due).gather(1, sequels.terms)
     is_firm = rows.is_led[:, None] | (sequels.is_readable & (sequels.places > 1))

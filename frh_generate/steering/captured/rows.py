@@ -41,7 +41,7 @@ class Rows(NamedTuple):
     in_steered: Tensor
     is_led: Tensor
     forced: Tensor
-    choice: Tensor  # -1 for none
+    choice: Tensor  # -1 for none. It is set by a step, for the token that follows.
     closer: Tensor
     tail: Tensor  # [B, TAIL], after -1s
 
@@ -55,7 +55,7 @@ class Rows(NamedTuple):
         types = dict.fromkeys(("debts", "totals", "mentions", "forced"), torch.float64)
         tensors = (torch.tensor(column, dtype=types.get(name)) for name, column in columns.items())
         is_async = tables.device.type == "cuda"
-        here = cls(Text.of(spots, matchers.longest), *tensors)
+        here = cls(Text.of(spots, matchers.salts * (len(states) // len(matchers.salts)), matchers.longest), *tensors)
         return tree_map(lambda tensor: tensor.to(tables.device, non_blocking=is_async), here)
 
     def states(self, tables: GuideTables) -> list[Guarded]:
@@ -74,18 +74,17 @@ class Rows(NamedTuple):
 
 
 def _values(outer: Guarded, state: State, terms: int) -> dict[str, Any]:
-    booked = state.booked if outer.closer else None  # outside an aside, the step that has passed has settled it
-    dose, mentions = booked or (state.dose, [])
+    dose, mentions = state.booked or (state.dose, [])
     by_term = {"debts": dose.debts, "totals": dose.totals, "mentions": mentions}
     return {
         **{name: getattr(state, name) for name in (*_AS_THEY_ARE, "forced")},
         **{name: [*values, *[0.0] * (terms - len(values))] for name, values in by_term.items()},
         **state.code._asdict(),
         "is_guided": outer.inner is not None,
-        "is_booked": booked is not None,
+        "is_booked": state.booked is not None,
         "recent": [-1] * (MEMORY - len(state.recent)) + list(state.recent),
         "steered": [False] * (MEMORY - len(state.steered)) + list(state.steered),
-        "choice": -1 if state.choice is None else state.choice,
+        "choice": -1,
         "closer": CLOSERS.index(outer.closer),
         "tail": padded_bytes(outer.tail, TAIL),
     }
@@ -106,7 +105,6 @@ def _state(row: Any, guide: Any) -> Guarded:
         code=Code(row.ticks, row.depth),
         recent=tuple(row.recent[first:]),
         steered=tuple(row.steered[first:]),
-        choice=None if row.choice < 0 else row.choice,
         booked=(dose, mentions) if row.is_booked else None,
         **{name: getattr(row, name) for name in (*_AS_THEY_ARE, "forced")},
     )

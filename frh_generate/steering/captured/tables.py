@@ -37,6 +37,7 @@ class GuideTables(Constants):
         self.is_tone, self.is_spelt = table(lambda guide: guide.is_tone) > 0, table(lambda guide: guide.is_spelt) > 0
         self.worth = table(lambda guide: guide.worth)
         self.firmness = (self.toward + self.away).amax(1).clamp(max=1)  # [·]
+        self.wants, self.near_avoided = (self.toward > 0).any(1), (self.away.float()[:, :, None] * self.near).amax(1)
         self.bans = torch.tensor([bool(guide.banned) for guide in guides])
         light = max(len(self.words.matchers.rows[0]) - LIGHT, 0)
         self.light = table(lambda guide: [away for away, _ in guide.discouraged], light).float()

@@ -9,12 +9,13 @@ from torch import Tensor
 
 from ..text.matcher import LONGEST_WORD, Matcher, Spot
 from .characters import KINDS, PENDING
-from .constants import keys_of, symbols_of
+from .constants import keys_of, symbols_of, wrapped
 
 
 class Text(NamedTuple):
     """R texts, each read by S matchers. W is the length of the longest word that any of them has."""
 
+    salts: Tensor  # [R, S]: which matchers those are
     symbols: Tensor  # [R, LONGEST_WORD + W]: the text's end
     edges: Tensor  # the same shape: a word can end before this symbol
     kind: Tensor  # [R]
@@ -24,9 +25,9 @@ class Text(NamedTuple):
     whole: Tensor  # [R, S]: the text ends in a word
 
     @classmethod
-    def of(cls, rows: Sequence[Sequence[Spot]], longest: int) -> "Text":
+    def of(cls, rows: Sequence[Sequence[Spot]], salts: Sequence[Sequence[int]], longest: int) -> "Text":
         """A row's first spot says how its text ends."""
-        return cls(*map(torch.stack, zip(*(_row(spots, longest) for spots in rows), strict=True)))
+        return cls(*map(torch.stack, zip(*(_row(*row, longest) for row in zip(rows, salts, strict=True)), strict=True)))
 
     def spots(self, matchers: Sequence[Sequence[Matcher | None]]) -> list[list[Spot]]:
         return list(map(_spots, map(Text._make, zip(*(part.tolist() for part in self), strict=True)), matchers))
@@ -48,12 +49,13 @@ def padded_bytes(data: bytes, size: int) -> list[int]:
     return [-1] * (size - len(data)) + list(data)
 
 
-def _row(spots: Sequence[Spot], longest: int) -> Text:
+def _row(spots: Sequence[Spot], salts: Sequence[int], longest: int) -> Text:
     size = LONGEST_WORD + longest
     runs = [run[-size:] for spot in spots for run in (spot.letters, *(lead + start for start, lead in spot.begun))]
     text, edges = max(runs, key=len), set(map(len, runs))
     starts = [{len(start) for start, _ in spot.begun} for spot in spots]
     return Text(
+        salts=wrapped(salts),
         symbols=F.pad(symbols_of(text), (size - len(text), 0)),
         edges=torch.tensor([length in edges for length in range(size, 0, -1)]),
         kind=torch.tensor(KINDS.index(spots[0].kind)),

@@ -6,7 +6,7 @@ from torch import Tensor
 
 from ...head.tokens import Tokens
 from ..balanced.pushing import IN_WORD
-from ..balanced.state import STRUCTURE
+from ..balanced.state import STRUCTURE, Code
 from ..text.index import index_of
 from .asides import Asides
 from .characters import KINDS, Characters
@@ -29,7 +29,7 @@ class TokenTables(Constants):
             return F.pad(values, (0, width - len(values)))
 
         self.ticks, self.opened = count(b"`"), count(b"{[") - count(b"}]")
-        self.is_digit = torch.tensor([text.strip()[:1].isdigit() for text in data])
+        self.is_exact = torch.tensor([Code().after(text).is_open or text.strip()[:1].isdigit() for text in data])
         self.is_structure = torch.tensor([bool(STRUCTURE.search(text)) for text in data])
         self.newlines = torch.tensor([len(text) - len(text.rstrip(b"\n")) for text in data])  # at its end
         self.starts_word, none = wide(index.starts_word), torch.zeros(0, dtype=torch.bool)

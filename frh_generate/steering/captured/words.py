@@ -34,7 +34,7 @@ class Sequels(NamedTuple):
 
 
 class Words(Constants):
-    """`guides` has one for each row of a batch, or one for all. Methods take each text's `salts` [R, S]."""
+    """`guides` has one for each row of a batch, or one for all."""
 
     def __init__(self, vocabulary: TokenTables, guides: Sequence[Guide], width: int) -> None:
         super().__init__(device := vocabulary.device)
@@ -68,15 +68,15 @@ class Words(Constants):
         self._first_bytes = Multimap(device, _keys(first_bytes))
         self._harmless = Multimap(device, _keys([(word, salt) for g, salt in salts.items() for word in g.harmless]))
 
-    def ended_terms(self, seen: Seen, salts: Tensor, terms: int) -> Tensor:
+    def ended_terms(self, seen: Seen, terms: int) -> Tensor:
         """[R, P]: whether the token ended one of each term's words."""
-        found, is_real = self._terms.get(seen.keys + salts[:, WANTED, None, None])
+        found, is_real = self._terms.get(seen.keys + seen.text.salts[:, WANTED, None, None])
         found = found.where(is_real & seen.ended[:, WANTED, :, :, None], -1).flatten(1)
         return (found[:, None] == torch.arange(terms, device=found.device)[:, None]).any(2)
 
-    def sequels(self, text: Text, salts: Tensor) -> Sequels:
+    def sequels(self, text: Text) -> Sequels:
         """As `Guide.sequels`. The last of the starts that are tried is the empty one."""
-        keys = F.pad(text.keys, (0, 1)) + (salts[:, WANTED] + self._pending_keys(text))[:, None]
+        keys = F.pad(text.keys, (0, 1)) + (text.salts[:, WANTED] + self._pending_keys(text))[:, None]
         is_tried = torch.cat([text.bare[:, WANTED], (text.is_pending | (text.kind == _SPACE))[:, None]], 1)
         has_any, longest = (is_tried & self._sequels.has(keys)).int().max(1, keepdim=True)
         values, is_real = self._sequels.get(keys.gather(1, longest)[:, 0])
@@ -84,21 +84,21 @@ class Words(Constants):
         tokens, terms, places = values[:, :, :3].long().unbind(2)
         return Sequels(is_real, tokens, terms, places, values[:, :, 3], is_readable)
 
-    def suspects(self, text: Text, salts: Tensor) -> Tensor:
+    def suspects(self, text: Text) -> Tensor:
         """[R, S - 1, V]: the tokens that might finish an avoided word, after a text with no pending bytes."""
-        tokens, is_real = self._finishing.get(text.keys[:, None] + salts[:, BANNED:, None])
+        tokens, is_real = self._finishing.get(text.keys[:, None] + text.salts[:, BANNED:, None])
         is_real = is_real & text.begun[:, BANNED:, :, None]
         marks = F.pad(self.always.expand(len(tokens), -1, -1), (1, 0))  # the first column takes what isn't real
         return marks.scatter(2, ((tokens + 1) * is_real).flatten(2), True)[:, :, 1:]
 
-    def is_at_risk(self, text: Text, salts: Tensor) -> Tensor:
+    def is_at_risk(self, text: Text) -> Tensor:
         """[R, S], as `Avoided.is_at_risk`."""
-        may_begin = self._first_bytes.has(self._pending_keys(text)[:, None] + salts)
+        may_begin = self._first_bytes.has(self._pending_keys(text)[:, None] + text.salts)
         return may_begin.where(text.is_pending[:, None], text.whole | text.bare.any(2))
 
-    def is_harmful(self, text: Text, salts: Tensor) -> Tensor:
+    def is_harmful(self, text: Text) -> Tensor:
         """[R, S]: whether the text ends in a start that isn't one of the guide's harmless function words."""
-        return (text.bare & ~self._harmless.has(text.keys + salts[:, WANTED, None])[:, None]).any(2)
+        return (text.bare & ~self._harmless.has(text.keys + text.salts[:, WANTED, None])[:, None]).any(2)
 
     def _pending_keys(self, text: Text) -> Tensor:
         return ((text.pending + 1) * self._bases).sum(1)

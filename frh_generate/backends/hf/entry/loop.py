@@ -7,6 +7,7 @@ from torch import Tensor
 from transformers import LogitsProcessorList, StoppingCriteriaList
 
 from ....steering.engine import Engine
+from ....steering.later import Later
 from ....steering.trace import Recorder
 from ..generation.call import Call
 from ..generation.handover import as_output
@@ -25,21 +26,6 @@ class Endings(StoppingCriteriaList):
         self.lengths = self.lengths + (~self.ended).expand_as(stops).to(stops.device)
         self.ended = self.ended | stops
         return self.ended
-
-
-class _LateNews:
-    """Tells whether all rows had ended one step ago, which the host can learn without waiting for this step."""
-
-    _pending: tuple[Tensor, Any] | None = None
-
-    def send(self, ended: Tensor) -> None:
-        flag = ended.all().to("cpu", non_blocking=ended.is_cuda)
-        self._pending = flag, torch.cuda.current_stream(ended.device).record_event() if ended.is_cuda else None
-
-    def all_had_ended(self) -> bool:
-        if self._pending and self._pending[1]:
-            self._pending[1].synchronize()
-        return bool(self._pending and self._pending[0])
 
 
 def decode(
@@ -65,7 +51,7 @@ def decode(
     # after an early end, so this is only for calls that show nothing of that step.
     observed = call.streamer is not None or config.return_dict_in_generate or lookahead.has_position_limit
     may_run_ahead = lookahead.is_captured and not (observed or config.do_sample or late)
-    late_news = _LateNews()
+    had_ended: Later | None = None  # whether all rows had, one step ago
     try:
         while True:
             logits = logits.to(ids.device, torch.float32, copy=True)
@@ -87,7 +73,7 @@ def decode(
                 tokens = decision.candidates.gather(1, best)[:, 0]
             if padding is not None:
                 tokens = tokens.where(padding < 0, padding)
-            if late_news.all_had_ended():
+            if had_ended and had_ended.get():
                 break
             ids = torch.cat([ids, tokens[:, None]], 1)
             if call.streamer is not None:
@@ -95,7 +81,7 @@ def decode(
 
             ended = endings(ids, all_scores)
             if runs_ahead:
-                late_news.send(ended)
+                had_ended = Later(ended.all())
             if ids.shape[1] >= call.max_length if runs_ahead else ended.all():
                 break
             if pads_ended_rows:

@@ -31,9 +31,10 @@ class CapturingLookahead(PairedLookahead):
     def kept(self, key: Hashable, build: Callable[[], T]) -> T:
         return self._capture.keep(key, build)
 
-    def captured(self, step: Callable[[Any, Any], T], given: Any, k: int, key: Hashable) -> T:
-        if not k:
-            return self._capture.run(lambda given: step(None, given), given, [], key, _RULE)
+    def captured(self, function: Callable[[Any], T], given: Any, key: Hashable) -> T:
+        return self._capture.run(function, given, [], key, _RULE)
+
+    def around_pass(self, function: Callable[[Any, Any], T], given: Any, k: int, key: Hashable) -> T:
         branches = self._branches_for(len(self.prompt.mask), k)
         self._reserve(k * len(branches))
 
@@ -46,7 +47,7 @@ class CapturingLookahead(PairedLookahead):
                 read.append(Spare(candidates, states, logits))
                 return states[:, 0], logits[:, 0]
 
-            return step(look, given), read[0]
+            return function(look, given), read[0]
 
         result, self._last = self._capture.run(whole, given, *self._recording(branches, key), _RULE)
         return result

@@ -67,6 +67,10 @@ class Lookahead:
         """[n, d] to [n, V]."""
         return self.model.get_output_embeddings()(states.to(self.model.dtype))
 
+    def logits_ahead(self, states: Tensor) -> Tensor:
+        """[B, k, d] to [B, k, V], for the states that the last call gave."""
+        return self.logits(states.flatten(0, -2)).unflatten(0, states.shape[:-1])
+
     def reorder(self, parents: Tensor) -> None:
         """Let each row continue the text of row `parents[row]`, as beam search does."""
         self.prompt = self.prompt.rows(parents)

@@ -104,10 +104,18 @@ class SiblingLookahead(Lookahead):
             return super().logits(states)
         return self._split.logits(states.to(self._dtype))
 
+    def logits_ahead(self, states: Tensor) -> Tensor:
+        if self._last is None or self._limit is not None:  # the last position's candidates aren't in the spare slots
+            return super().logits_ahead(states)
+        if self._last.logits is None:
+            self._last = self._last._replace(logits=super().logits_ahead(self._last.states))
+        assert self._last.logits is not None
+        return self._last.logits[:, 0, : states.shape[1]]
+
     def _all_logits(self) -> Tensor:
         if self._next is None:
             assert self._ends is not None
-            self._next = self.logits(self._ends.flatten(0, 1)).unflatten(0, self._ends.shape[:2])
+            self._next = super().logits_ahead(self._ends)
         return self._next
 
     def _follow(self, generated: Tensor) -> None:
