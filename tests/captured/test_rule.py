@@ -4,7 +4,7 @@ import random
 
 import pytest
 import torch
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from frh_generate.backends.hf.model.heads import head_for
@@ -92,6 +92,7 @@ def compare(terms, rows, k, seed, has_hint, takes_best):
 
 
 @settings(max_examples=24)
+@example([([(3.0, 2), (0.5, 0)], " tea."), ([(-1.0, 2), (3.0, 0), (-2.0, 1)], " dogs like")], 1, 393, True, False)
 @given(rows, st.sampled_from([1, 2, 4]), st.integers(0, 999), st.booleans(), st.booleans())
 def test_every_score_is_the_hosts(terms, rows, k, seed, has_hint, takes_best):
     stayed = compare(terms, rows, k, seed, has_hint, takes_best)

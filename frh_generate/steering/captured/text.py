@@ -77,5 +77,7 @@ def _spots(row: Text, matchers: Sequence[Matcher | None]) -> list[Spot]:
     for matcher, flags, is_whole in zip(matchers, row.begun, row.whole, strict=True):
         begun = tuple((text[i:], run_before(i, i)) for i, is_begun in enumerate(flags, LONGEST_WORD) if is_begun)
         whole = matcher.whole(begun) if matcher and is_whole else ()
-        spots.append(Spot(begun, whole, KINDS[row.kind], run_before(len(text) - 1, None), pending))
+        spots.append(
+            Spot(begun, whole, KINDS[row.kind], run_before(len(text) - 1, None), pending) if matcher else Spot()
+        )
     return spots
