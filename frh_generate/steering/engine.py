@@ -121,13 +121,13 @@ class _Look:
     def state(self) -> Tensor:
         return self._run(self._lookahead.next_state, self._generated)
 
-    def states(self, candidates: Tensor) -> Tensor:
+    def states(self, candidates: Tensor, needed: Tensor | None = None) -> Tensor:
         if self._padding is not None:
             candidates = candidates.where(self._padding[:, None] < 0, self._padding[:, None])
-        return self._run(self._lookahead, self._generated, candidates)
+        return self._run(self._lookahead, self._generated, candidates, needed)
 
-    def along(self, chains: Tensor) -> Tensor:
-        return self._run(self._lookahead.along, self._generated, chains)
+    def along(self, chains: Tensor, needed: Tensor) -> Tensor:
+        return self._run(self._lookahead.along, self._generated, chains, needed)
 
     def logits(self, states: Tensor) -> Tensor:
         return self._run(self._lookahead.logits, states)
@@ -135,6 +135,7 @@ class _Look:
     def logits_ahead(self, states: Tensor) -> Tensor:
         return self._run(self._lookahead.logits_ahead, states)
 
-    def _run(self, function: Callable[..., Tensor], *tensors: Tensor) -> Tensor:
+    def _run(self, function: Callable[..., Tensor], *tensors: Tensor | None) -> Tensor:
+        moved = (tensor.to(self._lookahead.device) for tensor in tensors if tensor is not None)
         with self._precision:
-            return function(*(tensor.to(self._lookahead.device) for tensor in tensors)).to(self._device).float()
+            return function(*moved).to(self._device).float()

@@ -74,10 +74,13 @@ class MadeUp:
     def next_state(self, generated):
         return self._states(generated, [[[]]] * len(generated))[:, 0]
 
-    def __call__(self, generated, candidates):
+    def __call__(self, generated, candidates, needed=None):
+        """It reads another token in place of one that isn't needed."""
+        candidates = candidates if needed is None else candidates.where(needed, 0)
         return self._states(generated, candidates[:, :, None].tolist())
 
-    def along(self, generated, chains):
+    def along(self, generated, chains, needed):
+        chains = chains.where(needed, 1)
         return self._states(generated, [[row[: n + 1] for n in range(len(row))] for row in chains.tolist()])
 
     def logits_ahead(self, states):

@@ -58,10 +58,10 @@ class Insistent:
     def prompt_tokens(self):
         return [self.prompt]
 
-    def __call__(self, generated, candidates):
+    def __call__(self, generated, candidates, needed=None):
         return self._states([[*generated[0].tolist(), token] for token in candidates[0].tolist()])
 
-    def along(self, generated, chains):
+    def along(self, generated, chains, needed):
         return self._states([generated[0].tolist() + chains[0, : n + 1].tolist() for n in range(chains.shape[1])])
 
     def logits_ahead(self, states):

@@ -122,7 +122,8 @@ def _goes_on(chain: _Chain, spot: Spot) -> bool:
 
 def _read(chains: list[_Chain], rows: int, look: Look, device: torch.device) -> Tensor:
     """[chains, d]: the state at the end of each."""
-    tokens = torch.zeros(rows, max(len(chain.tokens) for chain in chains), dtype=torch.long)
+    tokens = torch.full((rows, max(len(chain.tokens) for chain in chains)), -1)
     for chain in chains:
         tokens[chain.row, : len(chain.tokens)] = torch.tensor(chain.tokens)
-    return look.along(tokens.to(device))[[chain.row for chain in chains], [len(chain.tokens) - 1 for chain in chains]]
+    states = look.along(tokens.clamp(min=0).to(device), tokens >= 0)
+    return states[[chain.row for chain in chains], [len(chain.tokens) - 1 for chain in chains]]

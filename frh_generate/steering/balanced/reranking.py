@@ -52,9 +52,8 @@ def read_ahead(
     for state, is_exact, tokens, found in zip(states, exact, candidates.tolist(), deviations, strict=True):
         read.append([_along_frames(state, is_exact, *pair) for pair in zip(tokens, found, strict=True)])
     frame_scores, gains = tables.tensor(read).float().unbind(2)
-    alert = [state if state and state.alert else None for state in states]
-    if any(state and state.avoided for state in alert):
-        gains = gains + way_clear(look.logits_ahead(hidden).softmax(2), suspects(alert, tables))
+    if wary := [row for row, state in enumerate(states) if state and state.alert and state.avoided]:
+        gains[wary] += way_clear(look.logits_ahead(hidden)[wary].softmax(2), suspects(states, tables)[wary])
     return Reading(frame_scores, gains)
 
 

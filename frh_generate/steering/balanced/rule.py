@@ -90,9 +90,14 @@ class _Step:
         values, candidates = self.proposed.topk(self.setting.k)
         is_open = list(map(self._is_open, self.states, self.exact, values.tolist(), candidates.tolist()))
         frame_scores = gains = torch.zeros_like(values)
-        if self.setting.is_traced or (any(is_open) and not self._best_stand(candidates[:, :1], is_open)):
-            candidates, hidden = self._look_ahead(values, candidates, is_open)
-            reading = read_ahead(self.states, self.exact, candidates, hidden, self.look, self.tables, self.setting)
+        is_open, hidden = self._narrowed(candidates, is_open)
+        if self.setting.is_traced or any(is_open):
+            candidates, hidden = self._look_ahead(values, candidates, is_open, hidden)
+            read = [
+                state if own or self.setting.is_traced else None
+                for state, own in zip(self.states, is_open, strict=True)
+            ]
+            reading = read_ahead(read, self.exact, candidates, hidden, self.look, self.tables, self.setting)
             values, frame_scores = self.proposed.gather(1, candidates), reading.frame_scores
             counts = is_allowed(values, values.amax(1, keepdim=True)) & self.tables.tensor(is_open)[:, None]
             gains = (reading.gains - reading.gains.where(counts, torch.inf).amin(1, keepdim=True)).where(counts, 0)
@@ -118,27 +123,38 @@ class _Step:
         is_risky = not self.is_last and any(may_lead_to_word(state, token) for token in near)
         return is_risky or values[0] - values[1] < reach(state, is_exact)
 
-    def _best_stand(self, best: Tensor, is_open: list[bool]) -> bool:
-        """Whether a look at only each row's best token [B, 1] settles the step, as it does while nothing is due.
+    def _narrowed(self, candidates: Tensor, is_open: list[bool]) -> tuple[list[bool], Tensor | None]:
+        """The rows that are still open after a look at only their best token, and the states if they serve for those.
 
-        A long avoided list has a word for nearly any token to begin. This pass also serves as the next step's own.
+        That look settles a row in which nothing is due. A long avoided list has a word for nearly any token to begin.
         """
-        tried = {row: tokens for row, tokens in enumerate(best.tolist()) if is_open[row]}
-        if not self.setting.takes_best or any(
-            reach(self.states[row], self.exact[row]) or token != self.wishes[row] for row, (token,) in tried.items()
-        ):
-            return False
-        return not leading_to_words(self.states, tried, self.look.states(best), self.look, self.setting.ends)
+        if not self.setting.takes_best or self.setting.is_traced:
+            return is_open, None
+        best = candidates[:, 0].tolist()
+        calm = (row for row, own in enumerate(is_open) if own and not reach(self.states[row], self.exact[row]))
+        if not (tried := {row: [best[row]] for row in calm if best[row] == self.wishes[row]}):
+            return is_open, None
+        others = [own and row not in tried for row, own in enumerate(is_open)]
+        hidden = self._read(candidates, others) if any(others) else self.look.states(candidates[:, :1])
+        refused = {row for row, _ in leading_to_words(self.states, tried, hidden, self.look, self.setting.ends)}
+        return [own or row in refused for row, own in enumerate(others)], None if refused else hidden
 
-    def _look_ahead(self, values: Tensor, candidates: Tensor, is_open: list[bool]) -> tuple[Tensor, Tensor]:
+    def _read(self, candidates: Tensor, is_open: list[bool]) -> Tensor:
+        """[B, k, d]. The other rows read only their best token, which spares the next step a pass of its own."""
+        needed = [[True] + [own or self.setting.is_traced] * (self.setting.k - 1) for own in is_open]
+        return self.look.states(candidates, self.tables.tensor(needed))
+
+    def _look_ahead(
+        self, values: Tensor, candidates: Tensor, is_open: list[bool], hidden: Tensor | None
+    ) -> tuple[Tensor, Tensor]:
         """Candidates [B, k] of which one or more leads to no banned word, and their states [B, k, d]."""
-        hidden = self.look.states(candidates)
+        hidden = self._read(candidates, is_open) if hidden is None else hidden
         rows = [row for row, state in enumerate(self.states) if is_open[row] and state.avoided and not self.is_last]
         for attempt in range(ROUNDS if rows else 0):
             if attempt:
                 candidates = candidates.clone()
                 values[rows], candidates[rows] = self.proposed[rows].topk(self.setting.k)
-                hidden = self.look.states(candidates)
+                hidden = self._read(candidates, is_open)
             allowed = candidates.where(is_allowed(values, values[:, :1]), -1).tolist()
             tried = {row: allowed[row] for row in rows}
             refused = leading_to_words(self.states, tried, hidden, self.look, self.setting.ends)

@@ -52,7 +52,7 @@ class CapturingLookahead(PairedLookahead):
         result, self._last = self._capture.run(whole, given, *self._recording(branches, key), _RULE)
         return result
 
-    def _states(self, generated: Tensor, candidates: Tensor) -> Tensor:
+    def _states(self, generated: Tensor, candidates: Tensor, needed: Tensor | None = None) -> Tensor:
         """After a step that the host takes over, the candidates that it asks for have mostly been read."""
         last, count = self._last, candidates.shape[1]
         if last and self._followed == generated.shape[1] and torch.equal(last.candidates[:, :count], candidates):

@@ -15,8 +15,6 @@ from .sibling_cache import BOTH, HINTED, PLAIN, Branches
 from .siblings import SiblingLookahead
 
 _GRACE = 8  # tokens for which the branch is kept up unasked, as it is through a number
-# Tokens in a pass up to which reading the weights sets its time. Past that, the branch reads only the winners.
-_FREE_ON_CPU, _FREE_ON_GPU = 32, 128
 
 
 class _Fork(NamedTuple):
@@ -72,11 +70,8 @@ class PairedLookahead(SiblingLookahead):
             raise ConceptError("The text has outgrown the length that generate was given. Raise max_new_tokens.")
         return super()._resume(generated)
 
-    def is_cheap(self, tokens: int) -> bool:
-        """Whether a pass over so many candidates, in both branches, takes about as long as one over a single token."""
-        return 2 * tokens <= (_FREE_ON_CPU if self.device.type == "cpu" else _FREE_ON_GPU)
-
     def _branches_for(self, rows: int, count: int) -> Branches:
+        """In a large batch, the hinted branch reads only the winners."""
         is_live = self._hinted == self._followed < self._asked + _GRACE
         return BOTH if is_live and (count == 1 or self.is_cheap(rows * count)) else PLAIN
 

@@ -28,11 +28,14 @@ class Lookahead:
         self.model, self.prompt = model, prompt
         self._limit, self._threshold = position_limit(model), rope_threshold(model)
 
-    def __call__(self, generated: Tensor, candidates: Tensor) -> Tensor:
-        """[B, k, d]: what the head would read after the prompt, `generated` [B, t] and each of `candidates` [B, k]."""
+    def __call__(self, generated: Tensor, candidates: Tensor, needed: Tensor | None = None) -> Tensor:
+        """[B, k, d]: what the head would read after the prompt, `generated` [B, t] and each of `candidates` [B, k].
+
+        Where `needed` [B, k] is false, the state may be anything.
+        """
         if self._limit is not None and self.prompt.longest + generated.shape[1] >= self._limit:
             return self._at_the_last_position(generated, candidates, self._limit)
-        return self._states(generated, candidates)
+        return self._states(generated, candidates, needed)
 
     @property
     def device(self) -> torch.device:
@@ -54,14 +57,14 @@ class Lookahead:
     def prompt_tokens(self) -> list[list[int]]:
         return self.prompt.tokens()
 
-    def along(self, generated: Tensor, chains: Tensor) -> Tensor:
+    def along(self, generated: Tensor, chains: Tensor, needed: Tensor | None = None) -> Tensor:
         """[B, n, d]: the same after each start of `chains` [B, n]. It follows a call with the same `generated`."""
         start = self.prompt.longest + generated.shape[1]
         if self._limit is not None and start + chains.shape[1] > self._limit:
             return self._zeros(chains)
         if self._threshold is not None and start <= self._threshold < start + chains.shape[1]:
             return Lookahead._along(self, generated, chains)
-        return self._along(generated, chains)
+        return self._along(generated, chains, needed)
 
     def logits(self, states: Tensor) -> Tensor:
         """[n, d] to [n, V]."""
@@ -83,10 +86,10 @@ class Lookahead:
     def _read_to_end(self, generated: Tensor) -> Tensor:
         return self._last_state(**self.prompt.inputs(self.model, generated), use_cache=False)
 
-    def _states(self, generated: Tensor, candidates: Tensor) -> Tensor:
+    def _states(self, generated: Tensor, candidates: Tensor, needed: Tensor | None = None) -> Tensor:
         return self._recompute(self.prompt, generated, candidates)
 
-    def _along(self, generated: Tensor, chains: Tensor) -> Tensor:
+    def _along(self, generated: Tensor, chains: Tensor, needed: Tensor | None = None) -> Tensor:
         inputs = self.prompt.inputs(self.model, torch.cat([generated, chains], 1))
         return self._read(**inputs, use_cache=False)[:, -chains.shape[1] :]
 
@@ -148,7 +151,7 @@ class RowLookahead(Lookahead):
         self._followed = generated.shape[1]
         return state
 
-    def _states(self, generated: Tensor, candidates: Tensor) -> Tensor:
+    def _states(self, generated: Tensor, candidates: Tensor, needed: Tensor | None = None) -> Tensor:
         if self._crosses_threshold(generated):
             self._cache = None
             return super()._states(generated, candidates)
@@ -159,7 +162,7 @@ class RowLookahead(Lookahead):
         tokens = torch.cat([generated[rows], candidates.reshape(-1, 1)], 1)
         return self._feed(fork, self.prompt.rows(rows), tokens).unflatten(0, candidates.shape)
 
-    def _along(self, generated: Tensor, chains: Tensor) -> Tensor:
+    def _along(self, generated: Tensor, chains: Tensor, needed: Tensor | None = None) -> Tensor:
         fork, text = copy.deepcopy(self._cache), torch.cat([generated, chains], 1)
         ends = range(generated.shape[1] + 1, text.shape[1] + 1)
         return torch.stack([self._feed(fork, self.prompt, text[:, :end]) for end in ends], 1)

@@ -1,6 +1,5 @@
 """The one-pass lookahead: k candidates as k queries at the same position, over one shared cache."""
 
-from collections.abc import Hashable
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -8,14 +7,14 @@ import torch
 from torch import Tensor
 
 from ....errors import ConceptError
-from ....steering.base import LONGEST_CHAIN, Reader
+from ....steering.base import Reader
 from ..model.families import attention_windows, cache_argument, new_cache
 from ..model.prompt import Prompt
 from ..model.unwrapping import Model
 from ..tuning.capture import Capture
-from .rows import Lookahead
+from .passes import Passes
 from .sibling_cache import HINTED, PLAIN, Branches, SiblingCache
-from .trunk import SplitModel, check_trunk, trunk_path
+from .trunk import SplitModel, trunk_path
 
 _CHUNK = 256  # tokens that are caught up with in one pass, whose mask has a row for each
 
@@ -23,23 +22,19 @@ _CHUNK = 256  # tokens that are caught up with in one pass, whose mask has a row
 class Spare(NamedTuple):
     """What lies in the cache's spare slots."""
 
-    candidates: Tensor  # [B, k]
+    candidates: Tensor  # [B, k], and -1 for those that weren't read
     states: Tensor  # [B, branches, k, d]
     logits: Tensor | None = None  # [B, branches, k, V], if they have been worked out
 
 
-class SiblingLookahead(Lookahead):
+class SiblingLookahead(Passes):
     """Used alone, it reads nothing until it is asked. Then it prefills a cache of its own, or catches up.
 
     A decoding loop calls `adopt` once and `advance` after each step, and so needs no forward pass of its own.
     """
 
     def __init__(self, model: Model, prompt: Prompt, capture: Capture | None = None) -> None:
-        super().__init__(model, prompt)
-        self._capture = capture
-        self._dtype = model.dtype
-        self._cache: Any = None
-        check_trunk(model)
+        super().__init__(model, prompt, capture)
         self._followed = 0  # generated tokens in the cache
         self._last: Spare | None = None
         # [B, branches, ·] after the text in the cache. Logits are worked out when they are first asked for.
@@ -99,18 +94,14 @@ class SiblingLookahead(Lookahead):
         self._append(generated, was_candidate)
         return self._all_logits()[:, 0]
 
-    def logits(self, states: Tensor) -> Tensor:
-        if self._cache is None or not self._split.has_read:  # the context was full before the first pass
-            return super().logits(states)
-        return self._split.logits(states.to(self._dtype))
-
     def logits_ahead(self, states: Tensor) -> Tensor:
         if self._last is None or self._limit is not None:  # the last position's candidates aren't in the spare slots
             return super().logits_ahead(states)
-        if self._last.logits is None:
-            self._last = self._last._replace(logits=super().logits_ahead(self._last.states))
-        assert self._last.logits is not None
-        return self._last.logits[:, 0, : states.shape[1]]
+        candidates, held, logits = self._last
+        if logits is None:
+            logits = self._logits_of_read(held, candidates[:, None].expand(held.shape[:3]) >= 0)
+            self._last = Spare(candidates, held, logits)
+        return logits[:, 0, : states.shape[1]]
 
     def _all_logits(self) -> Tensor:
         if self._next is None:
@@ -165,10 +156,8 @@ class SiblingLookahead(Lookahead):
             winners = (candidates == token).int().argmax(1)
             self._cache.move_first(winners, candidates.shape[1], states.shape[1])
             places = winners.to(states.device)[:, None, None, None]
-            states, logits = (
-                states.take_along_dim(places, 2),
-                None if logits is None else logits.take_along_dim(places, 2),
-            )
+            states = states.take_along_dim(places, 2)
+            logits = None if logits is None else logits.take_along_dim(places, 2)
         for branch in (PLAIN, HINTED)[: states.shape[1]]:
             self._cache.advance(1, branch)
         self._ends, self._next = states[:, :, 0], None if logits is None else logits[:, :, 0]
@@ -187,67 +176,27 @@ class SiblingLookahead(Lookahead):
             self._cache.advance(count, branch)
             self._ends, self._next, self._last = states[:, :, -1].clone(), None, None
 
-    def _along(self, generated: Tensor, chains: Tensor) -> Tensor:
+    def _along(self, generated: Tensor, chains: Tensor, needed: Tensor | None = None) -> Tensor:
         with self._cache.lent(chains.shape[1]):
-            return self._pass(chains, unread=chains.shape[1])[:, 0]
+            return self._pass(chains, chains.shape[1], needed=self._worth_skipping(needed))[:, 0]
 
-    def _states(self, generated: Tensor, candidates: Tensor) -> Tensor:
+    def _states(self, generated: Tensor, candidates: Tensor, needed: Tensor | None = None) -> Tensor:
+        needed = self._worth_skipping(needed)
         if (unread := self._resume(generated)) > _CHUNK:
             self._follow(generated)
             unread = 0
         if self._crosses_threshold(generated):
             states = self._read_again(generated, candidates)
-        elif unread:
-            tokens = torch.cat([generated[:, -unread:], candidates], 1)
+        elif unread or needed is not None:
+            tokens = torch.cat([generated[:, generated.shape[1] - unread :], candidates], 1)
             self._reserve(tokens.shape[1])
-            states = self._pass(tokens, unread)[:, :, unread:]
+            states = self._pass(tokens, unread, needed=needed)[:, :, unread:]
             self._cache.advance(unread, PLAIN)
         else:
             states = self._side_by_side(candidates, self._branches_for(*candidates.shape))
-        self._last, self._followed = Spare(candidates, states), generated.shape[1]
+        read = candidates if needed is None else candidates.where(needed, -1)
+        self._last, self._followed = Spare(read, states), generated.shape[1]
         return states[:, 0]
 
     def _branches_for(self, rows: int, count: int) -> Branches:
         return PLAIN
-
-    def _side_by_side(self, candidates: Tensor, branches: Branches) -> Tensor:
-        """The pass that most steps take, and the one that is captured."""
-        self._reserve(candidates.shape[1] * len(branches))
-        if self._capture is None:
-            return self._pass(candidates, 0, branches)
-        return self._capture.run(partial(self._pass, branches=branches), candidates, *self._recording(branches))
-
-    def _recording(self, *options: Hashable) -> tuple[list[Tensor], Hashable]:
-        """The tensors and the other values that a captured pass depends on."""
-        reads, layout = self._cache.recording()
-        return reads, (layout, self._split, *options)
-
-    def _reserve(self, count: int) -> None:
-        """Growing the cache drops the candidates in it, so there is always room for a chain as well."""
-        self._cache.reserve(count + LONGEST_CHAIN)
-
-    def _pass(self, tokens: Tensor, unread: int = 0, branches: Branches = PLAIN) -> Tensor:
-        """[B, branches, n, d]: one forward pass over `unread` tokens of text and then candidates, in each branch.
-
-        It never waits for the device.
-        """
-        offsets = torch.arange(tokens.shape[1], device=tokens.device).clamp(max=unread)
-        masks, positions = self._cache.ready(offsets, branches, self._dtype)
-        ids = tokens.repeat(1, len(branches))
-        states = self._split.states(self._cache, input_ids=ids, attention_mask=masks, position_ids=positions)
-        return states.unflatten(1, (len(branches), -1))
-
-    def _read_again(self, generated: Tensor, candidates: Tensor) -> Tensor:
-        """The whole text and the candidates in one pass, so that every key has the candidates' rope frequencies."""
-        inputs = self.prompt.inputs(self.model, torch.cat([generated, candidates], 1))
-        total = inputs["attention_mask"].shape[1]
-        text = total - candidates.shape[1]
-        offsets = torch.arange(total, device=candidates.device).clamp(max=text)
-        self._cache.reset()
-        self._reserve(total)
-        inputs["attention_mask"], inputs["position_ids"] = self._cache.ready(offsets, PLAIN, self._dtype)
-        states = self._split.states(self._cache, **inputs)
-        self._cache.advance(text, PLAIN)
-        if self._capture:
-            self._capture.forget()
-        return states[:, None, text:]
