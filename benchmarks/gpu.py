@@ -71,6 +71,13 @@ class FirstToken(StoppingCriteria):
         return torch.zeros_like(input_ids[:, 0], dtype=torch.bool)
 
 
+class PassOnly(Capture):
+    """Leaves the rule on the host, to show what capturing it gains."""
+
+    def takes(self, device: torch.device, kind: str) -> bool:
+        return kind == "pass" and super().takes(device, kind)
+
+
 def run_tests(folder: Path) -> dict[str, Any]:
     with (folder / "gpu-tests.txt").open("w") as file:
         command = [sys.executable, "-u", "-m", "pytest", "-v", "tests/test_gpu.py"]
@@ -96,13 +103,14 @@ def time_steps(model: Any, ids: torch.Tensor, count: int, samples: bool, strateg
 def compare(model: Any, ids: torch.Tensor, count: int, samples: bool, concept: Concept, away: Concept) -> Any:
     """The paper's rule with one candidate is the same captured step, with nothing to choose."""
 
-    def timed(guide: Concept, **rule: Any) -> tuple[float, int]:
-        return time_steps(model, ids, count, samples, CapturedDecoding(Capture(), guide, **rule))
+    def timed(guide: Concept, capture: type[Capture] = Capture, **rule: Any) -> tuple[float, int]:
+        return time_steps(model, ids, count, samples, CapturedDecoding(capture(), guide, **rule))
 
     (guided, peak), (unguided, _) = timed(concept), timed(concept, rule="paper", k=1)
     figures = {"tokens_per_second": guided, "unguided_tokens_per_second": unguided, "step_ratio": unguided / guided}
     if len(ids) == 1 and ids.shape[1] <= SHAPES[0][1]:
         figures["away_step_ratio"] = unguided / timed(away)[0]
+        figures["host_rule_step_ratio"] = unguided / timed(concept, PassOnly)[0]
         figures["plain_generate_tokens_per_second"] = time_steps(model, ids, count // 4, samples, None)[0]
     return {name: round(value, 2) for name, value in (figures | {"peak_gb_at_most": peak / 1e9}).items()}
 

@@ -57,6 +57,14 @@ def test_a_captured_run_stops_where_an_eager_one_does():
     assert rig.generate(cache_implementation="static", **options) == eager
 
 
+@pytest.mark.parametrize("k", [1, 4])
+def test_the_captured_rule_avoids_what_the_eager_one_does(k):
+    rig = Rig(tiny.build().cuda())
+    avoided = -rig.space.from_words([rig.tokenizer.decode(row[3:6]) for row in rig.generate()])
+    options = dict(steps=40, **rig.argument("strategy", [avoided, rig.concept + 0.5 * avoided, None], k=k))
+    assert rig.generate(cache_implementation="static", **options) == rig.generate(**options)
+
+
 def test_captured_sampling_equals_eager_sampling():
     rig = Rig(tiny.build().cuda())
     texts = []
