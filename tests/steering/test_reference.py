@@ -45,7 +45,8 @@ def test_every_score_is_the_references(clustered, rows, k, seed, has_hint):
     parts = [[weight * rig.space.from_words(words) for weight, words in own] for own, _ in rows]
     concepts = [sum(rest, first) for first, *rest in parts]
     head = head_for(concepts[0], rig.model)
-    engine = Engine(Guidance(concepts, k, "balanced", 1, has_hint and HINT), concepts, head, model, limit=STEPS)
+    guidance = Guidance(concepts, k, "balanced", 1, has_hint and HINT)
+    engine, greedy = (Engine(guidance, concepts, head, model, limit=STEPS, takes_best=own) for own in (False, True))
     plain = [
         Reference(
             rig.oracle,
@@ -64,3 +65,4 @@ def test_every_score_is_the_references(clustered, rows, k, seed, has_hint):
         for scores, row in zip(engine.step(logits, generated).scores, plain, strict=True):
             expected = row.step(is_last=step == STEPS - 1)
             assert {token: float(scores[token]) for token in expected} == pytest.approx(expected, abs=0.02)
+        assert greedy.step(logits, generated).scores.argmax(1).tolist() == [row.ids[-1] for row in plain]

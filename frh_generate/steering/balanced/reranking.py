@@ -36,6 +36,11 @@ def reach(state: State, is_exact: bool) -> float:
     return REACH * (sum(_pressure(state, is_exact)) + bool(state.alert and state.avoided))
 
 
+def is_due(state: State, is_exact: bool) -> bool:
+    """Whether a wanted term's frame counts at this step."""
+    return any(_pressure(state, is_exact))
+
+
 def read_ahead(
     states: list[State | None],
     exact: list[bool],

@@ -15,9 +15,10 @@ from ..base import Decision, Look, Setting, Steering, is_allowed
 from .avoiding import MISSPELT, ban, leading_to_words, may_lead_to_word, misspellings
 from .guide import guide_of
 from .leaning import lean
+from .narrowing import narrowed
 from .pushing import pushed
 from .repeats import MEMORY
-from .reranking import REACH, dosed, reach, read_ahead
+from .reranking import REACH, dosed, is_due, reach, read_ahead
 from .state import State
 from .tables import Tables
 from .watching import is_exact, is_foreign, is_on_trial, watched
@@ -90,13 +91,11 @@ class _Step:
         values, candidates = self.proposed.topk(self.setting.k)
         is_open = list(map(self._is_open, self.states, self.exact, values.tolist(), candidates.tolist()))
         frame_scores = gains = torch.zeros_like(values)
-        is_open, hidden = self._narrowed(candidates, is_open)
+        is_open, hidden = self._narrowed(values, candidates, is_open)
         if self.setting.is_traced or any(is_open):
             candidates, hidden = self._look_ahead(values, candidates, is_open, hidden)
-            read = [
-                state if own or self.setting.is_traced else None
-                for state, own in zip(self.states, is_open, strict=True)
-            ]
+            shown = [own or self.setting.is_traced for own in is_open]
+            read = [state if own else None for state, own in zip(self.states, shown, strict=True)]
             reading = read_ahead(read, self.exact, candidates, hidden, self.look, self.tables, self.setting)
             values, frame_scores = self.proposed.gather(1, candidates), reading.frame_scores
             counts = is_allowed(values, values.amax(1, keepdim=True)) & self.tables.tensor(is_open)[:, None]
@@ -123,21 +122,26 @@ class _Step:
         is_risky = not self.is_last and any(may_lead_to_word(state, token) for token in near)
         return is_risky or values[0] - values[1] < reach(state, is_exact)
 
-    def _narrowed(self, candidates: Tensor, is_open: list[bool]) -> tuple[list[bool], Tensor | None]:
-        """The rows that are still open after a look at only their best token, and the states if they serve for those.
+    def _narrowed(self, values: Tensor, candidates: Tensor, is_open: list[bool]) -> tuple[list[bool], Tensor | None]:
+        """The rows that are still open after a cheaper look, and the candidates' states if they serve for those.
 
-        That look settles a row in which nothing is due. A long avoided list has a word for nearly any token to begin.
+        A settled row's winner becomes its first candidate.
         """
-        if not self.setting.takes_best or self.setting.is_traced:
+        if not self.setting.takes_best or self.setting.is_traced or self.is_last or not any(is_open):
             return is_open, None
-        best = candidates[:, 0].tolist()
-        calm = (row for row, own in enumerate(is_open) if own and not reach(self.states[row], self.exact[row]))
-        if not (tried := {row: [best[row]] for row in calm if best[row] == self.wishes[row]}):
+        calm = (row for row, own in enumerate(is_open) if own and not is_due(self.states[row], self.exact[row]))
+        best, top = candidates[:, 0].tolist(), values[:, 0].tolist()
+        if not (rows := [row for row in calm if best[row] == self.wishes[row] and top[row] > RULED_OUT]):
             return is_open, None
-        others = [own and row not in tried for row, own in enumerate(is_open)]
-        hidden = self._read(candidates, others) if any(others) else self.look.states(candidates[:, :1])
-        refused = {row for row, _ in leading_to_words(self.states, tried, hidden, self.look, self.setting.ends)}
-        return [own or row in refused for row, own in enumerate(others)], None if refused else hidden
+        whole = [own and row not in rows for row, own in enumerate(is_open)]
+        look = self.look, self.tables, self.setting
+        winners, hidden = narrowed(self.states, rows, whole, values, candidates, *look)
+        for row, place in winners.items():
+            if self.states[row].alert:
+                candidates[row, [0, place]] = candidates[row, [place, 0]]
+                self.proposed[row, candidates[row, 0]] = top[row] + 1
+        still = [own and row not in winners for row, own in enumerate(is_open)]
+        return still, hidden if still == whole else None
 
     def _read(self, candidates: Tensor, is_open: list[bool]) -> Tensor:
         """[B, k, d]. The other rows read only their best token, which spares the next step a pass of its own."""

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
-import torch
 from torch import Tensor
 
 from ..tuning.capture import Capture
@@ -51,10 +50,3 @@ class CapturingLookahead(PairedLookahead):
 
         result, self._last = self._capture.run(whole, given, *self._recording(branches, key), _RULE)
         return result
-
-    def _states(self, generated: Tensor, candidates: Tensor, needed: Tensor | None = None) -> Tensor:
-        """After a step that the host takes over, the candidates that it asks for have mostly been read."""
-        last, count = self._last, candidates.shape[1]
-        if last and self._followed == generated.shape[1] and torch.equal(last.candidates[:, :count], candidates):
-            return last.states[:, 0, :count]
-        return super()._states(generated, candidates)

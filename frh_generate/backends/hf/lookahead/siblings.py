@@ -181,6 +181,9 @@ class SiblingLookahead(Passes):
             return self._pass(chains, chains.shape[1], needed=self._worth_skipping(needed))[:, 0]
 
     def _states(self, generated: Tensor, candidates: Tensor, needed: Tensor | None = None) -> Tensor:
+        last, count = self._last, candidates.shape[1]
+        if last and self._followed == generated.shape[1] and torch.equal(last.candidates[:, :count], candidates):
+            return last.states[:, 0, :count]  # an earlier look at this step has read them
         needed = self._worth_skipping(needed)
         if (unread := self._resume(generated)) > _CHUNK:
             self._follow(generated)
