@@ -6,6 +6,7 @@ import pytest
 import torch
 from transformers import CompileConfig
 
+from frh_generate.backends.hf.entry.strategy import CapturedDecoding
 from frh_generate.backends.hf.tuning import capture
 from frh_generate.steering.engine import Engine
 
@@ -62,16 +63,16 @@ def test_no_greedy_step_waits_for_the_device(monkeypatch, sign, k):
     monkeypatch.setattr(torch.cuda, "current_stream", lambda _: SimpleNamespace(record_event=lambda: None))
     model, waits = tiny.build(), []
 
-    def mark(ids, scores):
+    def mark(ids, scores, **_):
         waits.append(devices.waits[:])
         devices.waits.clear()
-        return scores
+        return ids[:, 0] < 0
 
     with TwoDevices(model) as devices, torch.compiler.set_stance("force_eager"):
         rig = Rig(model)
         guide = rig.argument("strategy", sign * rig.space.from_words(["zebra crossing"]), k=k, hint="the sea")
-        rig.generate(steps=12, eos_token_id=300, logits_processor=[mark], **guide, **STATIC)
-    assert waits[1] and waits[3:] == [[]] * 9  # the first step reads the prompts, and sends the tables
+        rig.generate(steps=12, eos_token_id=300, stopping_criteria=[mark], min_new_tokens=3, **guide, **STATIC)
+    assert waits[0] and waits[2:] == [[]] * 10  # the first step reads the prompts, and sends the tables
 
 
 def test_a_stopping_criterion_sees_no_step_after_the_end(graphs, rig):
@@ -83,6 +84,21 @@ def test_a_stopping_criterion_sees_no_step_after_the_end(graphs, rig):
 
     tokens = rig.generate(stopping_criteria=[after_five], **rig.argument("strategy"), **STATIC)
     assert lengths == [1, 2, 3, 4, 5] and len(tokens[0]) == 5
+
+
+@pytest.mark.parametrize("rule", ["balanced", "paper"])
+def test_a_grammar_sees_no_step_after_the_end(graphs, rig, rule):
+    start, allowed = len(rig.tokenizer.encode("I like")), {(): [260], (260,): [1]}
+    grammar = {"prefix_allowed_tokens_fn": lambda _, ids: allowed[tuple(ids[start:].tolist())], "eos_token_id": 1}
+    assert rig.generate(["I like"], **grammar, **rig.argument("strategy", rule=rule), **STATIC) == [[260, 1]]
+
+
+def test_a_mixture_of_concepts_replaces_the_graphs_of_the_one_before(graphs, rig):
+    shared, sea = capture.Capture(), rig.space.from_words(["the sea"])
+    for guides in [rig.concept, [sea, rig.concept, None], [rig.concept, sea, sea], rig.concept]:
+        tokens = rig.generate(custom_generate=CapturedDecoding(shared, guides, hint=False))
+        assert tokens == rig.generate(**rig.argument("strategy", guides, hint=False))
+    assert (len(graphs), len(shared._replays)) == (3, 2)
 
 
 def test_a_rule_that_cannot_be_captured_leaves_the_pass_captured(rig, host_steps):

@@ -7,6 +7,7 @@ from typing import Any, Protocol, TypeVar
 import torch
 from torch import Tensor
 
+from ...geometry.precision import full_precision
 from ..base import Decision, Lookahead, Steering
 from ..engine import Engine
 from ..later import Later
@@ -14,17 +15,19 @@ from .advancing import after_tokens
 from .rows import Rows
 from .step import Decided, Given, Pass, decide
 from .tables import GuideTables
-from .vocabulary import TokenTables
+from .vocabulary import token_tables
 
 T = TypeVar("T")
+
+_DEVICES = ("cpu", "cuda")  # others may lack float64
 
 
 class Capturing(Lookahead, Protocol):
     """A lookahead that captures a rule's functions as well as its own pass. Those of the same `key` are the same."""
 
     def can_capture(self, generated: Tensor) -> bool: ...
-    def captured(self, function: Callable[[Any], T], given: Any, key: Hashable) -> T: ...
-    def around_pass(self, function: Callable[[Pass, Any], T], given: Any, k: int, key: Hashable) -> T:
+    def captured(self, function: Callable[[Any], T], given: Any, key: tuple) -> T: ...
+    def around_pass(self, function: Callable[[Pass, Any], T], given: Any, k: int, key: tuple) -> T:
         """The same, for a function that reads `k` candidates once."""
 
     def is_cheap(self, tokens: int) -> bool:
@@ -33,8 +36,8 @@ class Capturing(Lookahead, Protocol):
     def last_state(self) -> Tensor:
         """[B, d]: after the text. It is zero before the first generated token."""
 
-    def kept(self, key: Hashable, build: Callable[[], T]) -> T:
-        """What `build` gave for this key, perhaps in an earlier call."""
+    def kept(self, place: Hashable, key: Hashable, build: Callable[[], T]) -> T:
+        """What `build` gave for this key, perhaps in an earlier call. It replaces what was in its `place`."""
 
 
 class CapturedEngine(Engine):
@@ -51,10 +54,10 @@ class CapturedEngine(Engine):
 
     def step(self, scores: Tensor, generated: Tensor, padding: Tensor | None = None) -> Decision:
         if self._rows and not self._takes_best:
-            given = self._rows, generated[:, -1]
-            self._rows = self.lookahead.captured(partial(after_tokens, self._tables), given, self._tables)
+            given, tables = (self._rows, generated[:, -1]), self._tables
+            self._rows = self.lookahead.captured(partial(after_tokens, tables), given, (after_tokens, tables))
         is_together = scores.device == self.lookahead.device == self._head.whitening.root.device
-        can_capture = is_together and self.lookahead.can_capture(generated)
+        can_capture = is_together and scores.device.type in _DEVICES and self.lookahead.can_capture(generated)
         if can_capture and (decided := self._on_device(self._given(scores, generated, padding), generated)):
             self._rows, frame_scores = decided.rows, torch.zeros_like(decided.candidates, dtype=torch.float32)
             return Decision(decided.scores, decided.candidates, frame_scores, [], is_read=self._takes_best)
@@ -66,7 +69,8 @@ class CapturedEngine(Engine):
 
     def _given(self, scores: Tensor, generated: Tensor, padding: Tensor | None) -> Given:
         if self._rows is None:
-            states = self._states(self._steering_for(scores), generated)
+            with full_precision(scores.device):
+                states = self._states(self._steering_for(scores), generated)
             inner = [state.inner for state in states]
             if not generated.shape[1]:
                 self._tables = self._compiled([state and state.guide for state in inner], scores)
@@ -82,9 +86,9 @@ class CapturedEngine(Engine):
         lookahead, tables = self.lookahead, self._tables
         given = self._with_hint(given, generated)
         if tables.takes_best and not tables.words.avoids:  # one pass always settles it
-            return lookahead.around_pass(partial(decide, tables), given, tables.k, tables)
+            return lookahead.around_pass(partial(decide, tables), given, tables.k, (decide, tables))
         while True:
-            decided = lookahead.captured(partial(decide, tables, None), given, tables)
+            decided = lookahead.captured(partial(decide, tables, None), given, (decide, tables))
             needs, states = Later(decided.needs), None
             if tables.takes_best and not given.ahead and lookahead.is_cheap(decided.candidates.numel()):
                 states = lookahead(generated, decided.candidates)  # the device reads them while the news travels
@@ -112,7 +116,7 @@ class CapturedEngine(Engine):
         setting, tokens = self._setting(scores), self._head.vocabulary.tokens
         distinct = tuple(dict.fromkeys(filter(None, guides)))
         own = distinct if len(distinct) == 1 else tuple(guide or distinct[0] for guide in guides)
-        where = setting.device, tokens, setting.width
-        vocabulary = self.lookahead.kept(where, partial(TokenTables, *where))
-        key = where, own, setting.k, setting.ends, setting.takes_best
-        return self.lookahead.kept(key, partial(GuideTables, vocabulary, own, setting))
+        vocabulary = token_tables(setting.device, tokens, setting.width)
+        # A mixture of concepts seldom comes again, so each replaces the one before.
+        place, key = (len(own) == 1 and own, setting.k), (vocabulary, own, setting.ends, setting.takes_best)
+        return self.lookahead.kept(place, key, partial(GuideTables, vocabulary, own, setting))

@@ -1,5 +1,7 @@
 """What the rule asks of a token's text, as a table for each question."""
 
+from weakref import WeakKeyDictionary
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -35,3 +37,13 @@ class TokenTables(Constants):
         self.starts_word, none = wide(index.starts_word), torch.zeros(0, dtype=torch.bool)
         self.continues = torch.stack([wide(index.continues.get(kind, none)) for kind in KINDS])  # after each kind
         self.in_word = torch.tensor([kind in IN_WORD for kind in KINDS])
+
+
+_built: WeakKeyDictionary[Tokens, dict[tuple[torch.device, int], TokenTables]] = WeakKeyDictionary()
+
+
+def token_tables(device: torch.device, tokens: Tokens, width: int) -> TokenTables:
+    known = _built.setdefault(tokens, {})
+    if (device, width) not in known:
+        known[device, width] = TokenTables(device, tokens, width)
+    return known[device, width]

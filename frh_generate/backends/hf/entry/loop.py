@@ -4,7 +4,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from transformers import LogitsProcessorList, StoppingCriteriaList
+from transformers import LogitsProcessorList, PrefixConstrainedLogitsProcessor, StoppingCriteriaList
 
 from ....steering.engine import Engine
 from ....steering.later import Later
@@ -26,6 +26,12 @@ class Endings(StoppingCriteriaList):
         self.lengths = self.lengths + (~self.ended).expand_as(stops).to(stops.device)
         self.ended = self.ended | stops
         return self.ended
+
+
+def _runs_users_code(processor: Any) -> bool:
+    """A grammar would refuse a text that goes on after its end."""
+    is_built_in = type(processor).__module__.startswith("transformers.")
+    return not is_built_in or isinstance(processor, PrefixConstrainedLogitsProcessor)
 
 
 def decode(
@@ -50,6 +56,7 @@ def decode(
     # Without waiting for the device, Python prepares a step while the last one runs. The price is one step too many
     # after an early end, so this is only for calls that show nothing of that step.
     observed = call.streamer is not None or config.return_dict_in_generate or lookahead.has_position_limit
+    observed = observed or any(map(_runs_users_code, early))
     may_run_ahead = lookahead.is_captured and not (observed or config.do_sample or late)
     had_ended: Later | None = None  # whether all rows had, one step ago
     try:

@@ -27,13 +27,13 @@ class CapturingLookahead(PairedLookahead):
     def last_state(self) -> Tensor:
         return self._zeros(self.prompt.mask[:, 0]) if self._ends is None else self._ends[:, 0]
 
-    def kept(self, key: Hashable, build: Callable[[], T]) -> T:
-        return self._capture.keep(key, build)
+    def kept(self, place: Hashable, key: Hashable, build: Callable[[], T]) -> T:
+        return self._capture.keep(place, key, build)
 
-    def captured(self, function: Callable[[Any], T], given: Any, key: Hashable) -> T:
+    def captured(self, function: Callable[[Any], T], given: Any, key: tuple) -> T:
         return self._capture.run(function, given, [], key, _RULE)
 
-    def around_pass(self, function: Callable[[Any, Any], T], given: Any, k: int, key: Hashable) -> T:
+    def around_pass(self, function: Callable[[Any, Any], T], given: Any, k: int, key: tuple) -> T:
         branches = self._branches_for(len(self.prompt.mask), k)
         self._reserve(k * len(branches))
 
@@ -48,5 +48,5 @@ class CapturingLookahead(PairedLookahead):
 
             return function(look, given), read[0]
 
-        result, self._last = self._capture.run(whole, given, *self._recording(branches, key), _RULE)
+        result, self._last = self._capture.run(whole, given, *self._recording(branches, *key), _RULE)
         return result

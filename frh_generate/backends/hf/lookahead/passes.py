@@ -13,6 +13,7 @@ from ....steering.base import LONGEST_CHAIN
 from ..model.prompt import Prompt
 from ..model.unwrapping import Model
 from ..tuning.capture import Capture
+from ..tuning.skipping import skipping
 from .rows import Lookahead
 from .sibling_cache import PLAIN, Branches
 from .trunk import SplitModel, check_trunk
@@ -46,7 +47,7 @@ class Passes(Lookahead):
         return self.logits(states[is_read.to(states.device)])[places.to(states.device)]
 
     def _worth_skipping(self, needed: Tensor | None) -> Tensor | None:
-        """`needed`, unless the pass may as well read every token."""
+        """`needed`, unless the pass may as well read every token. A captured one has to."""
         return None if needed is None or self._capture or self.is_cheap(needed.numel()) or needed.all() else needed
 
     def _side_by_side(self, candidates: Tensor, branches: Branches) -> Tensor:
@@ -56,7 +57,7 @@ class Passes(Lookahead):
             return self._pass(candidates, 0, branches)
         return self._capture.run(partial(self._pass, branches=branches), candidates, *self._recording(branches))
 
-    def _recording(self, *options: Hashable) -> tuple[list[Tensor], Hashable]:
+    def _recording(self, *options: Hashable) -> tuple[list[Tensor], tuple[Hashable, ...]]:
         """The tensors and the other values that a captured pass depends on."""
         reads, layout = self._cache.recording()
         return reads, (layout, self._split, *options)
@@ -77,7 +78,7 @@ class Passes(Lookahead):
         ids = tokens.repeat(1, len(branches))
         if needed is not None:
             needed = F.pad(needed, (tokens.shape[1] - needed.shape[1], 0), value=True)
-        with nullcontext() if needed is None else self._split.skipping.only(needed):
+        with nullcontext() if needed is None else skipping(self._split.tokenwise, needed):
             states = self._split.states(self._cache, input_ids=ids, attention_mask=masks, position_ids=positions)
         return states.unflatten(1, (len(branches), -1))
 

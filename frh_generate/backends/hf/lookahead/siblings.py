@@ -56,7 +56,7 @@ class SiblingLookahead(Passes):
         self._cache = SiblingCache(prefilled, attention_windows(self.model), mask, self._capture)
         build = partial(SplitModel, self.model, self._capture)
         # Not before the prefill: a quantised layer repacks itself on its first pass, and a twin would do so again.
-        self._split = self._capture.keep(self.model, build) if self._capture else build()
+        self._split = self._capture.keep("model", self.model, build) if self._capture else build()
 
     def hand_back(self) -> Any:
         if self._capture:

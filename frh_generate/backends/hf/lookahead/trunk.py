@@ -1,6 +1,7 @@
 """A model of a known family, split into its trunk and its head, and set up for a few tokens a pass."""
 
 import copy
+from functools import cached_property
 from typing import Any
 
 import torch
@@ -14,7 +15,7 @@ from ..tuning.attention import GROUPED_ATTENTION
 from ..tuning.capture import Capture
 from ..tuning.fusion import fuse_for_capture, fuse_for_eager
 from ..tuning.linear import tune_for_few_rows
-from ..tuning.skipping import Skipping
+from ..tuning.skipping import tokenwise_parts
 
 _FEW_TOKENS = 64
 
@@ -53,18 +54,19 @@ class SplitModel:
         grouped = config._attn_implementation == GROUPED_ATTENTION
         self._groups = config.num_attention_heads // kv_heads if grouped else 1
         on_gpu = model.device.type == "cuda"
-        self.skipping = Skipping()
         for module in whole.modules():
             if vars(module).get("config") is own:
                 module.config = config
             if not (capture and capture.compile_config):  # a compiler does its own tuning
                 _tune(module, on_gpu, capture)
-            if not capture:  # a captured pass has one shape
-                self.skipping.install(module)
         self._trunk = whole.get_submodule(trunk_path(model))
         self._given = _GivenStates()
         self._shell = shallow_copy(whole)
         self._shell.set_submodule(trunk_path(model), self._given)
+
+    @cached_property
+    def tokenwise(self) -> list[nn.Module]:
+        return tokenwise_parts(self._trunk)
 
     @property
     def has_read(self) -> bool:

@@ -15,7 +15,7 @@ Step = Callable[[Any], Any]  # from a tensor to a tensor, or to and from nested 
 T = TypeVar("T")
 
 _RECORDINGS = 64  # kept at most
-_KEPT = 12  # models and sets of tables: an audit goes round several concepts, each with several k
+_KEPT = 10  # places: one for the model, and an audit goes round three kinds of concept with several k
 
 _recording = threading.Lock()  # CUDA records one graph at a time
 _thread = threading.local()
@@ -36,10 +36,10 @@ class Capture:
     def __init__(self, compile_config: Any = None) -> None:
         self.compile_config = compile_config
         self.slots = 0  # the length that this call's cache is allocated for
-        self._replays: dict[Hashable, Step] = {}
+        self._replays: dict[tuple, Step] = {}
         self._buffers: dict[Hashable, Tensor] = {}
         self._lent = 0
-        self._kept: dict[Hashable, Any] = {}
+        self._kept: dict[Hashable, tuple[Hashable, Any]] = {}  # the longest unused first
         self._failed: set[str] = set()
         self._second: Capture | None = None
         self._length = self._spare = 0
@@ -69,7 +69,8 @@ class Capture:
         self._replays.clear()
 
     def release(self) -> None:
-        """Free all memory."""
+        """Free all memory. A step that failed for the lack of it may be captured again."""
+        self._failed.clear()
         self.forget()
         self._buffers.clear()
         self._kept.clear()
@@ -87,22 +88,28 @@ class Capture:
             self._buffers[key] = like.new_empty(size)
         return self._buffers[key][:size].view(tuple(shape)).zero_()
 
-    def keep(self, key: Hashable, build: Callable[[], T]) -> T:
-        """What `build` gave for this key in an earlier call. The graphs read its tensors."""
-        self._kept[key] = self._kept.pop(key) if key in self._kept else build()
+    def keep(self, place: Hashable, key: Hashable, build: Callable[[], T]) -> T:
+        """What `build` gave for this key in an earlier call. A place holds one such value, which graphs may read."""
+        if place in self._kept and self._kept[place][0] != key:
+            self._drop(place)
+        self._kept[place] = self._kept.pop(place, None) or (key, build())
         if len(self._kept) > _KEPT:
-            self.forget()
-            del self._kept[next(iter(self._kept))]
-        return self._kept[key]
+            self._drop(next(iter(self._kept)))
+        return self._kept[place][1]
+
+    def _drop(self, place: Hashable) -> None:
+        _, value = self._kept.pop(place)
+        self._replays = {key: replay for key, replay in self._replays.items() if value not in key[0]}
 
     def takes(self, device: torch.device, kind: str) -> bool:
         """Whether steps of this kind are captured, and don't just run."""
         return kind not in self._failed and bool(self.compile_config or can_record(device))
 
-    def run(self, step: Step, given: Any, reads: Sequence[Tensor], layout: Hashable, kind: str = "pass") -> Any:
+    def run(self, step: Step, given: Any, reads: Sequence[Tensor], layout: tuple, kind: str = "pass") -> Any:
         """`step(given)`. Running it twice must be the same as running it once.
 
-        `reads` has the other tensors that it reads, and `layout` the Python values that it depends on.
+        `reads` has the other tensors that it reads, and `layout` the Python values and the kept ones that it
+        depends on.
         """
         inputs = _tensors(given)
         if not self.takes(inputs[0].device, kind):
