@@ -75,6 +75,7 @@ def compare(terms, rows, k, seed, has_hint, takes_best, script=()):
     """Write with both engines, and return how many steps stayed on the device.
 
     The first row's model wants each token of the `script` in turn and, if it samples, takes it. None leaves it free.
+    At the last of them, `dog` comes second.
     """
     rig, known = terms
     parts = [[weight * known[number] for weight, number in own] for own, _ in rows]
@@ -89,6 +90,7 @@ def compare(terms, rows, k, seed, has_hint, takes_best, script=()):
         logits = model.next_logits(generated).float()
         if scripted is not None:
             logits[0, scripted] = logits[0].max() + 7
+            logits[0, rig.tokenizer.encode(" dog")] = logits[0].max() - (2 if step + 1 == steps else 20)
         padding = torch.tensor([0 if row and step > 40 else -1 for row in range(len(concepts))])
         expected, found = (engine.step(logits, generated, padding) for engine in (host, device))
         stayed += device.runs_ahead
@@ -122,7 +124,8 @@ def test_every_score_is_the_hosts(terms, rows, k, seed, has_hint, takes_best):
         pytest.param([(3.0, 0)], "____ the old dog and a" + " tea" * 48 + " the old dog and a", False, id="a loop"),
         pytest.param([(1.0, 0), (-1.0, 1)], "_<think> music ocean</think>__", False, id="an aside"),
         pytest.param([(1.0, 5), (-0.5, 0)], " 猫 café_ sitar é_", False, id="bytes"),
-        pytest.param([(-1.0, 6)], " to dog" + " to" * 28 + "y__", False, id="a doubtful word"),
+        pytest.param([(-1.0, 6)], "_" * 9 + " to" * 28 + "y__", False, id="a doubtful word as its subject passes"),
+        pytest.param([(-1.0, 6)], " pointe", False, id="a doubtful word as its subject comes up"),
         pytest.param([(-1.0, 1)], " oceana ocean the_", False, id="a whole word"),
         pytest.param([(-1.0, 2)], " the flat_", False, id="a phrase before any alarm"),
         pytest.param([(3.0, 0), (3.0, 1)], " and_ and_", True, id="an end token"),

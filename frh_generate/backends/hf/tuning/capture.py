@@ -92,7 +92,7 @@ class Capture:
         """What `build` gave for this key in an earlier call. A place holds one such value, which graphs may read."""
         if place in self._kept and self._kept[place][0] != key:
             self._drop(place)
-        self._kept[place] = self._kept.pop(place, None) or (key, build())
+        self._kept[place] = self._kept.pop(place) if place in self._kept else (key, build())
         if len(self._kept) > _KEPT:
             self._drop(next(iter(self._kept)))
         return self._kept[place][1]
