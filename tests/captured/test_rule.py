@@ -124,7 +124,7 @@ def test_every_score_is_the_hosts(terms, rows, k, seed, has_hint, takes_best):
         pytest.param([(3.0, 0)], "____ the old dog and a" + " tea" * 48 + " the old dog and a", False, id="a loop"),
         pytest.param([(1.0, 0), (-1.0, 1)], "_<think> music ocean</think>__", False, id="an aside"),
         pytest.param([(1.0, 5), (-0.5, 0)], " 猫 café_ sitar é_", False, id="bytes"),
-        pytest.param([(-1.0, 6)], " dog" + " to" * 28 + "y__", False, id="a doubtful word as its subject passes"),
+        pytest.param([(-1.0, 6)], " dogs" + " to" * 28 + "y__", False, id="a doubtful word as its subject passes"),
         pytest.param([(-1.0, 6)], " pointe", False, id="a doubtful word as its subject comes up"),
         pytest.param([(-1.0, 1)], " oceana ocean the_", False, id="a whole word"),
         pytest.param([(-1.0, 2)], " the flat_", False, id="a phrase before any alarm"),
