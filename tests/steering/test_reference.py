@@ -1,5 +1,7 @@
 """The default rule against its plain reference, on a made-up model that keeps running into the concepts' words."""
 
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 import torch
@@ -7,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from frh_generate.backends.hf.model.heads import head_for
+from frh_generate.steering.balanced import narrowing
 from frh_generate.steering.engine import Engine
 from frh_generate.steering.guidance import Guidance
 
@@ -65,4 +68,5 @@ def test_every_score_is_the_references(clustered, rows, k, seed, has_hint):
         for scores, row in zip(engine.step(logits, generated).scores, plain, strict=True):
             expected = row.step(is_last=step == STEPS - 1)
             assert {token: float(scores[token]) for token in expected} == pytest.approx(expected, abs=0.02)
-        assert greedy.step(logits, generated).scores.argmax(1).tolist() == [row.ids[-1] for row in plain]
+        with patch.object(narrowing, "_FEW", 0):  # as in a large batch
+            assert greedy.step(logits, generated).scores.argmax(1).tolist() == [row.ids[-1] for row in plain]

@@ -13,6 +13,7 @@ from .tables import Tables
 from .watching import IN_PLAY
 
 _CLOSE = 0.75  # nats under a wary row's best token, within which others are read. It changes the cost, and no token.
+_FEW = 4  # rows for which a second pass would cost more than reading every candidate in the first
 _MOST = AHEAD * math.log(1 + IN_PLAY)  # that a candidate can gain from a clear way
 
 
@@ -37,7 +38,7 @@ def narrowed(
     """
     wary = [row for row in rows if states[row].alert]
     needed = tables.tensor([[True] + [own] * (setting.k - 1) for own in whole])
-    needed[wary] |= values[wary, :1] - values[wary] < _CLOSE
+    needed[wary] |= values[wary, :1] - values[wary] < (_CLOSE if len(states) > _FEW else math.inf)
     count = setting.k if needed[:, 1:].any() else 1
     hidden = look.states(candidates[:, :count], needed[:, :count])
 
