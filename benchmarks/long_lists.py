@@ -1,6 +1,6 @@
 """What a long word list costs: the time to its first token, and a batch's time against a list of three words.
 
-`bad_words_ids` on the same lists is the peer for avoiding. It is timed once, and takes minutes on the longest.
+`bad_words_ids` on the same lists is the peer for avoiding. It is timed once.
 
 python -m benchmarks.long_lists
 """
