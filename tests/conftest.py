@@ -1,3 +1,4 @@
+import gc
 import importlib
 import os
 
@@ -17,6 +18,10 @@ SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 GPT2 = "openai-community/gpt2"
 
 
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection walks all that the imports made
+
+
 def needs(module):
     """A missing package skips its tests on a user's machine, and fails them in CI."""
     return importlib.import_module(module) if os.environ.get("CI") else pytest.importorskip(module)
@@ -24,8 +29,10 @@ def needs(module):
 
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
+    """It is new in each run, and the workers share it."""
+    folder = tmp_path_factory.getbasetemp()
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("FRH_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("FRH_CACHE", str((folder.parent if "PYTEST_XDIST_WORKER" in os.environ else folder) / "cache"))
         yield
 
 

@@ -7,6 +7,7 @@ four letters or more. test_matching.py covers other text.
 import math
 import re
 from difflib import SequenceMatcher
+from functools import cache
 
 import numpy as np
 from scipy.special import log_softmax
@@ -56,6 +57,7 @@ class Reference:
 
     def __init__(self, oracle, texts, read, weighted_words, k, prompt, hinted):
         self.oracle, self.texts, self.read, self.k = oracle, texts, read, k
+        self._begun = cache(self._begun)
         self.terms = [Term(oracle, texts, weight, words) for weight, words in weighted_words]
         own = [dict(term.near) for term in self.terms]
         for term in self.terms:
@@ -97,6 +99,9 @@ class Reference:
 
     def begun(self, ids, words, latest=math.inf):
         """Each start of a word that the text ends in, longest first, and whether a letter is glued before it."""
+        return self._begun(tuple(ids), frozenset(words), latest)
+
+    def _begun(self, ids, words, latest):
         found = []
         for place in range(max(len(ids) - 12, 0), min(len(ids), latest + 1)):
             text, start = self.texts[ids[place]], self.text(ids[place:]).lstrip()
