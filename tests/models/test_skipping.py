@@ -1,8 +1,9 @@
-"""In a large batch, only the rows that need the lookahead pay for it."""
+"""Where each token of a pass has a cost, as in a large batch, only those that are needed are read."""
 
 import pytest
 import torch
 
+from frh_generate.backends.hf.lookahead import passes
 from frh_generate.backends.hf.lookahead.choice import own_lookahead
 from frh_generate.backends.hf.model.prompt import Prompt
 
@@ -41,3 +42,23 @@ def test_each_row_of_a_batch_writes_what_it_would_alone(entry, options, watching
     with rig.model.model.layers[0].mlp.act_fn.register_forward_hook(lambda *call: sizes.add(call[2].shape[:2])):
         assert rig.generate(PROMPTS, 12, **rig.argument(entry, guides), **options) == alone
     assert any(rows == 1 and 6 < tokens < 24 for rows, tokens in sizes)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "capability", "widest"),
+    [(torch.bfloat16, "AVX2", 4), (torch.bfloat16, "AVX512", 8), (torch.float32, "AVX2", 8)],
+)
+def test_the_hint_reads_only_the_winner_where_each_token_costs(monkeypatch, watching_hooks, dtype, capability, widest):
+    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: capability)
+    rig, lengths = Rig(tiny.build().to(dtype)), []
+    with rig.model.model.layers[0].register_forward_pre_hook(lambda _, given: lengths.append(given[0].shape[1])):
+        rig.generate(["I like"], 12, **rig.argument("strategy", hint="the sea"))
+    assert max(lengths[2:]) == widest  # after the two prompts
+
+
+def test_the_cost_of_a_token_changes_no_text(entry, monkeypatch):
+    rig = Rig(tiny.build())
+    guide = rig.concept - rig.space.from_words([rig.tokenizer.decode(rig.generate(["I like"])[0][3:6])])
+    expected = rig.generate(["I like"], 24, **rig.argument(entry, guide, hint="the sea"))
+    monkeypatch.setattr(passes, "_FREE_ON_CPU", 1)
+    assert rig.generate(["I like"], 24, **rig.argument(entry, guide, hint="the sea")) == expected

@@ -71,7 +71,7 @@ class PairedLookahead(SiblingLookahead):
         return super()._resume(generated)
 
     def _branches_for(self, rows: int, count: int) -> Branches:
-        """In a large batch, the hinted branch reads only the winners."""
+        """Where candidates are not cheap, as in a large batch, the hinted branch reads only the winners."""
         is_live = self._hinted == self._followed < self._asked + _GRACE
         return BOTH if is_live and (count == 1 or self.is_cheap(rows * count)) else PLAIN
 

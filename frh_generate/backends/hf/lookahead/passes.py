@@ -21,6 +21,14 @@ from .trunk import SplitModel, check_trunk
 _FREE_ON_CPU, _FREE_ON_GPU = 32, 128  # tokens in a pass up to which reading the weights sets its time
 
 
+def _free_tokens(model: Model) -> int:
+    """With only AVX2, torch multiplies half-precision weights by one token at a time."""
+    if model.device.type != "cpu":
+        return _FREE_ON_GPU
+    is_half = model.dtype in (torch.float16, torch.bfloat16) and not getattr(model, "is_quantized", False)
+    return 1 if is_half and torch.backends.cpu.get_cpu_capability() == "AVX2" else _FREE_ON_CPU
+
+
 class Passes(Lookahead):
     _split: SplitModel
 
@@ -28,11 +36,12 @@ class Passes(Lookahead):
         super().__init__(model, prompt)
         self._capture, self._dtype = capture, model.dtype
         self._cache: Any = None
+        self._free = _free_tokens(model)
         check_trunk(model)
 
     def is_cheap(self, tokens: int) -> bool:
         """Whether a pass over so many candidates, in both branches, takes about as long as one over a single token."""
-        return 2 * tokens <= (_FREE_ON_CPU if self.device.type == "cpu" else _FREE_ON_GPU)
+        return 2 * tokens <= self._free
 
     def logits(self, states: Tensor) -> Tensor:
         if self._cache is None or not self._split.has_read:  # the context was full before the first pass
