@@ -21,9 +21,9 @@ from .trunk import SplitModel, check_trunk
 _FREE_ON_CPU, _FREE_ON_GPU = 32, 128  # tokens in a pass up to which reading the weights sets its time
 
 
-def _free_tokens(model: Model) -> int:
+def _free_tokens(model: Model, device: torch.device) -> int:
     """With only AVX2, torch multiplies half-precision weights by one token at a time."""
-    if model.device.type != "cpu":
+    if device.type != "cpu":
         return _FREE_ON_GPU
     is_half = model.dtype in (torch.float16, torch.bfloat16) and not getattr(model, "is_quantized", False)
     return 1 if is_half and torch.backends.cpu.get_cpu_capability() == "AVX2" else _FREE_ON_CPU
@@ -36,7 +36,7 @@ class Passes(Lookahead):
         super().__init__(model, prompt)
         self._capture, self._dtype = capture, model.dtype
         self._cache: Any = None
-        self._free = _free_tokens(model)
+        self._free = _free_tokens(model, self.device)
         check_trunk(model)
 
     def is_cheap(self, tokens: int) -> bool:
