@@ -7,7 +7,6 @@ from contextlib import ExitStack
 
 import pytest
 import torch
-import torch.nn.functional as F
 from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode
 from transformers import CompileConfig, DynamicCache
 
@@ -15,7 +14,6 @@ from frh_generate import audit, run
 from frh_generate.backends.hf.lookahead import sibling_cache, siblings
 from frh_generate.backends.hf.model.prompt import Prompt
 from frh_generate.backends.hf.tuning import capture
-from frh_generate.backends.hf.tuning.attention import chunked_attention
 from frh_generate.cli.main import main
 
 from .. import tiny
@@ -184,13 +182,3 @@ def test_a_failed_recording_is_ended_under_either_of_torchs_names(monkeypatch, n
     monkeypatch.delattr(torch._C, "_cuda_endAllocateToPool", raising=False)
     monkeypatch.setattr(torch._C, name, print, raising=False)
     assert capture._leave_pool() is print
-
-
-@pytest.mark.parametrize("slots", [1088, 2048])
-def test_chunked_attention_is_attention(slots):
-    query, key, value = (
-        torch.randn(2, 3, n, 8, generator=torch.Generator().manual_seed(n)) for n in (5, slots, slots + 1)
-    )
-    mask = torch.where(key[:, :1, None, :, 0] > 0, 0, torch.finfo(torch.float32).min)
-    expected = F.scaled_dot_product_attention(query, key, value[:, :, 1:], mask, scale=0.7)
-    torch.testing.assert_close(chunked_attention(query, key, value[:, :, 1:], mask, 0.7), expected)

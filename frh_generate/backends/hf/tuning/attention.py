@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 from transformers import AttentionInterface
@@ -38,9 +39,12 @@ def chunked_attention(query: Tensor, key: Tensor, value: Tensor, attn_mask: Tens
 
     A mask rules out flash attention, and torch's other CUDA kernel gives each head's keys to one block. At batch 1,
     eight blocks would read all of a 70B model's cache.
+
+    Scores are in float32, as in that kernel. Qwen 2's reach 1,800, where half precision has steps of 1 to 8 nats.
     """
-    scores = (query * (scale or query.shape[-1] ** -0.5)) @ key.mT
-    weights = (scores.float() + attn_mask).softmax(-1).to(value.dtype)
+    with torch.autocast(query.device.type, enabled=False):
+        scores = query.float() @ key.float().mT * (scale or query.shape[-1] ** -0.5)
+    weights = (scores + attn_mask).softmax(-1).to(value.dtype)
     chunks = -1, math.gcd(key.shape[2], _CHUNK)
     return (weights.unflatten(3, chunks).transpose(2, 3) @ value.unflatten(2, chunks)).sum(2)
 
