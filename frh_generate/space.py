@@ -78,6 +78,10 @@ class ConceptSpace:
         """The concept that your own words and phrases share. Each is tokenised once in each of the `forms`."""
         return self._builder.from_words(words, name, max_tokens, forms)
 
+    def from_patterns(self, patterns: Iterable[str], name: str | None = None) -> Concept:
+        """Regular expressions, which can only be avoided. One with no capital letter matches in any case."""
+        return self._builder.from_patterns(patterns, name)
+
     def from_frame(self, tensor: Any, name: str) -> Concept:
         """The concept of your own [r, d] or [d] tensor in whitened space. Its frame is the nearest orthonormal one.
 

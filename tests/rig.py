@@ -5,7 +5,7 @@ from functools import cached_property
 import torch
 
 from frh_generate import ConceptGuidedDecoding, ConceptGuidedLogitsProcessor, ConceptSpace
-from frh_generate.backends.hf.lookahead.choice import own_lookahead
+from frh_generate.backends.hf.lanes.choice import lanes_for
 from frh_generate.backends.hf.model.prompt import Prompt
 
 from . import tiny
@@ -47,12 +47,11 @@ class Rig:
     @torch.no_grad()
     def lookahead_error(self, prompts=tiny.PROMPTS):
         """The largest relative distance of a candidate's state from its own pass's, for types where near-ties flip."""
-        inputs, device = self.inputs(prompts), self.model.device
-        candidates = torch.tensor([[260, 280, 300]], device=device).expand(len(prompts), -1)
-        lookahead = own_lookahead(self.model, Prompt(inputs.input_ids, inputs.attention_mask))
-        errors = []
-        for prompt, row in zip(prompts, lookahead(candidates[:, :0], candidates).float(), strict=True):
-            for token, state in zip(candidates[0].tolist(), row, strict=True):
+        inputs, device, errors = self.inputs(prompts), self.model.device, []
+        lanes, tokens = lanes_for(self.model, Prompt(inputs.input_ids, inputs.attention_mask)), [260, 280, 300]
+        states = lanes.states([lane.fork(1)[0].feed([token]) for lane in lanes.begin() for token in tokens])
+        for prompt, row in zip(prompts, states.split(len(tokens)), strict=True):
+            for token, state in zip(tokens, row, strict=True):
                 ids = torch.tensor([[*self.tokenizer.encode(prompt), token]], device=device)
                 true = self.model.base_model(ids).last_hidden_state[0, -1].float()
                 errors.append(float((state - true).norm() / true.norm()))

@@ -60,7 +60,7 @@ def _generate(generate: argparse.ArgumentParser) -> None:
     _add_chat(generate)
     add("--max-new-tokens", type=_number(int, 1), metavar="N", help="default: 40, or 200 with --chat")
     add("--json", action="store_true", help="print one JSON object")
-    add("--explain", action="store_true", help="show each step's candidates and their scores")
+    add("--explain", action="store_true", help="show each step's candidates, and what was taken back")
     add("--html", metavar="FILE", help="write the same as a heat map")
     _add_decoding(generate)("--sample", action="store_true", help="sample with the model's own settings")
     generate.add_argument("--seed", type=_number(int, 0, MAX_SEED), help="for sampling (default: a new one, shown)")
@@ -180,10 +180,17 @@ def _add_prompts(parser: argparse.ArgumentParser, new_tokens: int, nargs: Any = 
 def _add_decoding(parser: argparse.ArgumentParser) -> Callable[..., object]:
     """Returns a way to add to the sampling flags."""
     add = parser.add_argument_group("guidance").add_argument
-    add("-k", "--k", type=_number(int, 1, MAX_K), default=DEFAULT_K, help="candidates a step (default: %(default)s)")
+    add(
+        "-k",
+        "--k",
+        type=_number(int, 1, MAX_K),
+        default=DEFAULT_K,
+        help="candidates to rerank or to explain (default: %(default)s)",
+    )
     _add_rule(add, DEFAULT_RULE)
     hint = "what the hinted branch reads, in place of the concept's own"
     add("--hint", type=_text, default=True, metavar="SENTENCE", help=hint)
+    add("--fallback", type=_text, metavar="TEXT", help="what to write where no acceptable reply is found")
     add = parser.add_argument_group("sampling", "Decoding is greedy unless one of these is given.").add_argument
     add("--temperature", type=_number(float, 0, MAX_TEMPERATURE), help="0 is greedy")
     add("--top-k", type=_number(int, 0))
@@ -205,6 +212,8 @@ def _add_shared(parser: argparse.ArgumentParser, about: str = "These add up, and
     add("--concept", **repeated, help="a word, a synset, an expression such as 'woman - man', or a saved file")
     add("--avoid", **repeated, metavar="CONCEPT", help="a concept to steer away from")
     add("--words", **repeated, nargs="+", help="your own words, as in 'espresso, flat white', or a file of them")
+    add("--avoid-words", **repeated, nargs="+", metavar="WORDS", help="your own words to ban, or a file of them")
+    add("--avoid-pattern", **repeated, metavar="REGEX", help="a regular expression that no reply may match")
     add("--words-column", metavar="COLUMN", help="the column of words, where a file of words is a table")
     subject = "a subject in your own words, as in 'life at sea'"
     add("--description", **repeated, type=_text, metavar="TEXT", help=subject)
@@ -244,8 +253,12 @@ def _attach_negated(argv: Sequence[str]) -> list[str]:
     """argparse would take the value in `--concept -dog` for a flag."""
     result: list[str] = []
     for argument in argv:
-        if result[-1:] == ["--concept"] and argument.startswith("-") and not argument.startswith("--"):
-            result[-1] = f"--concept={argument}"
+        if (
+            result[-1:] in (["--concept"], ["--avoid-pattern"])
+            and argument.startswith("-")
+            and not argument.startswith("--")
+        ):
+            result[-1] += f"={argument}"
         else:
             result.append(argument)
     return result

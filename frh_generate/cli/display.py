@@ -64,6 +64,9 @@ def explain(steps: list[Step]) -> None:
     show(f"\n{'step':>4}    {'candidate':<20}{figures}")
     for number, step in enumerate(steps, 1):
         label = str(number)
+        for taken in step.taken_back:
+            show(f"{label:>4}  - {taken.text!r:<20} taken back: {taken}")
+            label = ""
         for entry in step.candidates:
             mark = "*" if entry.token == step.token else " "
             figures = f"{entry.logprob:9.2f}{entry.frame_score:8.2f}{entry.adjustment:+12.2f}"

@@ -10,7 +10,7 @@ from typing import Any
 from ..errors import check_chat, check_texts, whole_number
 from ..io.paths import looks_like_path
 from ..io.writing import write_text
-from ..steering.options import MAX_NEW_TOKENS, check_hint, check_strength, check_temperature
+from ..steering.options import MAX_NEW_TOKENS, check_fallback, check_hint, check_strength, check_temperature
 from .outputs import check_output
 from .request import Request
 from .terminal import note, show
@@ -20,6 +20,7 @@ def run(args: Namespace) -> None:
     request = Request(args)
     check_strength(args.strength, args.rule)
     check_hint(args.hint, args.rule)
+    check_fallback(args.fallback, args.rule)
     check_temperature(args.temperature)
     check_chat(args.chat, args.system, args.thinking)
     check_texts("prompt", args.prompt)
@@ -39,8 +40,9 @@ def run(args: Namespace) -> None:
     concept = request.build(ConceptSpace(model, tokenizer, languages=request.languages))
     traced = args.explain or page is not None
     capture = Capture() if args.capture else None
-    guidance = {name: getattr(args, name) for name in ("k", "rule", "strength", "hint")}
+    guidance = {name: getattr(args, name) for name in ("k", "rule", "strength", "hint", "fallback")}
     strategy = CapturedDecoding(capture, concept, trace=traced, **guidance)
+    strategy.guidance.warn_if_nothing_is_banned()
     inputs = _inputs(args, model, tokenizer)
     options = _options(args, model, tokenizer, inputs["input_ids"].shape[1])
     seed = secrets.randbelow(10**6) if args.seed is None else args.seed

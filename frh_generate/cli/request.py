@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from itertools import islice
 from typing import TYPE_CHECKING
 
+from ..checks.patterns import clean_patterns
 from ..errors import ConceptError
 from ..io.paths import is_saved_data_set, looks_like_path, missing
 from ..io.tables import read_columns
@@ -20,11 +21,12 @@ if TYPE_CHECKING:
     from ..space import ConceptSpace
 
 
-FLAGS = "--concept, --avoid, --words, --description, --tone or --examples"
+FLAGS = "--concept, --avoid, --words, --avoid-words, --avoid-pattern, --description, --tone or --examples"
 
 
 def has_concept(args: Namespace) -> bool:
-    return any((args.concept, args.avoid, args.words, args.description, args.tone, args.examples))
+    own = args.words, args.avoid_words, args.avoid_pattern, args.description, args.tone, args.examples
+    return any((args.concept, args.avoid, *own))
 
 
 def languages(args: Namespace) -> tuple[str, ...]:
@@ -36,8 +38,10 @@ class Request:
         self.languages = languages(args)
         self._named = [(1, name) for name in (*more, *args.concept)] + [(-1, name) for name in args.avoid]
         column = args.words_column
-        self._lists = [[word for value in values for word in listed_words(value, column)] for values in args.words]
-        has_file = any(os.path.exists(value) for values in args.words for value in values)
+        lists = [(1, values) for values in args.words] + [(-1, values) for values in args.avoid_words]
+        self._lists = [(sign, [w for value in values for w in listed_words(value, column)]) for sign, values in lists]
+        self._patterns = clean_patterns(args.avoid_pattern) if args.avoid_pattern else []
+        has_file = any(os.path.exists(value) for _, values in lists for value in values)
         if column is not None and not (has_file or getattr(args, "fillers", None)):
             raise ConceptError("--words-column needs a table of words, as in --words drinks.csv.")
         self._described = [*args.description, *(map(_as_tone, args.tone))]
@@ -46,8 +50,8 @@ class Request:
             raise ConceptError(f"Name a concept with {FLAGS}, as in --concept music.")
         for description in self._described:
             understood(description)
-        if not all(self._lists):
-            raise ConceptError("No usable words: --words is empty.")
+        for sign in (sign for sign, words in self._lists if not words):
+            raise ConceptError(f"No usable words: {'--words' if sign > 0 else '--avoid-words'} is empty.")
         for _, name in self._named:
             if not _is_path(name):
                 for weight, word in parse(name):
@@ -58,7 +62,8 @@ class Request:
 
     def parts(self, space: "ConceptSpace") -> list["Concept"]:
         """One concept for each flag."""
-        own = [space.from_words(words) for words in self._lists]
+        own = [sign * space.from_words(words) for sign, words in self._lists]
+        own += [-space.from_patterns(self._patterns)] if self._patterns else []
         own += [*map(space.from_description, self._described), *map(space.from_examples, self._examples)]
         return own + [s * (space.load if _is_path(n) else space.concept)(n, self._family) for s, n in self._named]
 

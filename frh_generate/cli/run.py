@@ -7,7 +7,7 @@ from ..jobs.journal import Journal
 from ..jobs.lock import owning
 from ..jobs.source import Source
 from ..jobs.workers import Team, is_launched, launched_state
-from ..steering.options import check_hint, check_strength, check_temperature
+from ..steering.options import check_fallback, check_hint, check_strength, check_temperature
 from .request import FLAGS, Request, has_concept
 from .terminal import note
 
@@ -20,6 +20,7 @@ def run(args: Namespace) -> int:
         raise ConceptError("--no-family doesn't apply to the concepts of --concept-column.")
     check_strength(args.strength, args.rule)
     check_hint(args.hint, args.rule)
+    check_fallback(args.fallback, args.rule)
     check_temperature(args.temperature)
     check_chat(args.chat, args.system, args.thinking)
     if not is_launched():  # so as not to load a model for nothing; the workers of a launch check together, later
@@ -41,6 +42,7 @@ def run(args: Namespace) -> int:
     names = (
         *("column", "concept_column", "chat", "system", "thinking", "k", "rule", "strength", "hint", "capture"),
         *("max_new_tokens", "temperature", "top_k", "top_p", "min_p", "seed", "batch_size", "on_rule_change"),
+        "fallback",
     )
     options = {name: getattr(args, name) for name in names}
     concept = sum(parts[1:], parts[0]) if parts else None

@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ..checks.patterns import clean_patterns
 from ..errors import ConceptError, check_texts, whole_number
 from ..geometry.frames import polar
 from ..head.head import Head
@@ -19,7 +20,7 @@ from ..lexicon.descriptions import TONE, understood
 from ..lexicon.expression import parse
 from .concept import Concept, Origin, check_concept, foreign, refusal
 from .files import read_concept
-from .hints import FRAME, WORDS, hints, kind_of_synset, listed
+from .hints import FRAME, PATTERNS, WORDS, hints, kind_of_synset, listed
 from .tensors import as_frames, one_frame, words_near
 from .term import Term, usable_words
 
@@ -64,6 +65,13 @@ class Builder:
         }
         return Concept(
             self.origin, [(1.0, self._term(name or label, "a" if kind == TONE else "n", usable, kind, label))]
+        )
+
+    def from_patterns(self, patterns: Iterable[str], name: str | None = None) -> Concept:
+        cleaned, frame = tuple(clean_patterns(patterns)), torch.zeros(1, len(self.head.whitening.mean))
+        name = name or ", ".join(f"/{pattern}/" for pattern in cleaned[:3])
+        return Concept(
+            self.origin, [(1.0, self._hinted(Term(name, "n", (), (), (), frame, PATTERNS, "", patterns=cleaned)))]
         )
 
     def from_frame(self, tensor: Any, name: str) -> Concept:

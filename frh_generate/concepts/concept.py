@@ -46,10 +46,10 @@ class Concept:
             merged[key] = (earlier + weight, first)
         self.origin = origin
         self.terms = tuple((weight, term) for weight, term in merged.values() if abs(weight) > 1e-9)
-        weights = [weight for weight, _ in self.terms]
-        if not weights or not len(frame := frames.combined_frame([term.frame for _, term in self.terms], weights)):
+        framed = {term.frame: weight for weight, term in self.terms if not term.patterns}
+        self._frame = frames.combined_frame(list(framed), list(framed.values())) if framed else None
+        if not self.terms or (self._frame is not None and not len(self._frame)):
             raise ConceptError(f"{_expression(terms)!r} cancels out, and leaves no direction to steer in.")
-        self._frame = frame
 
     @property
     def name(self) -> str:
@@ -58,8 +58,14 @@ class Concept:
 
     @property
     def frame(self) -> Tensor:
-        """[r, d] float32 on the CPU, in whitened space."""
+        """[r, d] float32 on the CPU, in whitened space. Patterns are no part of it."""
+        if self._frame is None:
+            raise ConceptError(f"{self.name} has only patterns, and so no frame. It can only be avoided.")
         return self._frame
+
+    @property
+    def has_frame(self) -> bool:
+        return self._frame is not None
 
     @property
     def words(self) -> tuple[str, ...]:
@@ -146,6 +152,8 @@ def _call(term: Term) -> str:
     """The method call that builds a term."""
     if term.kind == FRAME:
         return f"from_frame(<a frame of this model>, {term.name!r})"
+    if term.patterns:
+        return f"from_patterns({list(term.patterns)!r}, name={term.name!r})"
     if term.kind == WORDS:
         words = repr(list(term.words)) if len(term.words) <= _QUOTED_WORDS else f"<its {len(term.words):,} words>"
         return f"from_words({words}, name={term.name!r})"

@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from ..checks.patterns import clean_patterns
 from ..head.signature import Signature
 from ..io import storage
 from ..lexicon import wordnet
 from .hints import WORDS, kind_of_synset, listed
 from .term import Term
 
-_VERSION = 2
+_VERSION = 3
 _UNSTORED = ("frame", "hint_tokens")
 
 
@@ -40,6 +41,7 @@ def read_concept(path: Path, languages: tuple[str, ...] = ("eng",)) -> tuple[lis
             kind=entry["kind"],
             label=entry["label"],
             family_languages=tuple(entry["family_languages"]),
+            patterns=tuple(clean_patterns(entry["patterns"]) if entry.get("patterns") else ()),  # new in version 3
         )
         terms.append((entry["weight"], term))
     return terms, Signature(record["model"], record["vocabulary"], tensors["head.ids"], tensors["head.rows"])

@@ -7,7 +7,8 @@ from typing import NamedTuple
 from ..lexicon import wordnet
 from ..lexicon.descriptions import TONE
 
-SUBJECT, WORDS, FRAME = "subject", "words", "frame"  # the kinds of term, beside a description and a tone
+# The kinds of term, beside a description and a tone.
+SUBJECT, WORDS, FRAME, PATTERNS = "subject", "words", "frame", "patterns"
 # The words in which a model talks of its hint, and not of the concept.
 ECHOES = ("work", "subject", "answer", "mention", "tone", "never", "avoid", "exclude", "request", "following")
 _LISTED = 5  # words of a list that a hint names

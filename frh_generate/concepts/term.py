@@ -13,7 +13,7 @@ from .hints import FRAME
 
 @dataclass(frozen=True, eq=False)
 class Term:
-    """One set of words with one meaning: a synset, a user's list, or the words of a description or a tensor."""
+    """One set of words with one meaning: a synset, a user's list or patterns, or a description's or tensor's words."""
 
     name: str
     part_of_speech: str  # WordNet's letter; "n" for a user's words
@@ -25,10 +25,13 @@ class Term:
     label: str  # what its hints call it
     family_languages: tuple[str, ...] = ()  # those in which a synset has its family; none, if it has no family
     hint_tokens: tuple[Spelling, ...] = ()  # of each of its `hints`. They aren't stored, since the wording may change.
+    patterns: tuple[str, ...] = ()  # regular expressions. Such a term has no words, and its frame is zero.
 
     @property
     def key(self) -> frozenset[Spelling] | str:
         """Terms with equal keys are the same term. Words decide a frame, unless the user gave it."""
+        if self.patterns:
+            return repr(sorted(self.patterns))
         return digest({"frame": self.frame}) if self.kind == FRAME else frozenset(self.spellings)
 
     @property

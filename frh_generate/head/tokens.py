@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from ..lexicon.words import is_unspaced
+
 _BYTE_TOKEN = re.compile(r"<0x([0-9A-F]{2})>")
 # Byte-level BPE writes a printable byte as itself, and the others in order from U+0100.
 _PRINTABLE = [*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)]
@@ -41,6 +43,19 @@ class Tokens:
     def ids(self) -> dict[bytes, int]:
         """The learned tokens by their bytes. A letter's own token comes after its byte's, and so replaces it."""
         return {data: token for token, data in enumerate(self.data) if token not in self.added}
+
+    @cached_property
+    def starts_word(self) -> list[bool]:
+        """For each token, whether it can only begin a word, or its script has no spaces."""
+        texts = map(self.text, range(len(self.data)))
+        return [(text[:1] == " " and text[1:2].isalpha()) or is_unspaced(text) for text in texts]
+
+    def of_word(self, word: str) -> int | None:
+        """The token that is this word in the middle of a text."""
+        return self.ids.get((word if is_unspaced(word) else f" {word}").encode())
+
+    def text(self, *tokens: int) -> str:
+        return b"".join(map(self.read, tokens)).decode(errors="replace")
 
     def read(self, token: int) -> bytes:
         """A head may have rows that no token has."""

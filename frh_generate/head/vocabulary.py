@@ -6,10 +6,10 @@ import json
 import zlib
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
-from os.path import commonprefix
 from typing import Any
 
 from ..lexicon.words import is_unspaced
+from .chat import Chat
 from .tokens import Tokens
 
 Spelling = tuple[int, ...]
@@ -28,6 +28,10 @@ class Vocabulary:
     @cached_property
     def tokens(self) -> Tokens:
         return Tokens.of(self.tokenizer, self.size)
+
+    @cached_property
+    def chat(self) -> Chat:
+        return Chat.of(self.tokenizer, self.tokens)
 
     def spell(self, word: str, form: str = " {}") -> Spelling:
         """The tokens of `word` in the middle of a text; none if the vocabulary can't write it."""
@@ -50,27 +54,6 @@ class Vocabulary:
         """Its tokens at the end of a message, and as a paragraph in front of a text."""
         # Line breaks at the very end of a text can have a token that they never have before a word.
         return self.spell(sentence), self.spell(f"{sentence}\n\nA", "{}")[:-1]
-
-    def end_of_message(self, prompt: Sequence[int]) -> int | None:
-        """The place where the user's last message ends, if the prompt is a chat."""
-        rest = b""
-        for place in reversed(range(len(prompt) if self._closing else 0)):
-            rest = (self.tokens.read(prompt[place]) + rest)[: 2 * len(self._closing)]
-            if rest.lstrip().startswith(self._closing):
-                return place
-        return None
-
-    @cached_property
-    def _closing(self) -> bytes:
-        """What the chat template writes between a user's message and any reply, or nothing if there is no template."""
-        turns = [{"role": "user", "content": "Q7"}, {"role": "assistant", "content": "A7"}]
-        try:
-            asked = self.tokenizer.apply_chat_template(turns[:1], add_generation_prompt=True)["input_ids"]
-            answered = self.tokenizer.apply_chat_template([*turns, turns[0]], add_generation_prompt=True)["input_ids"]
-        except Exception:  # templates raise errors of many kinds
-            return b""
-        ends = (b"".join(map(self.tokens.read, ids)).partition(b"Q7")[2] for ids in (asked, answered))
-        return (commonprefix(list(ends)) or b"").strip()
 
     def encode(self, texts: list[str]) -> list[list[int]]:
         """Whole texts, with the tokenizer's special tokens, but no second BOS where a text has its own."""
@@ -104,7 +87,7 @@ class Vocabulary:
     def _packed(self) -> bytes:
         tokens = self.tokens
         table = [[data.decode("latin-1") for data in tokens.data], sorted(tokens.special), sorted(tokens.added)]
-        return zlib.compress(json.dumps([*table, tokens.pad, self._closing.decode("latin-1")]).encode())
+        return zlib.compress(json.dumps([*table, tokens.pad, self.chat]).encode())
 
     def _decode(self, ids: list[int]) -> str:
         return self.tokenizer.decode(ids, skip_special_tokens=True, clean_up_tokenization_spaces=False)
@@ -115,8 +98,8 @@ class Vocabulary:
 
 @lru_cache(4)  # so that the concepts of one model share a table, and what is worked out from it
 def _unpacked(packed: bytes) -> Vocabulary:
-    texts, special, added, pad, closing = json.loads(zlib.decompress(packed))
+    texts, special, added, pad, chat = json.loads(zlib.decompress(packed))
     tokens = Tokens([text.encode("latin-1") for text in texts], frozenset(special), frozenset(added), pad)
     vocabulary = object.__new__(Vocabulary)
-    vars(vocabulary).update(tokenizer=None, size=len(texts), tokens=tokens, _closing=closing.encode("latin-1"))
+    vars(vocabulary).update(tokenizer=None, size=len(texts), tokens=tokens, chat=Chat(*chat))
     return vocabulary

@@ -1,6 +1,6 @@
 """Texts as a heat map, with a selector for what is coloured and notes on each token."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from itertools import accumulate
 from statistics import fmean
 from typing import Any, NamedTuple
@@ -20,6 +20,7 @@ class HeatText(NamedTuple):
     pieces: list[str]
     values: list[list[float]]  # one for each series
     notes: list[list[tuple[str, str]]]  # labels and figures
+    struck: Mapping[int, list[tuple[str, str]]] = {}  # texts that were removed before a token, each with the reason
 
 
 class HeatMap(Page):
@@ -53,6 +54,11 @@ def _cells(text: HeatText) -> list[dict[str, Any]]:
     for last, end in enumerate(accumulate(map(len, text.pieces))):
         if end > start and end in boundaries:
             values = [round(fmean(series), 4) for series in zip(*text.values[first : last + 1], strict=True)]
+            cells += _struck(text, range(first, last + 1))
             cells.append({"text": whole[start:end], "values": values, "notes": text.notes[last]})
             start, first = end, last + 1
     return cells
+
+
+def _struck(text: HeatText, tokens: range) -> list[dict[str, Any]]:
+    return [{"text": own, "values": [], "why": why} for token in tokens for own, why in text.struck.get(token, ())]

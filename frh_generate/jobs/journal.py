@@ -21,7 +21,7 @@ from .options import KEEP, REDO
 _FORMAT, _VERSION = "frh-run", 1
 _PART = "*.part"
 # What decides a row's tokens, but comes with the release and not from the user. A record without a key has this value.
-_METHOD = {"rule_revision": 1, "continues_replies": False}
+_METHOD = {"rule_revision": 1, "continues_replies": False, "rows_keep_bans": False}
 _MIXED = "earlier_methods"
 
 

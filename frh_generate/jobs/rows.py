@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 from accelerate.utils.memory import clear_device_cache, should_reduce_batch_size
@@ -52,7 +52,7 @@ class Writer:
         self._vocabulary = reader.head.vocabulary
         self._sampling, self._settings, self._batch_size = sampling, settings, batch_size
         self._capture = capture
-        self._named = lru_cache(256)(builder.concept)
+        self._named = lru_cache(256)(partial(self._with_bans, builder))
 
     def check_options(self) -> None:
         """Refuse what would be recorded as a fault of every row, and is one of the options."""
@@ -114,6 +114,15 @@ class Writer:
         name = as_text(row[column_key(row, column, "The row")]) if column else ""
         return self._named(name) if name else self._concept
 
+    def _with_bans(self, builder: Builder, name: str) -> Concept:
+        """A row's concept replaces what all rows want, and adds to what they avoid."""
+        own = builder.concept(name)
+        avoided = [(weight, term) for weight, term in self._concept.terms if weight < 0] if self._concept else []
+        wanted = {term.key for weight, term in own.terms if weight > 0}
+        if clash := next((term for _, term in avoided if term.key in wanted), None):
+            raise ConceptError(f"The row asks for {clash.name}, which all rows avoid.")
+        return Concept(own.origin, [*own.terms, *avoided])
+
     def _attempt(self, tasks: list[Task]) -> Done | None:
         try:
             return self._generate(tasks)
@@ -124,7 +133,7 @@ class Writer:
 
     def _generate(self, tasks: list[Task]) -> Done:
         settings = self._settings
-        guidance = {name: settings[name] for name in ("k", "rule", "strength", "hint") if name in settings}
+        guidance = {name: settings[name] for name in ("k", "rule", "strength", "hint", "fallback") if name in settings}
         continuations = continue_greedily(
             self._model,
             [task.ids for task in tasks],
@@ -141,7 +150,11 @@ class Writer:
 
     def _scores(self, tasks: list[Task], texts: list[str]) -> list[float | None]:
         """What `space.probe` gives for each text on its own concept."""
-        scored = {i: task.concept for i, task in enumerate(tasks) if task.concept and texts[i].strip()}
+        scored = {
+            i: task.concept
+            for i, task in enumerate(tasks)
+            if task.concept and task.concept.has_frame and texts[i].strip()
+        }
         if not scored:
             return [None] * len(tasks)
         concepts = list(dict.fromkeys(scored.values()))

@@ -11,7 +11,7 @@ from transformers.utils.logging import tqdm
 from ..backends.hf.model.unwrapping import language_model
 from ..backends.hf.tuning.capture import Capture
 from ..concepts.concept import Concept
-from ..concepts.hints import FRAME, SUBJECT, WORDS
+from ..concepts.hints import FRAME, PATTERNS, SUBJECT, WORDS
 from ..errors import ConceptError, check_chat, whole_number
 from ..head.head import Identity
 from ..io import storage
@@ -19,8 +19,7 @@ from ..io.writing import check_target
 from ..lexicon.wordnet import is_synset
 from ..space import open_model
 from ..steering.guidance import Guidance, refuse_own_rule
-from ..steering.hinting import Hint
-from ..steering.options import DEFAULT_K, DEFAULT_RULE, MAX_BATCH_SIZE, MAX_NEW_TOKENS, RULE_REVISIONS
+from ..steering.options import DEFAULT_K, DEFAULT_RULE, MAX_BATCH_SIZE, MAX_NEW_TOKENS, RULE_REVISIONS, check_fallback
 from .journal import Journal
 from .lock import owning
 from .options import check_rule_change
@@ -73,27 +72,29 @@ def run(
     capture: bool = True,
     hint: bool | str = True,
     on_rule_change: str | None = None,
+    fallback: str | None = None,
 ) -> RunSummary:
     """Guide each prompt of a file, a hub data set, or an iterable of prompts or rows, and write JSON Lines.
 
-    A row's concept is in `concept_column` or, where that is blank or not given, `concept`. After an interruption, the
-    same call resumes. If the release that began the run wrote other tokens, `on_rule_change` must say whether to "keep"
-    its rows or "redo" them. Under `accelerate launch` or `torchrun`, call it in every process.
+    A row's concept is in `concept_column` or, where that is blank or not given, `concept`. What `concept` avoids is
+    avoided in every row. After an interruption, the same call resumes. If the release that began the run wrote other
+    tokens, `on_rule_change` must say whether to "keep" its rows or "redo" them. Under `accelerate launch` or
+    `torchrun`, call it in every process.
     """
     if concept is None and concept_column is None:
         raise ConceptError("Give a concept for all rows, or a concept_column.")
     refuse_own_rule(rule, "A run")
     check_rule_change(on_rule_change)
     check_target(output)
-    sampling, guidance = Sampling(temperature, top_k, top_p, min_p), Guidance([None], k, rule, strength, hint)
+    sampling, guidance = Sampling(temperature, top_k, top_p, min_p), Guidance([None], k, rule, strength, hint, fallback)
     batch_size = whole_number("batch_size", batch_size, 1, MAX_BATCH_SIZE)
     max_new_tokens = whole_number("max_new_tokens", max_new_tokens, 1, MAX_NEW_TOKENS)
     source = prompts if isinstance(prompts, Source) else Source(prompts, column, concept_column)
     model = language_model(model)
     builder, reader = open_model(model, tokenizer, languages)
     concept = None if concept is None else builder.own(concept)
-    if isinstance(guidance.hint, str):
-        Hint.written(guidance.hint, builder.head.vocabulary)  # refuses it before anything is written
+    # This refuses a bad hint, fallback or pattern before anything is written.
+    Guidance(concept or builder.concept("music"), k, rule, strength, hint, fallback).warn_if_nothing_is_banned()
     settings = {
         **_identity(model, builder.head.identity, concept),
         **{"rows": source.count, "input_hash": source.digest, "column": column, "concept_column": concept_column},
@@ -102,9 +103,12 @@ def run(
         **sampling.settings,
         **check_chat(chat, system, thinking),
         **({} if hint is True else {"hint": guidance.hint}),
+        **({} if fallback is None else {"fallback": check_fallback(fallback, rule)}),
         "seed": whole_number("seed", seed, 0),
     }
     method = {"rule_revision": RULE_REVISIONS[rule], **({"continues_replies": True} if source.has_open_replies else {})}
+    if concept_column and concept and any(weight < 0 for weight, _ in concept.terms):
+        method["rows_keep_bans"] = True
     writer = Writer(
         model, builder, reader, source, concept, sampling, settings, batch_size, Capture() if capture else None
     )
@@ -161,9 +165,13 @@ def _identity(model: Any, head: Identity, concept: Concept | None) -> dict[str, 
     """The model and the concept by name, and by hashes that notice other weights or words under the same name."""
     weights = (p.detach() for p in model.parameters() if p.is_floating_point() and not p.is_meta)
     samples = {str(index): weight.flatten()[:: max(1, weight.numel() // 16)] for index, weight in enumerate(weights)}
-    terms = concept and [(weight, t.key if t.kind == FRAME else sorted(t.spellings)) for weight, t in concept.terms]
+    terms = concept and [
+        (weight, t.key if t.kind in (FRAME, PATTERNS) else sorted(t.spellings)) for weight, t in concept.terms
+    ]
     lacks_family = concept and any(term.kind == SUBJECT and not term.family_languages for _, term in concept.terms)
-    described = concept and [term.label for _, term in concept.terms if term.kind != WORDS and not is_synset(term.name)]
+    described = concept and [
+        term.label for _, term in concept.terms if term.kind not in (WORDS, PATTERNS) and not is_synset(term.name)
+    ]
     return {
         **({"described": described} if described else {}),
         **({"family": False} if lacks_family else {}),

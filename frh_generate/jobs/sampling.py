@@ -1,16 +1,12 @@
 """Sampling in which a row's text depends on its own seed alone."""
 
-import hashlib
-import math
 from collections.abc import Sequence
 from numbers import Real
 from typing import Any
 
-import torch
-from torch import Tensor
 from transformers import MinPLogitsWarper, TemperatureLogitsWarper, TopKLogitsWarper, TopPLogitsWarper
 
-from ..backends.hf.generation.handover import LateProcessor
+from ..backends.hf.generation.choosing import KeyedSampling
 from ..errors import ConceptError, whole_number
 from ..steering.options import check_temperature
 
@@ -32,24 +28,6 @@ class Sampling:
         self._warpers: list[Any] = [TemperatureLogitsWarper(float(temperature))] if temperature else []
         self._warpers += [kind(value) for kind, value in truncations if temperature and value is not None]  # type: ignore[arg-type]
 
-    def processors(self, seed: int, indices: Sequence[int]) -> list[LateProcessor]:
+    def processors(self, seed: int, indices: Sequence[int]) -> list[KeyedSampling]:
         """For greedy decoding of the rows with these indices in the data set."""
-        seeds = [int.from_bytes(hashlib.sha256(f"{seed} {i}".encode()).digest()[:8], "big") for i in indices]
-        return [_RowNoise(self._warpers, seeds)] if self._warpers else []
-
-
-class _RowNoise(LateProcessor):
-    """Adds Gumbel noise, which makes the best token a sample. Rounding in the scores hardly ever changes it."""
-
-    def __init__(self, warpers: list[Any], seeds: list[int]) -> None:
-        self._warpers, self._seeds = warpers, seeds
-        self._generators: list[torch.Generator] = []
-
-    def __call__(self, input_ids: Any, scores: Any) -> Any:
-        self._generators = self._generators or [torch.Generator(scores.device).manual_seed(s) for s in self._seeds]
-        for warper in self._warpers:
-            scores = warper(input_ids, scores)
-        noise: Tensor = torch.empty_like(scores)
-        for row, generator in zip(noise, self._generators, strict=True):
-            row.uniform_(generator=generator)
-        return scores - noise.clamp_(min=math.exp(-80)).log_().neg_().log_()
+        return [KeyedSampling(self._warpers, [(seed, index) for index in indices])] if self._warpers else []

@@ -61,6 +61,11 @@ def base_forms(key: str) -> dict[str, set[str]]:
     return bases
 
 
+def is_irregular(form: str) -> bool:
+    """Whether WordNet lists it as a verb's irregular form."""
+    return form in _irregular_bases()["v"]
+
+
 def reducing_to(base: str, pos: str) -> list[str]:
     """The reverse of `base_forms`. It includes forms that no one writes, such as `childs`."""
     before, head, after = _split(base, pos)

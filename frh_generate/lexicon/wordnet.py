@@ -147,13 +147,10 @@ def _row(synset: str) -> int:
     every = _sense_rows(key, "eng")
     rows = [row for row in every if tables.part_of_speech(row) == pos.replace("s", "a")]
     if pos == "s":
-        # Recent NLTK numbers a satellite among the word's satellites, older NLTK among all its adjective senses.
-        # The older reading applies where the recent one names nothing.
+        # NLTK numbers a satellite among the word's satellites, and not among all its adjective senses.
         satellites = [row for row in rows if tables.names()[row].rsplit(".", 2)[1] == "s"]
         if 1 <= number <= len(satellites):
             return satellites[number - 1]
-        if 1 <= number <= len(rows) and rows[number - 1] in satellites:
-            return rows[number - 1]
     elif 1 <= number <= len(rows):
         return rows[number - 1]
     existing = ", ".join(tables.names()[row] for row in rows or every)

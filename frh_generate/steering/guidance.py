@@ -1,16 +1,18 @@
 """A guide and its options, checked."""
 
+import warnings
 from collections.abc import Sequence
 
 from ..concepts.concept import Concept, check_concept
+from ..concepts.hints import PATTERNS
 from ..errors import ConceptError, whole_number
 from .balanced.rule import Balanced
-from .base import Setting, Steering
-from .guard import Guard
+from .fallback import Fallback
 from .hinting import Hint
-from .options import MAX_K, RULE_NAMES, check_hint, check_strength
+from .options import MAX_K, RULE_NAMES, check_fallback, check_hint, check_strength
 from .paper import Authors, Paper
 from .rule import OwnRule, Rule
+from .writer import Setting, Writer
 
 Concepts = Concept | Sequence[Concept | None]
 
@@ -23,7 +25,15 @@ def refuse_own_rule(rule: object, job: str) -> None:
 class Guidance:
     """It never changes, so calls and threads can share it."""
 
-    def __init__(self, guide: Concepts, k: int, rule: str | Rule, strength: float, hint: bool | str = True) -> None:
+    def __init__(
+        self,
+        guide: Concepts,
+        k: int,
+        rule: str | Rule,
+        strength: float,
+        hint: bool | str = True,
+        fallback: str | None = None,
+    ) -> None:
         self.per_prompt = isinstance(guide, Sequence) and not isinstance(guide, str)
         given = list(guide) if isinstance(guide, Sequence) and self.per_prompt else [guide]
         if not given:
@@ -40,16 +50,34 @@ class Guidance:
         self._own_hint = None
         if self.first and isinstance(self.hint, str):
             self._own_hint = Hint.written(self.hint, self.first.origin.identity.vocabulary)
+        self._guides = [concept for concept in dict.fromkeys(self.concepts) if concept]
+        self.fallback = (
+            Fallback.of(text, self._guides) if (text := check_fallback(fallback, rule)) and self.first else None
+        )
+        for weight, term in (pair for concept in self._guides for pair in concept.terms):
+            if term.kind == PATTERNS and weight > 0:
+                raise ConceptError("A pattern can only be avoided. Write -space.from_patterns([...]).")
+            if term.kind == PATTERNS and rule in ("paper", "authors"):
+                raise ConceptError(f"The rule {rule!r} bans nothing, so it can't avoid a pattern.")
+
+    def warn_if_nothing_is_banned(self) -> None:
+        avoids = any(weight < 0 for concept in self._guides for weight, _ in concept.terms)
+        if avoids and self.strength and self.rule in ("paper", "authors"):
+            advice = "It only reranks tokens, so avoided words can still appear. The default rule keeps them out."
+            warnings.warn(f"The rule {self.rule!r} bans nothing. {advice}", stacklevel=3)
 
     def hint_for(self, concept: Concept | None) -> Hint | None:
-        return self._own_hint or Hint.of(concept) if concept and self.hint and self.rule == "balanced" else None
+        if not (concept and self.hint and self.rule == "balanced"):
+            return None
+        return (self._own_hint or Hint.of(concept))._replace(leads=any(weight > 0 for weight, _ in concept.terms))
 
-    def steering(self, setting: Setting) -> Steering:
-        """The paper's two rules are as published, and so have no guard."""
+    def writer(self, setting: Setting) -> Writer:
+        if self.k > setting.width:
+            raise ConceptError(f"k is {self.k}, but the model has only {setting.width} tokens.")
         if isinstance(self.rule, Rule):
-            return Guard(OwnRule(self.rule, setting), setting)
+            return OwnRule(self.rule, setting)
         if self.rule == "balanced":
-            return Guard(Balanced(setting), setting)
+            return Balanced(setting)
         return Paper(setting) if self.rule == "paper" else Authors(setting)
 
     def for_rows(self, rows: int, copies: int | None) -> list[Concept | None]:

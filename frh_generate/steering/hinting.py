@@ -1,16 +1,12 @@
-"""The hinted branch: the same texts, read after one more sentence that names the concept."""
+"""The hint: one more sentence that names the concept, which only a hidden copy of the prompt has."""
 
-import warnings
 from collections.abc import Sequence
 from typing import NamedTuple
-
-from torch import Tensor
 
 from ..concepts.concept import Concept
 from ..concepts.term import hinted
 from ..errors import ConceptError
 from ..head.vocabulary import Spelling, Vocabulary
-from .base import Hinted, Lookahead, Reader
 
 
 class Hint(NamedTuple):
@@ -18,6 +14,7 @@ class Hint(NamedTuple):
 
     chat: Spelling
     plain: Spelling
+    leads: bool = True  # it is read from the start, and not only once something has been taken back
 
     @classmethod
     def of(cls, concept: Concept) -> "Hint":
@@ -35,54 +32,8 @@ class Hint(NamedTuple):
 
     def placed(self, prompt: Sequence[int], vocabulary: Vocabulary) -> list[int] | None:
         """The prompt with the hint at the end of the user's last message or, if it is no chat, in front."""
-        place, hint = vocabulary.end_of_message(prompt), self.chat
+        place, hint = vocabulary.chat.end_of_message(prompt, vocabulary.tokens), self.chat
         if place is None:
             special = vocabulary.tokens.special
             place, hint = next((i for i, token in enumerate(prompt) if token not in special), len(prompt)), self.plain
         return [*prompt[:place], *hint, *prompt[place:]] if hint else None
-
-
-class Branch:
-    """Follows the hinted texts of one call. It reads nothing until a rule asks, and then catches up."""
-
-    def __init__(self, plain: Lookahead, hints: list[Hint | None], vocabulary: Vocabulary, most: int | None) -> None:
-        """At `most` so many tokens will be generated."""
-        self._plain, self._prompts, self._most = plain, plain.prompt_tokens(), most
-        self._hinted = [hint and hint.placed(ids, vocabulary) for hint, ids in zip(hints, self._prompts, strict=True)]
-        self._has_warned = False
-        self._reader = self._beside() if all(self._prompts) and any(self._hinted) else None
-
-    @property
-    def rows(self) -> list[bool]:
-        """Whether each row has a hint."""
-        return list(map(bool, self._hinted))
-
-    def read(self, generated: Tensor, wanted: list[bool]) -> Hinted | None:
-        """None if no row that wants a hint has one."""
-        if not all(self._prompts):
-            self._drop(range(len(wanted)), "prompts that are given as embeddings have no place for one")
-        room = self._plain.room - generated.shape[1]
-        self._drop([row for row, ids in enumerate(self._hinted) if ids and len(ids) > room], "the context is full")
-        rows = [bool(ids) and is_wanted for ids, is_wanted in zip(self._hinted, wanted, strict=True)]
-        if not any(rows):
-            return None
-        self._reader = self._reader or self._beside()
-        plain, told = (branch.next_logits(generated).float() for branch in (self._plain, self._reader))
-        return Hinted(rows, plain.log_softmax(1), told.log_softmax(1))
-
-    def reorder(self, parents: Tensor) -> None:
-        rows = parents.tolist()
-        self._prompts, self._hinted = [self._prompts[row] for row in rows], [self._hinted[row] for row in rows]
-        if self._reader:
-            self._reader.reorder(parents)
-
-    def _beside(self) -> Reader:
-        prompts = [own or ids for own, ids in zip(self._hinted, self._prompts, strict=True)]
-        return self._plain.beside(prompts, self._most)
-
-    def _drop(self, rows: Sequence[int], cause: str) -> None:
-        for row in rows:
-            if self._hinted[row] and not self._has_warned:
-                self._has_warned = True
-                warnings.warn(f"Guidance goes on without its hint, since {cause}.", stacklevel=1)
-            self._hinted[row] = self._reader = None

@@ -13,9 +13,9 @@ MAX_STRENGTH = 100
 MAX_BATCH_SIZE = MAX_NEW_TOKENS = 1_000_000
 MAX_SEED = 2**63 - 1
 MIN_TEMPERATURE, MAX_TEMPERATURE = 1e-20, 100  # far below the least, scores overflow when they are divided by it
-MAX_HINT = 2000  # characters
+MAX_HINT = MAX_FALLBACK = 2000  # characters
 # A rule's revision goes up with each release that changes its tokens.
-RULE_REVISIONS = {"balanced": 4, "paper": 1, "authors": 1}
+RULE_REVISIONS = {"balanced": 5, "paper": 1, "authors": 1}
 RULE_NAMES = tuple(RULE_REVISIONS)
 
 
@@ -54,3 +54,14 @@ def check_hint(hint: object, rule: object) -> bool | str:
     if rule != "balanced":
         raise ConceptError("Only the rule 'balanced' reads a hint.")
     return check_texts("hint", hint)[0].strip()
+
+
+def check_fallback(fallback: object, rule: object) -> str | None:
+    """`fallback` without stray spaces, if `rule` takes it."""
+    if fallback is None:
+        return None
+    if not isinstance(fallback, str) or not 0 < len(fallback.strip()) <= MAX_FALLBACK:
+        raise ConceptError(f"fallback must be a text of up to {MAX_FALLBACK:,} characters, got {fallback!r:.60}.")
+    if rule in ("paper", "authors"):
+        raise ConceptError(f"The rule {rule!r} bans nothing, so it would never need a fallback.")
+    return check_texts("fallback", fallback)[0].strip()

@@ -1,25 +1,24 @@
 """Top-k concept-guided decoding, as the paper writes it and as its authors' code computes it."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
-from typing import Any
 
 import torch
 from torch import Tensor
 
 from ..concepts.concept import Concept
 from ..geometry.frames import row_count, unit_rows
-from .base import Decision, Look, Setting, Steering, is_allowed
+from .writer import Adjusted, Hinted, Moment, Setting, Writer, is_allowed
 
 
-class _TopK(Steering):
+class _TopK(Writer):
     """Of the k likeliest tokens, only the one with the best frame score remains. A sequence's state is its concept."""
 
-    reads_text = False
+    is_guarded = False
 
     def __init__(self, setting: Setting) -> None:
-        self.setting = setting
-        self._rows: list[Concept | None] = []
+        super().__init__(setting)
+        self.reranks = setting.k > 1
+        self._directions: dict[Concept | None, Tensor] = {}
 
     @abstractmethod
     def direction(self, frame: Tensor) -> Tensor:
@@ -29,23 +28,26 @@ class _TopK(Steering):
     def read(self, states: Tensor) -> Tensor:
         """The vectors that meet that direction."""
 
-    def start(self, concept: Concept | None, prompt: Sequence[int]) -> Any:
-        return concept
+    def adjust(self, moments: list[Moment], scores: Tensor, hinted: Hinted | None) -> Adjusted:
+        return Adjusted(scores if self.reranks else self._only(moments, scores, scores.argmax(1, keepdim=True)))
 
-    def decide(self, states: list[Any], scores: Tensor, look: Look, is_last: bool) -> Decision:
-        if states != self._rows:
-            self._stack(states)
-        values, candidates = scores.topk(self.setting.k)
-        frame_scores = (self.read(look.states(candidates)) * self._directions[:, None]).sum(-1)
+    def rerank(
+        self, moments: list[Moment], scores: Tensor, candidates: Tensor, states: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        directions = torch.stack([self._direction_of(moment.state) for moment in moments])
+        frame_scores, values = (self.read(states) * directions[:, None]).sum(-1), scores.gather(1, candidates)
         best = frame_scores.where(is_allowed(values, values[:, :1]), -torch.inf).argmax(1, keepdim=True)
-        chosen = torch.full_like(scores, -torch.inf).scatter_(1, candidates.gather(1, best), values.gather(1, best))
-        return Decision(scores.where(self._unguided, chosen), candidates, frame_scores, states, is_read=True)
+        return self._only(moments, scores, candidates.gather(1, best)), frame_scores
 
-    def _stack(self, concepts: list[Concept | None]) -> None:
-        setting, self._rows = self.setting, concepts
-        none = torch.zeros(len(setting.head.whitening.mean))
-        self._directions = torch.stack([self.direction(c.frame) if c else none for c in concepts]).to(setting.device)
-        self._unguided = torch.tensor([[c is None or not setting.strength] for c in concepts]).to(setting.device)
+    def _only(self, moments: list[Moment], scores: Tensor, tokens: Tensor) -> Tensor:
+        chosen = torch.full_like(scores, -torch.inf).scatter_(1, tokens, scores.gather(1, tokens))
+        return scores.where(self.setting.tensor([[moment.state is None] for moment in moments]), chosen)
+
+    def _direction_of(self, concept: Concept | None) -> Tensor:
+        if concept not in self._directions:
+            found = self.direction(concept.frame) if concept else torch.zeros(len(self.setting.head.whitening.mean))
+            self._directions[concept] = found.to(self.setting.device)
+        return self._directions[concept]
 
 
 class Paper(_TopK):

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ..concepts.concept import Concept
 from ..errors import ConceptError
-from .base import Decision, Look, Setting, Steering
+from .writer import Adjusted, Hinted, Moment, Setting, Writer
 
 
 class Rule:
@@ -39,36 +39,44 @@ class Rule:
         return torch.zeros(len(candidates))
 
 
-class OwnRule(Steering):
-    """A sequence's state is the user's state in a tuple, which is empty where there is no guidance."""
+class OwnRule(Writer):
+    """A sequence's state is the user's state in a tuple, since that may be None."""
 
     def __init__(self, rule: Rule, setting: Setting) -> None:
-        self._rule, self._setting = rule, setting
-        self._reranks = getattr(rule.rerank, "__func__", None) is not Rule.rerank
+        super().__init__(setting)
+        self._rule, self.reranks = rule, getattr(rule.rerank, "__func__", None) is not Rule.rerank
 
-    def start(self, concept: Concept | None, prompt: Sequence[int]) -> Any:
-        return (self._rule.start(concept, list(prompt)),) if concept and self._setting.strength else ()
+    def start(self, concept: Concept, prompt: Sequence[int]) -> Any:
+        return (self._rule.start(concept, list(prompt)),)
 
     def advance(self, state: Any, token: int) -> Any:
-        return state and (self._rule.advance(state[0], token),)
+        return (self._rule.advance(state[0], token),)
 
-    def decide(self, states: list[Any], scores: Tensor, look: Look, is_last: bool) -> Decision:
-        guided = [(row, state[0]) for row, state in enumerate(states) if state]
+    def adjust(self, moments: list[Moment], scores: Tensor, hinted: Hinted | None) -> Adjusted:
         adjusted = scores.to("cpu", copy=True)
-        for row, state in guided:
-            adjusted[row] = self._checked("adjust", self._rule.adjust(state, adjusted[row]), scores.shape[1])
-        adjusted = adjusted.to(scores.device).masked_fill_(scores.isneginf(), -torch.inf)
-        candidates = adjusted.topk(self._setting.k).indices
+        for row, (state, _) in enumerate(moments):
+            if state:
+                adjusted[row] = self._checked("adjust", self._rule.adjust(state[0], adjusted[row]), scores.shape[1])
+        return Adjusted(
+            self._with_a_token(scores, adjusted.to(scores.device).masked_fill_(scores.isneginf(), -torch.inf))
+        )
+
+    def rerank(
+        self, moments: list[Moment], scores: Tensor, candidates: Tensor, states: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        tokens, features = candidates.cpu(), self.setting.unit_features(states).cpu()
         gains = torch.zeros(candidates.shape)
-        if self._reranks:
-            tokens, features = candidates.cpu(), self._setting.unit_features(look.states(candidates)).cpu()
-            for row, state in guided:
-                found = self._rule.rerank(state, tokens[row].clone(), features[row])
-                gains[row] = self._checked("rerank", found, self._setting.k)
+        for row, (state, _) in enumerate(moments):
+            if state:
+                found = self._rule.rerank(state[0], tokens[row].clone(), features[row])
+                gains[row] = self._checked("rerank", found, self.setting.k)
         gains = gains.to(scores.device)
-        if adjusted.scatter_add_(1, candidates, gains).isneginf().all(1).any():
+        return self._with_a_token(scores, scores.scatter_add(1, candidates, gains)), gains
+
+    def _with_a_token(self, before: Tensor, after: Tensor) -> Tensor:
+        if (after.isneginf().all(1) & ~before.isneginf().all(1)).any():
             raise ConceptError(f"{type(self._rule).__name__} has ruled out every token.")
-        return Decision(adjusted, candidates, gains, states)
+        return after
 
     def _checked(self, method: str, result: object, length: int) -> Tensor:
         name = f"{type(self._rule).__name__}.{method}"

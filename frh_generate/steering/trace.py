@@ -1,4 +1,4 @@
-"""A record of why each token was chosen."""
+"""A record of why each token was chosen, and of what was taken back."""
 
 import math
 from collections.abc import Iterable
@@ -10,7 +10,7 @@ from torch import Tensor
 
 from ..head.vocabulary import Vocabulary
 from ..io.heat_map import HeatMap, HeatText
-from .base import Decision, is_allowed
+from .writer import Adjusted, Setting, is_allowed
 
 if TYPE_CHECKING:
     import pandas
@@ -23,12 +23,23 @@ class Candidate:
     token: int
     text: str
     logprob: float  # after penalties, before guidance
-    frame_score: float  # what the lookahead found, in the rule's own units
+    frame_score: float  # how the state after it lies to the concept's frame, in the rule's own units
     adjustment: float  # all that guidance added to its score, in nats
-    # The default rule's parts of that. The rest comes from pushing the concept's own words, and from being looked at.
+    # Parts of that. The rest comes from pushing the concept's own words, and from the penalty on repeats.
     hint: float = 0.0
-    family: float = 0.0  # against an avoided term's words, their kinds and their neighbours
-    frames: float = 0.0  # from the lookahead, above the worst candidate
+    family: float = 0.0  # against a discouraged word, and the neighbours of one that was taken back
+    frames: float = 0.0  # from reranking
+
+
+@dataclass(frozen=True)
+class TakenBack:
+    text: str  # all that was written, and then removed
+    found: str  # the part of it that a check refused
+    term: str  # the name of the term that refused it
+    reason: str  # "word", "pattern" or "misspelling"; or "gave up", where the search ended the reply
+
+    def __str__(self) -> str:
+        return f"{self.term} refused the {self.reason} {self.found!r}" if self.term else "nothing acceptable was found"
 
 
 @dataclass(frozen=True)
@@ -38,13 +49,15 @@ class Step:
     token: int
     text: str
     candidates: tuple[Candidate, ...]
+    taken_back: tuple[TakenBack, ...] = ()  # what was written in this place before, in order
 
 
 class _TraceView(HeatMap):
     _title = "Guided generation"
     _legend = (
         "Point at a token for its candidates: their log-probabilities, frame scores and adjustments. "
-        "In brackets are the parts of an adjustment that came from the hint, the family and the frames."
+        "In brackets are the parts of an adjustment that came from the hint, the family and the frames. "
+        "Text that is struck out was taken back: point at it for the term that refused it."
     )
 
     def to_pandas(self) -> "pandas.DataFrame":
@@ -52,12 +65,13 @@ class _TraceView(HeatMap):
         import pandas
 
         rows = [
-            (sequence, number, candidate.token == step.token, *astuple(candidate))
+            (sequence, number, candidate.token == step.token, *astuple(candidate), "; ".join(map(str, step.taken_back)))
             for sequence, steps in enumerate(self._sequences())
             for number, step in enumerate(steps)
             for candidate in step.candidates
         ]
-        return pandas.DataFrame(rows, columns=["sequence", "step", "chosen", *(f.name for f in fields(Candidate))])
+        names = ["sequence", "step", "chosen", *(field.name for field in fields(Candidate)), "taken_back"]
+        return pandas.DataFrame(rows, columns=names)
 
     def _heat(self) -> tuple[list[str], Iterable[HeatText]]:
         return ["adjustment", "frame score", "log-probability", *_PARTS], map(_heat_text, self._sequences())
@@ -87,7 +101,8 @@ def _heat_text(steps: list[Step]) -> HeatText:
         figures = [getattr(winner, name, 0.0) for name in ("adjustment", "frame_score", "logprob", *_PARTS)]
         values.append([figure if math.isfinite(figure) else 0.0 for figure in figures])
         notes.append([(f"{'✓ ' * (c is winner)}{c.text!r}", _figures(c)) for c in step.candidates])
-    return HeatText([step.text for step in steps], values, notes)
+    struck = {place: [(taken.text, str(taken)) for taken in step.taken_back] for place, step in enumerate(steps)}
+    return HeatText([step.text for step in steps], values, notes, struck)
 
 
 def _figures(c: Candidate) -> str:
@@ -96,33 +111,38 @@ def _figures(c: Candidate) -> str:
     )
 
 
-class Recorder:
-    """Keeps a call's decisions on the device until the call ends."""
+def candidates_of(
+    setting: Setting,
+    tokens: Tensor,
+    frame_scores: Tensor,
+    scores: Tensor,
+    adjusted: Adjusted,
+    refused: Tensor,
+    guided: Tensor,
+) -> list[tuple[Candidate, ...]]:
+    """Each row's candidates `tokens` [B, k], from its scores [B, V] at each stage of a step."""
+    stages = scores, adjusted.scores, refused, guided, adjusted.hint, adjusted.family
+    plain, leaned, kept, final, hint, family = (
+        torch.zeros_like(frame_scores) if stage is None else stage.gather(1, tokens) for stage in stages
+    )
+    logprobs, is_kept = scores.log_softmax(1).gather(1, tokens), is_allowed(kept, kept[:, :1])
+    parts = torch.stack([hint, family + kept - leaned, final - kept], 2).where((final != plain)[:, :, None], 0)
+    figures = torch.cat([torch.stack([logprobs, frame_scores, final - plain], 2), parts], 2).tolist()
+    text = setting.head.vocabulary.tokens.text
+    return [
+        tuple(Candidate(token, text(token), *own) for token, own, counts in zip(*row, strict=True) if counts)
+        for row in zip(tokens.tolist(), figures, is_kept.tolist(), strict=True)
+    ]
 
-    def __init__(self, vocabulary: Vocabulary) -> None:
-        self._vocabulary = vocabulary
-        self._steps: list[tuple[Tensor, ...]] = []
 
-    def add(self, scores: Tensor, decision: Decision) -> None:
-        tokens = decision.candidates
-        logprobs = scores.log_softmax(1).gather(1, tokens)
-        adjustments = decision.scores.gather(1, tokens) - scores.gather(1, tokens)
-        allowed = is_allowed(logprobs, logprobs.new_zeros(()))
-        parts = logprobs.new_zeros(*tokens.shape, len(_PARTS)) if decision.parts is None else decision.parts
-        self._steps.append((allowed, tokens, logprobs, decision.frame_scores, adjustments, *parts.unbind(2)))
-
-    def rows(self, generated: Tensor, lengths: list[int]) -> list[Steps]:
-        """The steps of each row of `generated`, without the padding after its end."""
-        columns = [torch.stack(column, 1).tolist() for column in zip(*self._steps, strict=True)]
-        rows = []
-        for row, (tokens, length) in enumerate(zip(generated.tolist(), lengths, strict=True)):
-            candidates = map(self._candidates, *(column[row] for column in columns))
-            rows.append(Steps(map(Step, tokens, self._vocabulary.pieces(tokens[:length]), candidates)))
-        return rows
-
-    def _candidates(self, *columns: list) -> tuple[Candidate, ...]:
-        entries = (entry for allowed, *entry in zip(*columns, strict=True) if allowed)
-        return tuple(Candidate(token, self._text(token), *figures) for token, *figures in entries)
-
-    def _text(self, token: int) -> str:
-        return self._vocabulary.tokens.read(token).decode(errors="replace")
+def steps_of(
+    tokens: list[int],
+    vocabulary: Vocabulary,
+    candidates: dict[int, tuple[Candidate, ...]],
+    taken_back: list[tuple[int, TakenBack]],
+) -> Steps:
+    """The last two go by position. A token of the fallback has no candidates."""
+    return Steps(
+        Step(token, text, candidates.get(position, ()), tuple(own for place, own in taken_back if place == position))
+        for position, (token, text) in enumerate(zip(tokens, vocabulary.pieces(tokens), strict=True))
+    )

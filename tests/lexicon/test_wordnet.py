@@ -34,7 +34,6 @@ quick = settings(max_examples=40, deadline=None, derandomize=True, database=None
         ("st._louis.n.01", "saint_louis.n.02"),
         ("happy.a.01", "happy.a.01"),
         ("glad.a.02", "glad.s.01"),
-        ("glad.s.04", "beaming.s.01"),
     ],
 )
 def test_a_name_resolves_to_its_canonical_synset(name, synset):

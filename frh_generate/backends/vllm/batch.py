@@ -1,61 +1,55 @@
 """The guided requests in vLLM's slots, and one step over their rows of logits."""
 
 import logging
-from collections import defaultdict, deque
+from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
+from ...steering.draft import Steered
 from .guides import Guide, Guides
 from .options import Options, read_options
-from .trail import Trail
 
 _log = logging.getLogger(__name__)
-
-_LEAST_PARKED = 128  # trails
 
 
 @dataclass(eq=False)
 class _Request:
     options: Options | None  # None once its guidance has failed
     ends: frozenset[int]
-    penalties: tuple[float, ...]
     guide: Guide | None = None
-    trail: Trail | None = None
+    text: Steered | None = None
 
     def fail(self) -> None:
         _log.exception("A request can't be guided, so its reply is ended.")
-        self.options = self.guide = self.trail = None
+        self.options = self.guide = self.text = None
 
 
 class _Row(NamedTuple):
     number: int
     request: _Request
-    state: Any
+    text: Steered
 
 
 class Batch:
     """An exception here would stop the engine, so an error ends only the reply that it belongs to.
 
-    vLLM never says that a request has left, nor whether it will return. So when a slot is reused, the trail in it is
-    parked for a while.
+    The rule's state follows from a request's tokens alone, so one that returns after a preemption is read again.
     """
 
     def __init__(self, guides: Guides, req_states: Any) -> None:
         self._guides, self._slots = guides, req_states
         self._requests: dict[int, _Request] = {}
-        self._parked: deque[Trail] = deque(maxlen=max(2 * req_states.max_num_reqs, _LEAST_PARKED))
 
     def admit(self, slot: int, params: Any) -> bool:
         """Whether the slot's new request is guided."""
-        if (earlier := self._requests.pop(slot, None)) and earlier.trail:
-            self._parked.append(earlier.trail)
+        self._requests.pop(slot, None)
         if not params.extra_args:
             return False
         ends = frozenset(token for token in params.all_stop_token_ids if 0 <= token < self._slots.vocab_size)
-        request = _Request(None, ends, (params.repetition_penalty, params.presence_penalty, params.frequency_penalty))
+        request = _Request(None, ends)
         try:
             request.options = read_options(params.extra_args)
             if request.options is None:
@@ -83,8 +77,8 @@ class Batch:
         for number, slot, place, token in rows:
             if (request := self._requests[slot]).options:
                 try:
-                    state = self._state(request, slot, place, token)
-                    groups[request.guide].append(_Row(number, request, state))
+                    text = self._follow(request, slot, place, token)
+                    groups[request.guide].append(_Row(number, request, text))
                 except Exception:
                     request.fail()
         for guide, group in groups.items():
@@ -94,36 +88,30 @@ class Batch:
             if not (request := self._requests[slot]).options:
                 _end(logits[number], request.ends)
 
-    def _state(self, request: _Request, slot: int, place: int, token: int) -> Any:
-        """The rule's state after `token`, which stands at `place` in the request's text."""
+    def _follow(self, request: _Request, slot: int, place: int, token: int) -> Steered:
+        """The request's text up to `token`, which stands at `place` in it."""
         start = int(self._slots.prompt_len.np[slot])
-        if request.guide and request.trail and 0 <= place - start <= len(request.trail.written):
-            return request.trail.follow(place - start, [token], request.guide.advance)
+        if request.text and 0 <= place - start <= len(request.text):
+            request.text.follow(place - start, [token])
+            return request.text
         assert request.options
-        text = self._slots.all_token_ids.gpu[slot, : place + 1].tolist()
-        prompt, written = text[:start], text[start:]
-        guide = self._guides.get(request.options, request.ends)
-        trail = Trail((request.options, request.ends, request.penalties, hash(tuple(prompt))), guide.start(prompt))
-        others = [*self._parked, *(other.trail for other in self._requests.values() if other.trail)] if written else []
-        kept = trail.take_up(written, others)
-        request.guide, request.trail = guide, trail
-        return trail.follow(kept, written[kept:], guide.advance)
+        tokens = self._slots.all_token_ids.gpu[slot, : place + 1].tolist()
+        request.guide = self._guides.get(request.options, request.ends)
+        request.text = request.guide.start(tokens[:start])
+        request.text.follow(0, tokens[start:])
+        return request.text
 
 
 def _decide(guide: Guide, rows: list[_Row], logits: Tensor) -> None:
     """If the rows fail together, each is tried alone."""
     try:
         numbers = torch.tensor([row.number for row in rows], device=logits.device)
-        logits[numbers], states = guide.decide([row.state for row in rows], logits[numbers])
+        logits[numbers] = guide.scores([row.text for row in rows], logits[numbers])
     except Exception:
         if len(rows) == 1:
             return rows[0].request.fail()
         for row in rows:
             _decide(guide, [row], logits)
-        return
-    for row, state in zip(rows, states, strict=True):
-        assert row.request.trail
-        row.request.trail.note(state)
 
 
 def _end(logits: Tensor, ends: frozenset[int]) -> None:

@@ -1,9 +1,7 @@
 """Requests' options, compiled for the served model and cached."""
 
-from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, cast
 
 import torch
 from torch import Tensor
@@ -12,40 +10,36 @@ from ...concepts.builder import Builder
 from ...concepts.concept import Concept
 from ...errors import ConceptError
 from ...geometry.precision import full_precision
-from ...steering.base import Look, Setting
-from ...steering.guidance import Guidance
-from ...steering.options import DEFAULT_RULE
+from ...steering.balanced.rule import Balanced
+from ...steering.draft import Steered
+from ...steering.guard import guard
+from ...steering.writer import RULED_OUT, Setting
 from .options import Options, check_weights
 from .saved import saved_files
 
 CACHED = 64  # concepts, and as many guides
 
 
-class _Blind:
-    """vLLM lends no model to look with. With one candidate the rule asks only for a hint, and can do without."""
-
-    def hinted(self, wanted: list[bool]) -> None:
-        return None
-
-
 class Guide:
-    """One concept at one strength. It has a rule of its own, so other requests never disturb its tables."""
+    """One concept at one strength. vLLM lends no model and can't go back, so there is no hint, and the guard bans."""
 
     def __init__(self, concept: Concept, setting: Setting) -> None:
-        self._concept = concept
-        self._steering = Guidance(concept, 1, DEFAULT_RULE, setting.strength, hint=False).steering(setting)
+        self._concept, self._setting, self._writer = concept, setting, Balanced(setting)
+        self.scores([self.start([])], torch.zeros(1, setting.width, device=setting.device))  # builds its tables
 
-    def start(self, prompt: Sequence[int]) -> Any:
-        return self._steering.start(self._concept, prompt)
+    def start(self, prompt: list[int]) -> Steered:
+        return Steered(self._writer, self._concept, prompt)
 
-    def advance(self, state: Any, token: int) -> Any:
-        return self._steering.advance(state, token)
-
-    def decide(self, states: list[Any], logits: Tensor) -> tuple[Tensor, list[Any]]:
-        """The guided logits [B, V], and the states with what the rule noted for the token to come."""
+    def scores(self, texts: list[Steered], logits: Tensor) -> Tensor:
+        """The guided logits [B, V]. Where nothing is left that the guard allows, the reply ends."""
         with full_precision(logits.device):
-            decision = self._steering.decide(states, logits, cast(Look, _Blind()), False)
-        return decision.scores, decision.states
+            guided = self._writer.adjust([text.moment() for text in texts], logits, None).scores
+        if not texts[0].reply.bans:
+            return self._writer.guarded(logits, guided)
+        costs = torch.stack([guard(text.reply, own, self._setting) for text, own in zip(texts, guided, strict=True)])
+        guided = self._writer.guarded(logits, guided - costs)
+        guided[:, self._setting.end] = guided[:, self._setting.end].where(guided.amax(1) > RULED_OUT, 0)
+        return guided
 
 
 class Guides:
@@ -58,7 +52,7 @@ class Guides:
         self.get = lru_cache(CACHED)(self._compile)
         # The first concept also indexes the vocabulary and reads WordNet, which no request should wait for.
         for options in (Options("music - dog"), *(Options(saved=name) for name in self._saved)):
-            self.get(options, frozenset()).start([])
+            self.get(options, frozenset())
 
     def _load(self, path: Path) -> Concept:
         concept = self._builder.load(path)
@@ -71,8 +65,6 @@ class Guides:
     def _compile(self, options: Options, ends: frozenset[int]) -> Guide:
         """`ends` are the tokens that end the request's text."""
         concept = self._saved[options.saved] if options.saved else self._concept(options._replace(strength=1.0))
-        if options.strength != 1:
-            concept = 1 * concept  # the rule remembers one strength for each concept, so each gets its own copy
         return Guide(concept, Setting(self._builder.head, 1, options.strength, self._width, self._device, ends))
 
     def _build(self, options: Options) -> Concept:

@@ -2,24 +2,23 @@
 
 import math
 import warnings
+from collections.abc import Iterator
+from functools import cache, cached_property
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor
-from torch.nn.utils.rnn import pad_sequence
 
 from ...concepts.concept import Concept
-from ...concepts.hints import ECHOES, SUBJECT, WORDS
+from ...concepts.hints import ECHOES, FRAME, SUBJECT, WORDS
+from ...concepts.term import Term
 from ...geometry.frames import unit_rows
-from ...head.head import Head
 from ...head.tokens import Tokens
-from ...lexicon import wordnet
-from ...lexicon.descriptions import DESCRIPTION, TONE, function_words
-from ..text.avoided import Avoided
-from ..text.folding import SPACE, fold
-from ..text.matcher import Matcher, Spot
-from .lexis import NEAR_FROM, NEAR_FULL, Lexis, lexis
+from ...lexicon.descriptions import DESCRIPTION, TONE
+from ...lexicon.morphology import inflections
+from ..nearness import NEAR_FROM, NEAR_FULL, nearness
+from ..writer import Setting
+from .wanted import wanted_of
 
 
 class Sequel(NamedTuple):
@@ -29,98 +28,94 @@ class Sequel(NamedTuple):
     term: int
     place: int  # how many of the word's tokens come before it
     share: float
-    is_readable: bool  # what comes before it is whole characters, and more than a space
 
 
 class Guide:
-    """Tensors are on the CPU. P is the number of terms, and V the vocabulary's size."""
+    """Lists go by the P wanted terms. Tensors are on the call's device, and V is the width of its scores."""
 
-    def __init__(self, concept: Concept, head: Head, strength: float) -> None:
-        self.tokens = head.vocabulary.tokens
-        self.weights = [strength * weight for weight, _ in concept.terms]
-        self.toward = [max(weight, 0.0) for weight in self.weights]
-        self.away = [max(-weight, 0.0) for weight in self.weights]
-        wanted = [term for weight, term in concept.terms if weight > 0]
-        for name in (term.name for weight, term in concept.terms if weight < 0 and not term.words):
+    def __init__(self, concept: Concept, setting: Setting) -> None:
+        self._concept, self._setting, self.tokens = concept, setting, setting.head.vocabulary.tokens
+        for name in (
+            term.name for weight, term in concept.terms if weight < 0 and term.kind == FRAME and not term.words
+        ):
             advice = 'The default rule avoids words, so it leaves this one alone. Use rule="paper".'
             warnings.warn(f"The frame of {name} lies near no word. {advice}", stacklevel=2)
-        known = [lexis(term, head, weight < 0, wanted) for weight, term in concept.terms]
-        frames = pad_sequence([unit_rows(term.frame) for _, term in concept.terms], batch_first=True)
-        self.frames = math.sqrt(frames.shape[-1]) * frames  # [P, r, d]: a product with a unit vector is in deviations
-        self.near = _contrasted(torch.stack([entry.nearness for entry in known]), torch.tensor(self.weights))  # [P, V]
-
-        self.is_tone = [term.kind == TONE for _, term in concept.terms]
-        self.is_spelt = [term.kind in (SUBJECT, WORDS) for _, term in concept.terms]  # its very words are wanted
+        self.terms = [term for weight, term in concept.terms if weight > 0]
+        self.toward = [setting.strength * weight for weight, _ in concept.terms if weight > 0]
+        self.away = {term: -setting.strength * weight for weight, term in concept.terms if weight < 0}
+        self.is_tone = [term.kind == TONE for term in self.terms]
+        self.is_spelt = [term.kind in (SUBJECT, WORDS) for term in self.terms]  # its very words are wanted
         # A description's words stand for it together.
-        self.worth = [1 / len(term.words) if term.kind == DESCRIPTION else 1.0 for _, term in concept.terms]
-        tones = [entry for entry, is_tone in zip(known, self.is_tone, strict=True) if is_tone]
-        self.echoes = _echoes([form for entry in tones for form in entry.forms], self.tokens)  # [V] bool
+        self._worth = [1 / len(term.words) if term.kind == DESCRIPTION else 1.0 for term in self.terms]
+        self._wanted = [wanted_of(term, self.tokens) for term in self.terms]
 
-        self.wanted = {term: entry for term, entry in enumerate(known) if self.toward[term]}
-        self.matcher = Matcher((word for entry in self.wanted.values() for word in entry.folded), self.tokens)
-        self.firsts = torch.zeros_like(self.near)  # [P, V]: each token's share of the push for beginning a word
-        for term, entry in self.wanted.items():
-            self.firsts[term, list(entry.firsts)] = torch.tensor(list(entry.firsts.values()))
+    def begins_word(self, start: bytes) -> bool:
+        return any(wanted.begins_word(start) for wanted in self._wanted)
 
-        firm = [entry for entry, away in zip(known, self.away, strict=True) if away >= 1]
-        self.banned = firm[0].avoided if len(firm) == 1 else None
-        if len(firm) > 1:
-            self.banned = Avoided((form for entry in firm for form in entry.sure_forms), self.tokens)
-        self.strict = self.banned  # with the words that are banned only where their subject is in play
-        if any(entry.doubtful_forms for entry in firm):
-            forms = (form for entry in firm for form in (*entry.sure_forms, *entry.doubtful_forms))
-            self.strict = Avoided(forms, self.tokens)
-        self.harmless = _harmless(firm, self.tokens)
-        self.discouraged = [(a, entry.avoided) for entry, a in zip(known, self.away, strict=True) if 0 < a < 1]
+    def mentions(self, starts: tuple[bytes, ...]) -> list[float]:
+        """How far a text that ends in these starts of words has just mentioned each term."""
+        return [
+            worth * (not own.forms.isdisjoint(starts)) for own, worth in zip(self._wanted, self._worth, strict=True)
+        ]
 
-    def wants(self, words: tuple[str, ...]) -> list[bool]:
-        """For each term, whether it wants one of these folded words."""
-        terms = range(len(self.weights))
-        return [term in self.wanted and not self.wanted[term].folded.isdisjoint(words) for term in terms]
+    def sequels(self, starts: tuple[bytes, ...]) -> list[Sequel]:
+        """The ways to go on with the longest of these starts."""
+        return next(filter(None, (list(self._sequels(start)) for start in starts)), [])
 
-    def sequels(self, spot: Spot) -> list[Sequel]:
-        """The ways to go on with the longest start of a wanted word that the text ends in."""
-        starts = [start for start, lead in spot.begun if not lead]
-        for start in starts + [""] * bool(spot.pending or spot.kind == SPACE):
-            if found := [
-                Sequel(token, term, place, share, bool(start) and not spot.pending)
-                for term, entry in self.wanted.items()
-                for token, (place, share) in entry.sequels.get((start, spot.pending), {}).items()
-            ]:
-                return found
-        return []
+    def nearness_of(self, token: int) -> list[float]:
+        return self._near[:, token].tolist() if token < self._near.shape[1] else [0.0] * len(self.terms)
 
+    @cached_property
+    def near(self) -> Tensor:
+        """[P, V], from 0 to 1."""
+        return self._setting.wide(self._near)
 
-def _harmless(avoided: list[Lexis], tokens: Tokens) -> frozenset[str]:
-    """The function words that can begin only a family's word, and none of the terms' own."""
-    if not any(entry.has_family for entry in avoided):
-        return frozenset()
-    own = Matcher((fold(form) for entry in avoided for form in entry.forms), tokens)
-    return frozenset(word for word in function_words() if not own.starting_with(word))
+    def shunned(self, term: Term) -> Tensor:
+        """[V], from 0 to the weight of an avoided term."""
+        return self._setting.wide(self.away[term] * self._contrasted(term, self.terms))
 
+    @cached_property
+    def firsts(self) -> Tensor:
+        """[P, V]: each token's share of the push for beginning a word."""
+        firsts = torch.zeros(len(self.terms), self._setting.width)
+        for row, wanted in zip(firsts, self._wanted, strict=True):
+            row[list(wanted.firsts)] = torch.tensor(list(wanted.firsts.values()))
+        return firsts.to(self._setting.device)
 
-def _echoes(tones: list[str], tokens: Tokens) -> Tensor:
-    """The tokens with which a model talks of its hint, or opens a reply by naming its tone."""
-    forms = [form for word in ECHOES for part in "nv" for form in (word, *wordnet.inflections(word, part))]
-    echoes = Avoided([*forms, *tones], tokens).always
-    starts = (tone.capitalize()[:end].encode() for tone in tones for end in range(2, len(tone)))
-    echoes[[tokens.ids[start] for start in starts if start in tokens.ids]] = True
-    return echoes
+    @cached_property
+    def echoes(self) -> Tensor:
+        """[V] bool: the tokens with which a model talks of its hint, or opens a reply by naming its tone."""
+        tones = [word for _, term in self._concept.terms if term.kind == TONE for word in term.words]
+        return self._setting.marked(_echoes(tones, self.tokens))
 
+    @cached_property
+    def direction(self) -> Tensor:
+        """[d]: its product with a unit feature vector says, in deviations, whether a wanted word could come next."""
+        rows = [math.copysign(1, weight) * unit_rows(term.frame)[0] for weight, term in self._concept.terms]
+        return (math.sqrt(len(rows[0])) * torch.stack(rows).sum(0)).to(self._setting.device)
 
-def _contrasted(nearness: Tensor, weights: Tensor) -> Tensor:
-    """Deviations to [0, 1], less the nearness to any term of the other sign: `person` is near `woman` and `man`."""
-    near = ((nearness - NEAR_FROM) / (NEAR_FULL - NEAR_FROM)).clamp(0, 1)
-    positive = (weights > 0)[:, None]
-    return (near - torch.where(positive, (near * ~positive).amax(0), (near * positive).amax(0))).clamp(min=0)
+    @cached_property
+    def _near(self) -> Tensor:
+        return torch.stack([self._contrasted(term, list(self.away)) for term in self.terms])
 
+    def _contrasted(self, term: Term, opposed: list[Term]) -> Tensor:
+        """Nearness from 0 to 1, less that to any term of the other sign: `person` is near `woman` and `man`."""
+        deviations = torch.stack([nearness(other, self._setting.head) for other in (term, *opposed)])
+        near = ((deviations - NEAR_FROM) / (NEAR_FULL - NEAR_FROM)).clamp(0, 1)
+        return (near[0] - near[1:].amax(0)).clamp(min=0) if opposed else near[0]
 
-_compiled: WeakKeyDictionary[Concept, tuple[float, Guide]] = WeakKeyDictionary()
+    def _sequels(self, start: bytes) -> Iterator[Sequel]:
+        for term, wanted in enumerate(self._wanted):
+            yield from (Sequel(token, term, *own) for token, own in wanted.sequels.get(start, {}).items())
 
 
-def guide_of(concept: Concept, head: Head, strength: float) -> Guide:
-    last, guide = _compiled.get(concept, (None, None))
-    if guide is None or last != strength or guide.tokens is not head.vocabulary.tokens:
-        guide = Guide(concept, head, strength)
-        _compiled[concept] = strength, guide
-    return guide
+def _echoes(tones: list[str], tokens: Tokens) -> list[int]:
+    forms = [*tones, *_echo_forms()]
+    texts = [space + case for form in forms for case in (form, form.capitalize(), form.upper()) for space in ("", " ")]
+    texts += [tone.capitalize()[:end] for tone in tones for end in range(2, len(tone))]
+    return [tokens.ids[data] for text in texts if (data := text.encode()) in tokens.ids]
+
+
+@cache
+def _echo_forms() -> list[str]:
+    return [form for word in ECHOES for part in "nv" for form in (word, *inflections(word, part))]

@@ -1,146 +1,92 @@
-"""What the default rule remembers of one sequence."""
+"""What the default rule remembers of one sequence. It follows from the sequence's tokens alone."""
 
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..text.avoided import Avoided
-from ..text.index import index_of
-from ..text.matcher import Spot
+from ...head.vocabulary import Vocabulary
+from ...lexicon.descriptions import is_content_word
+from ...lexicon.wordnet import is_english
 from .dose import GAP, Dose
 from .guide import Guide
+from .kinds import Code, is_letter
 from .repeats import MEMORY
+from .wanted import key
 
-SIGN = 0.25  # mentions, for a fully near token or a frame that fully shows the term: four such signs make one
+SIGN = 0.25  # mentions, for a fully near token: four such signs make one
+OPENING = 8  # tokens of a reply in another language that the model writes alone, or the English hint would draw it off
+PROSE = 2  # words after which a line or a field is taken for prose
 
-# What follows one of these is a list's, a table's or a program's own, whatever guidance wrote before it.
-STRUCTURE = re.compile(rb'[\n\t":|=/\\(){}\[\]<>]')
-
-
-class Code(NamedTuple):
-    """Whether a text is inside a fenced block or brackets, where a word out of place breaks it."""
-
-    ticks: int = 0  # backticks so far. A fence has three and inline code one, so either makes the count odd.
-    depth: int = 0
-
-    @classmethod
-    def of(cls, prompt: bytes) -> "Code":
-        """A stray bracket or backtick in an earlier paragraph opens nothing."""
-        return cls(prompt.count(b"```")).after(prompt.rpartition(b"```")[2].rpartition(b"\n\n")[2])
-
-    def after(self, text: bytes) -> "Code":
-        opened = 0 if self.ticks % 2 else sum(map(text.count, b"{[")) - sum(map(text.count, b"}]"))
-        return Code(self.ticks + text.count(b"`"), max(self.depth + opened, 0))
-
-    @property
-    def is_open(self) -> bool:
-        return bool(self.ticks % 2 or self.depth)
+# What follows one of these is a list's, a table's or a program's own.
+_STRUCTURE = re.compile(rb'[\n\t":|=/\\(){}\[\]<>]')
 
 
 class State(NamedTuple):
     guide: Guide
     dose: Dose
-    wanted: Spot
-    banned: Spot
-    strict: Spot
-    discouraged: tuple[Spot, ...]
     code: Code
-    alert: int  # tokens for which the text stays wary of the avoided terms
-    in_play: int  # tokens for which the family's doubtful words are banned too
-    is_chat: bool = False
-    is_foreign: bool = False  # the user's message isn't in English
-    opening: int = 0  # tokens that are left to the model before any hint or push
-    recent: tuple[int, ...] = ()  # the last MEMORY tokens
-    steered: tuple[bool, ...] = ()  # for each: it begins a word of prose that guidance wrote or led to
-    in_steered: bool = False  # the text is in such prose
-    is_led: bool = False  # guidance began the wanted word that is being written
-    forced: float = 0.0  # how far the last token was a wanted word that guidance chose, from 0 to 1
-    choice: int | None = None  # the token that guidance ranks first at this step, if the model doesn't
-    booked: tuple[Dose, list[float]] | None = None  # the dose before the last token, and its mentions as text
+    is_chat: bool
+    is_foreign: bool  # the user's message isn't in English
+    starts: tuple[bytes, ...] = ()  # of wanted words that the text ends in, the longest first
+    in_word: bool = False  # it ends in a letter or a digit
+    pushed: float = 0.0  # how far its last token was a wanted word that was due, from 0 to 1
+    recent: tuple[int, ...] = ()  # the last MEMORY generated tokens
+    counted: tuple[bool, ...] = ()  # for each, whether it begins a word of prose
+    words: int = 0  # since the last sign of structure
 
     @classmethod
-    def of(cls, guide: Guide, prompt: Sequence[int]) -> "State":
-        banned, strict = (
-            avoided.matcher.after(prompt) if avoided else Spot() for avoided in (guide.banned, guide.strict)
+    def of(cls, guide: Guide, prompt: Sequence[int], vocabulary: Vocabulary) -> "State":
+        tokens, chat = vocabulary.tokens, vocabulary.chat
+        start, end = chat.start_of_reply(prompt, tokens), chat.end_of_message(prompt, tokens)
+        if start is None:
+            start = next((i + 1 for i in reversed(range(len(prompt))) if prompt[i] in tokens.special), 0)
+        is_foreign = end is not None and _is_foreign(
+            tokens.text(*prompt[max(end - GAP, 0) : end]).rpartition(chat.opening or "\0")[2]
         )
-        discouraged = tuple(avoided.matcher.after(prompt) for _, avoided in guide.discouraged)
-        turn = next((i + 1 for i in reversed(range(len(prompt))) if prompt[i] in guide.tokens.special), 0)
-        code = Code.of(b"".join(map(guide.tokens.read, prompt[turn:])))
-        dose, is_named = Dose.first(len(guide.weights)), _names_subject(guide, prompt[-MEMORY:])
-        alert = MEMORY * (is_named or is_alarming(guide, prompt[-MEMORY:]))
-        return cls(guide, dose, guide.matcher.after(prompt), banned, strict, discouraged, code, alert, GAP * is_named)
-
-    def playing(self) -> "State":
-        """A doubtful word that is under way was begun in another sense, and may be finished."""
-        return self._replace(in_play=GAP, strict=self.spot)
-
-    def showing(self, shown: list[float]) -> "State":
-        """Count how far, from 0 to 1, the last token's feature frame shows each term."""
-        assert self.booked
-        dose, mentions = self.booked
-        mentions = [max(mention, SIGN * share) for mention, share in zip(mentions, shown, strict=False)]
-        return self._replace(dose=dose.after(mentions, self.guide.toward), booked=None)
+        code = Code.of(b"".join(map(tokens.read, prompt[start:])))
+        state = cls(guide, Dose.first(len(guide.toward)), code, end is not None, is_foreign)
+        for token in prompt[start:][-GAP:]:  # the prompt may begin a word
+            state = state._replace(starts=state._starts_after(token), in_word=is_letter(tokens.text(token)[-1:]))
+        return state
 
     @property
-    def avoided(self) -> Avoided | None:
-        """The words that are banned at this step."""
-        return self.guide.strict if self.in_play else self.guide.banned
+    def is_held(self) -> bool:
+        """Whether the model is left alone, since a wanted term has no place here."""
+        return self.code.is_open or self.is_opening
 
     @property
-    def spot(self) -> Spot:
-        """Where the text is in those words."""
-        return self.strict if self.in_play else self.banned
+    def is_opening(self) -> bool:
+        return self.is_foreign and len(self.recent) < OPENING
 
     def after(self, token: int) -> "State":
-        guide, is_known = self.guide, token < self.guide.near.shape[1]
-        seen, is_chosen = guide.matcher.feed(self.wanted, token), token == self.choice
-        near = guide.near[:, token].tolist() if is_known else [0.0] * len(guide.weights)
-        own = guide.wants(seen.ended)
-        mentions = [max(o * w, SIGN * n) for o, w, n in zip(own, guide.worth, near, strict=True)]
-        is_led = is_chosen or (self.is_led and any(token == sequel.token for sequel in guide.sequels(self.wanted)))
-        forced = max(max(o, n) * min(t, 1) for o, n, t in zip(own, near, guide.toward, strict=True))
-        in_steered = (is_chosen or self.in_steered) and not STRUCTURE.search(guide.tokens.read(token))
-        # A blank line parts paragraphs of prose, and not the rows of a table. A plain text loops through them.
-        if not self.is_chat and b"".join(map(guide.tokens.read, (*self.recent[-1:], token))).endswith(b"\n\n"):
-            in_steered = any(self.steered)
-        is_steered = in_steered and is_known and bool(index_of(guide.tokens).starts_word[token])
-        discouraged = zip(guide.discouraged, self.discouraged, strict=True)
-        banned = guide.banned.matcher.feed(self.banned, token).spot if guide.banned else self.banned
-        is_apart = guide.strict is not guide.banned
-        strict = guide.strict.matcher.feed(self.strict, token).spot if guide.strict and is_apart else banned
-        return State(
-            guide=guide,
-            dose=self.dose.after(mentions, guide.toward),
-            wanted=seen.spot,
-            banned=banned,
-            strict=strict,
-            discouraged=tuple(avoided.matcher.feed(spot, token).spot for (_, avoided), spot in discouraged),
-            code=self.code.after(guide.tokens.read(token)),
-            alert=max(self.alert - 1, 0),
-            in_play=max(self.in_play - 1, int(bool(self.in_play and strict.begun))),
-            is_chat=self.is_chat,
-            is_foreign=self.is_foreign,
-            opening=max(self.opening - 1, 0),
+        guide, data = self.guide, self.guide.tokens.read(token)
+        if not guide.toward:
+            return self._replace(recent=(*self.recent, token)[-OPENING:])
+        starts, near = self._starts_after(token), guide.nearness_of(token)
+        own, due = guide.mentions(starts), self.dose.pressure(guide.toward)
+        starts_word = bool(data) and guide.tokens.starts_word[token]
+        words = 0 if _STRUCTURE.search(data) else self.words + starts_word
+        return self._replace(
+            dose=self.dose.after([max(o, SIGN * n) for o, n in zip(own, near, strict=True)], guide.toward),
+            code=self.code.after(data),
+            starts=starts,
+            in_word=is_letter(guide.tokens.text(token)[-1:]),
+            pushed=max(max(bool(o), n) * min(d, 1) for o, n, d in zip(own, near, due, strict=True)),
             recent=(*self.recent, token)[-MEMORY:],
-            steered=(*self.steered, is_steered)[-MEMORY:],
-            in_steered=in_steered,
-            is_led=is_led,
-            forced=forced * is_led,
-            booked=(self.dose, mentions),
+            counted=(*self.counted, starts_word and words >= PROSE)[-MEMORY:],
+            words=words,
         )
 
+    def _starts_after(self, token: int) -> tuple[bytes, ...]:
+        data = self.guide.tokens.read(token)
+        starts = [start + data.lower() for start in self.starts if start]
+        starts += [] if self.in_word and is_letter(self.guide.tokens.text(token)[:1]) else [key(data)]
+        return tuple(filter(self.guide.begins_word, starts)) if data else ()
 
-def is_alarming(guide: Guide, tokens: Sequence[int]) -> bool:
-    """Whether a token is fully near an avoided term."""
-    near = guide.near[:, [token for token in tokens if token < guide.near.shape[1]]]
-    return bool((near[[bool(away) for away in guide.away]] >= 1).any())
 
-
-def _names_subject(guide: Guide, prompt: Sequence[int]) -> bool:
-    spot = Spot()
-    for token in prompt if guide.banned else ():
-        assert guide.banned
-        spot, _, closed = guide.banned.matcher.feed(spot, token)
-        if closed:
-            return True
-    return False
+def _is_foreign(message: str) -> bool:
+    """Whether under half of the words that end a message are English. An unknown one with a capital may be a name."""
+    words = re.findall(r"[^\W\d_]{3,}", message)
+    known = [is_english(word) or not is_content_word(word) for word in words]
+    names = sum(word[0].isupper() and not is_known for word, is_known in zip(words[1:], known[1:], strict=True))
+    return 2 * sum(known) < len(words) - names

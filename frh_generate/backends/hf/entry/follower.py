@@ -1,60 +1,140 @@
-"""Guidance inside a loop that we don't run, which shows us only token ids and scores."""
+"""Guidance inside a loop that can't go back, and that shows us only token ids and scores."""
+
+from os.path import commonprefix
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from ....steering.engine import Engine
-from ....steering.trace import Recorder
+from ....steering.draft import Draft
+from ....steering.guard import guard
 from ..internals import require
-from ..lookahead.choice import own_lookahead
-from ..model.prompt import Prompt
-from ..model.unwrapping import Model
+from .searches import Job
+
+_FORCED = -1e4  # the least score of a token that has to be taken. A beam that needs one falls behind.
 
 
 class Follower:
-    """A logits processor for one call. It keeps a cache of its own in step with the ids that it is shown."""
+    """A logits processor for one call. It writes ahead in its own lanes until the next token is settled."""
 
-    def __init__(
-        self, model: Model, engine: Engine, prompt: Prompt, start: int, recorder: Recorder | None = None
-    ) -> None:
-        """Generated tokens begin at column `start` of the ids."""
-        self._model, self._prompt, self._start, self._recorder = model, prompt, start, recorder
-        self._engine = engine
-        self._concepts = torch.tensor([[engine.concepts.index(concept)] for concept in engine.concepts])
-        self._seen: Tensor | None = None
-        self._is_whole = False  # the last step ran to its end
+    _search: Any = None  # until the first scores show their width and device
+
+    def __init__(self, job: Job) -> None:
+        self._job, self._width = job, job.width
+        self._kinds = [
+            (concept, *own) for concept, own in zip(job.concepts, job.lanes.prompt.mask.tolist(), strict=True)
+        ]
+        self.drafts: list[Draft] = []
+        self._ahead: list[dict[int, tuple[Tensor, Tensor]]] = []  # each row's scores before and after, by position
+        self._seen: list[list[int]] = []  # the rows of the last step, if that ran to its end
+
+    def begin(self, scores: Tensor) -> None:
+        self._search, self.drafts = self._job.start(scores)
+        self._ahead = [{} for _ in self.drafts]
 
     def continues(self, input_ids: Tensor) -> bool:
         """Whether each row is one that was last seen, and one more token."""
-        return self._parents(input_ids) is not None
+        return self._parents(input_ids.tolist()) is not None
+
+    def logits(self, input_ids: Tensor) -> Tensor:
+        """The model's own, for a loop that leaves the reading to our lanes. A call with scores must follow."""
+        self._follow(input_ids)
+        lanes, length = self._search.lanes, input_ids.shape[1] - self._width
+        plain = [d.lane if len(d) == length else d.lane.fork(1)[0].rewind(len(d) - length) for d in self.drafts]
+        lanes.read(
+            [
+                *plain,
+                *filter(None, (d.hinted_lane(lanes.room) for d in self.drafts if len(d) == length and not d.is_over)),
+            ]
+        )
+        return lanes.logits(plain)
 
     def __call__(self, input_ids: Tensor, scores: Tensor) -> Tensor:
-        if self._seen is not None and not (self._is_whole and torch.equal(self._seen, input_ids[:, :-1])):
-            parents = self._parents(input_ids)
-            if parents is None:  # assisted decoding went back, or an exception cut the last step short
-                shared = self._shared(self._seen, input_ids)
-                require(shared >= 0, "calls of generate share their configuration, and so can't be told apart")
-                self._engine.restart(own_lookahead(self._model, self._prompt), shared)
-            else:
-                self._engine.reorder(parents)
-        self._seen, self._is_whole = input_ids.clone(), False
-        decision = self._engine.step(scores, input_ids[:, self._start :])
-        self._is_whole = True
-        if self._recorder:
-            self._recorder.add(scores, decision)
-        return decision.scores.to(scores.dtype)
+        if self._search is None:
+            self.begin(scores)
+        texts, length, given = self._follow(input_ids), input_ids.shape[1] - self._width, scores.float()
+        rows = [row for row, text in enumerate(texts) if not self._has_ended(text)]
+        self._search.caller.earliest = length
+        self._confirm(rows, length, given)
+        self._write(rows, length, given)
+        guided = given.clone()
+        for row in rows:
+            guided[row] = self._offered(row, length, given[row])
+        self._seen = texts
+        return guided.to(scores.dtype)
 
-    def _shared(self, old: Tensor, new: Tensor) -> int:
-        """How many generated tokens are, in all rows, as they were."""
-        width = min(old.shape[1], new.shape[1]) if len(old) == len(new) else 0
-        return int((old[: len(new), :width] == new[: len(old), :width]).all(0).cumprod(0).sum()) - self._start
+    def _follow(self, input_ids: Tensor) -> list[list[int]]:
+        """Bring each draft in line with the tokens that the caller has taken."""
+        texts, length = input_ids.tolist(), input_ids.shape[1] - self._width
+        require(length >= 0 and len(texts) == len(self.drafts), "calls of generate share their configuration")
+        parents = self._parents(texts)
+        if parents and parents != sorted(set(parents)):  # beams
+            self.drafts = [self.drafts[parent].copy() for parent in parents]
+            self._ahead = [dict(self._ahead[parent]) for parent in parents]
+        for draft, text, ahead in zip(self.drafts, texts, self._ahead, strict=True):
+            new = text[self._width :]
+            if draft.reply.tokens[:length] != new or (self._seen and not parents):
+                kept = len(commonprefix([draft.reply.tokens, new]))
+                draft.follow(kept, new[kept:])
+                draft.reply.refusals.pop(length, None)  # assisted decoding may have shown us made-up scores here
+            ahead.pop(length - 1, None)
+        self._seen = []
+        return texts
 
-    def _parents(self, input_ids: Tensor) -> Tensor | None:
-        """[B]: for each row, the last seen row with its concept that it extends."""
-        if self._seen is None or not self._is_whole or self._seen.shape != input_ids[:, :-1].shape:
+    def _parents(self, texts: list[list[int]]) -> list[int] | None:
+        """For each row, the last seen row with its concept that it extends."""
+        if len(texts) != len(self._seen):
             return None
-        fixed = self._concepts.to(input_ids), self._prompt.mask.to(input_ids)
-        old, new = torch.cat([*fixed, self._seen], 1), torch.cat([*fixed, input_ids[:, :-1]], 1)
-        old_kinds, new_kinds = torch.cat([old, new]).unique(dim=0, return_inverse=True)[1].chunk(2)
-        matches = new_kinds[:, None] == old_kinds
-        return matches.int().argmax(1) if matches.any(1).all() else None
+        if all(text[:-1] == seen for text, seen in zip(texts, self._seen, strict=True)):
+            return list(range(len(texts)))
+        rows = {(kind, *seen): row for row, (kind, seen) in enumerate(zip(self._kinds, self._seen, strict=True))}
+        parents = [rows.get((kind, *text[:-1]), -1) for kind, text in zip(self._kinds, texts, strict=True)]
+        return None if -1 in parents else parents
+
+    def _has_ended(self, text: list[int]) -> bool:
+        return bool(self._job.call) and not self._search.setting.ends.isdisjoint(text[self._width :])
+
+    def _confirm(self, rows: list[int], length: int, given: Tensor) -> None:
+        """A token that was written ahead stays only if the caller's real scores would have given it too."""
+        for row in rows:
+            draft = self.drafts[row]
+            if len(draft) > length and not _is_given_up(draft, length):
+                before, after = self._ahead[row][length]
+                scores = given[row] + (after - before).nan_to_num(0, 0, -torch.inf)
+                self._ahead[row][length] = given[row], scores
+                token = draft.reply.tokens[length]
+                if self._search.caller.choose([draft], [length], scores[None]) != token or scores[token].isneginf():
+                    draft.rewind(length)
+
+    def _write(self, rows: list[int], length: int, given: Tensor) -> None:
+        while rows := [row for row in rows if _is_open(self.drafts[row], length)]:
+            here = [row for row in rows if len(self.drafts[row]) == length]
+            drafts = [self.drafts[row] for row in here or rows]
+            positions = list(map(len, drafts))
+            before, after = self._search.step(drafts, given[here] if here else None)
+            for number, (row, position) in enumerate(zip(here or rows, positions, strict=True)):
+                self._ahead[row][position] = before[number], after[number]
+
+    def _offered(self, row: int, length: int, given: Tensor) -> Tensor:
+        """[V]: one row's scores, in which the best token is the settled one."""
+        draft, setting = self.drafts[row], self._search.setting
+        token = draft.token_at(length)
+        is_drawn = self._search.caller.samples and draft.reply.bans and not self._job.leads  # it mustn't draw again
+        if is_drawn or _is_given_up(draft, length):
+            return torch.full_like(given, -torch.inf).index_fill_(
+                0, setting.tensor([token]), given[token].clamp(min=_FORCED)
+            )
+        scores = self._ahead[row][length][1]
+        if self._job.knows_choice or not draft.reply.bans:
+            return scores
+        reply = draft.reply.copy()
+        reply.rewind(length)
+        return scores - guard(reply, scores, setting).index_fill_(0, setting.tensor([token]), 0)
+
+
+def _is_given_up(draft: Draft, length: int) -> bool:
+    return draft.given_up_at is not None and draft.given_up_at <= length
+
+
+def _is_open(draft: Draft, length: int) -> bool:
+    return draft.given_up_at is None and draft.reply.settled <= length

@@ -2,9 +2,10 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 from transformers import StoppingCriteriaList, StopStringCriteria
 
@@ -14,16 +15,20 @@ from ....steering.options import DEFAULT_K, DEFAULT_RULE
 from ....steering.rule import Rule
 from ..model.heads import check_model
 from ..model.unwrapping import Model, language_model
+from .carrying import Carrier, Opening
 from .strategy import ConceptGuidedDecoding
 
 _POSITIONAL = ("inputs", "generation_config", "logits_processor", "stopping_criteria", "prefix_allowed_tokens_fn")
-_lock = threading.Lock()
+_lock = threading.RLock()
 
 
-class _Block(NamedTuple):
-    thread: int
+@dataclass(frozen=True, eq=False)
+class _Block:
+    model: Model
     strategy: ConceptGuidedDecoding
     tokenizer: Any  # the concept's, unless that was unpickled
+    thread: int
+    is_carried: bool = False  # it was opened again for work that it had started, and guides no other thread
 
 
 class _GuidedGenerate:
@@ -31,8 +36,7 @@ class _GuidedGenerate:
 
     def __init__(self, model: Model) -> None:
         self.model, self.original, self.was_own = model, model.generate, "generate" in vars(model)
-        self.blocks: list[_Block] = []  # oldest first
-        self.last_closed: list[_Block] = []  # for a thread that starts as its block ends
+        self.last_closed: list[_Block] = []  # for a thread that calls as a block ends
 
     def install(self) -> None:
         # `copy` and `pickle` ask the object itself for its state, so a copy gets neither of these.
@@ -53,8 +57,11 @@ class _GuidedGenerate:
             state["generate"] = self.original
 
     def __call__(self, *positional: Any, **options: Any) -> Any:
-        blocks = self.blocks[:] or self.last_closed
-        block = ([block for block in blocks if block.thread == threading.get_ident()] or blocks)[-1]
+        blocks = [block for block in _open[:] if block.model is self.model] or self.last_closed
+        own = [block for block in blocks if block.thread == threading.get_ident()]
+        if not (blocks := own or [block for block in blocks if not block.is_carried]):
+            return self.original(*positional, **options)
+        block = blocks[-1]
         options |= zip(_POSITIONAL, positional, strict=False)
         if len(positional) > len(_POSITIONAL):
             raise ConceptError(f"Inside guided(), pass the arguments after {_POSITIONAL[-1]} by name.")
@@ -81,6 +88,44 @@ class _GuidedGenerate:
 
 
 @contextmanager
+def _opened(block: _Block) -> Iterator[None]:
+    model = block.model
+    with _lock:
+        generate = model.generate if isinstance(model.generate, _GuidedGenerate) else _GuidedGenerate(model)
+        if not _open:
+            _carrier.install()
+        _open.append(block)
+        generate.install()
+    try:
+        yield
+    finally:
+        with _lock:
+            generate.last_closed = [block]
+            _open.remove(block)
+            if all(other.model is not model for other in _open):
+                generate.remove()
+            if not _open:
+                _carrier.remove()
+
+
+@contextmanager
+def _opened_again(blocks: list[_Block]) -> Iterator[None]:
+    with ExitStack() as stack:
+        for block in blocks:
+            stack.enter_context(_opened(replace(block, thread=threading.get_ident(), is_carried=True)))
+        yield
+
+
+def _own_blocks() -> Opening | None:
+    blocks = [block for block in _open[:] if block.thread == threading.get_ident()]
+    return partial(_opened_again, blocks) if blocks else None
+
+
+_open: list[_Block] = []  # oldest first
+_carrier = Carrier(_own_blocks)
+
+
+@contextmanager
 def guided(
     model: Any,
     guide: Concepts,
@@ -90,26 +135,19 @@ def guided(
     strength: float = 1.0,
     trace: bool = False,
     hint: bool | str = True,
+    fallback: str | None = None,
 ) -> Iterator[ConceptGuidedDecoding]:
     """Guide every `generate` call on `model` inside the block, and give the strategy, whose `trace` you can read.
 
-    A call follows the innermost block of its own thread or, if that has none, the newest block of any thread.
+    A call follows the innermost block of its own thread or, if that has none, the newest block of any thread. A
+    thread, a pool's task or a pipeline's iterator that is started inside the block stays guided after it.
     """
     model = language_model(model)
-    strategy = ConceptGuidedDecoding(guide, k=k, rule=rule, strength=strength, trace=trace, hint=hint)
+    strategy = ConceptGuidedDecoding(
+        guide, k=k, rule=rule, strength=strength, trace=trace, hint=hint, fallback=fallback
+    )
     guidance = Guidance(guide, k, rule, strength)
     check_model(guidance.concepts, model)
     tokenizer = guidance.first and guidance.first.origin.identity.vocabulary.tokenizer
-    block = _Block(threading.get_ident(), strategy, tokenizer)
-    with _lock:
-        generate = model.generate if isinstance(model.generate, _GuidedGenerate) else _GuidedGenerate(model)
-        generate.blocks.append(block)
-        generate.install()
-    try:
+    with _opened(_Block(model, strategy, tokenizer, threading.get_ident())):
         yield strategy
-    finally:
-        with _lock:
-            generate.last_closed = [block]
-            generate.blocks.remove(block)
-            if not generate.blocks:
-                generate.remove()

@@ -1,18 +1,21 @@
-"""The decoding loop in which the lookahead is the only forward pass."""
+"""The decoding loop in which our lanes make the only forward passes."""
 
+from os.path import commonprefix
 from typing import Any
 
 import torch
 from torch import Tensor
-from transformers import LogitsProcessorList, PrefixConstrainedLogitsProcessor, StoppingCriteriaList
+from transformers import LogitsProcessorList, StoppingCriteriaList
 
-from ....steering.engine import Engine
-from ....steering.later import Later
-from ....steering.trace import Recorder
+from ....steering.draft import Draft
+from ....steering.lanes import Lane
 from ..generation.call import Call
+from ..generation.choosing import is_replayable
 from ..generation.handover import as_output
 from ..internals import member
-from ..lookahead.siblings import SiblingLookahead
+from ..lanes.siblings import SiblingLanes
+from .follower import Follower
+from .searches import Job
 
 
 class Endings(StoppingCriteriaList):
@@ -28,76 +31,85 @@ class Endings(StoppingCriteriaList):
         return self.ended
 
 
-def _runs_users_code(processor: Any) -> bool:
-    """A grammar would refuse a text that goes on after its end."""
-    is_built_in = type(processor).__module__.startswith("transformers.")
-    return not is_built_in or isinstance(processor, PrefixConstrainedLogitsProcessor)
+class Settled:
+    """Gives the tokens of a search that applies the call's processors itself. Each row goes at its own pace."""
+
+    scores = logits = None
+
+    def __init__(self, job: Job, first: Tensor) -> None:
+        self._search, self.drafts = job.start(first)
+
+    def __call__(self, ids: Tensor, length: int, ended: list[bool]) -> Tensor:
+        going = [draft for draft, is_over in zip(self.drafts, ended, strict=True) if not is_over]
+        self._search.settle(going, length + 1)
+        return _tokens(self.drafts, length, ids)
 
 
-def decode(
-    call: Call,
-    engine: Engine,
-    logits: Tensor,
-    early: list[Any],
-    late: list[Any],
-    endings: Endings,
-    recorder: Recorder | None,
-) -> Any:
-    """Greedy or sampled decoding from the prompts' `logits`, with guidance between the two lists of processors."""
-    config, ids, start = call.config, call.input_ids, call.input_ids.shape[1]
-    lookahead = engine.lookahead
-    assert isinstance(lookahead, SiblingLookahead)
-    before: Any = LogitsProcessorList(early)
-    after: Any = LogitsProcessorList(late)
-    all_scores: Any = () if config.return_dict_in_generate and config.output_scores else None
-    all_logits: Any = () if config.return_dict_in_generate and config.output_logits else None
-    pads_ended_rows = any(hasattr(criterion, "eos_token_id") for criterion in endings)
-    padding = None  # [B]: the pad token in rows that have ended, -1 in the others
-    # Without waiting for the device, Python prepares a step while the last one runs. The price is one step too many
-    # after an early end, so this is only for calls that show nothing of that step.
-    observed = call.streamer is not None or config.return_dict_in_generate or lookahead.has_position_limit
-    observed = observed or any(map(_runs_users_code, early))
-    may_run_ahead = lookahead.is_captured and not (observed or config.do_sample or late)
-    had_ended: Later | None = None  # whether all rows had, one step ago
+class InStep:
+    """Runs each of the call's processors once for each token, in order, as `generate` does."""
+
+    def __init__(self, job: Job, first: Tensor) -> None:
+        assert job.call
+        self._job, self._follower, config = job, Follower(job), job.call.config
+        self._follower.begin(first)
+        self.drafts, self._samples = self._follower.drafts, config.do_sample
+        self._processors: Any = LogitsProcessorList([*job.before, self._follower, *job.after])
+        self.scores: Any = () if config.return_dict_in_generate and config.output_scores else None
+        self.logits: Any = () if config.return_dict_in_generate and config.output_logits else None
+
+    def __call__(self, ids: Tensor, length: int, ended: list[bool]) -> Tensor:
+        logits = self._follower.logits(ids).to(ids.device)
+        self.logits = None if self.logits is None else (*self.logits, logits.clone())
+        scores = self._processors(ids, logits)
+        self.scores = None if self.scores is None else (*self.scores, scores)
+        if self._job.knows_choice:
+            return _tokens(self.drafts, length, ids)
+        return torch.multinomial(scores.softmax(-1), 1)[:, 0] if self._samples else scores.argmax(-1)
+
+
+def _tokens(drafts: list[Draft], position: int, ids: Tensor) -> Tensor:
+    return torch.tensor([draft.token_at(position) for draft in drafts]).to(ids.device, non_blocking=ids.is_cuda)
+
+
+def decode(call: Call, job: Job, lanes: SiblingLanes, cache: Any, endings: Endings) -> tuple[Any, list[Draft]]:
+    """What `generate` returns, and the drafts. `lanes` have adopted the `cache`."""
+    config, first = call.config, lanes.logits(lanes.begin()).to(call.input_ids.device)
+    shows_scores = config.return_dict_in_generate and (config.output_scores or config.output_logits)
+    source = (Settled if all(map(is_replayable, call.processors)) and not shows_scores else InStep)(job, first)
+    needed = max(draft.room_for(call.max_length - call.start) for draft in source.drafts)
+    lanes.ahead, finished = max(needed, (config.max_cache_len or 0) - lanes.prompt.width), None
     try:
-        while True:
-            logits = logits.to(ids.device, torch.float32, copy=True)
-            scores = before(ids, logits)
-            decision = engine.step(scores, ids[:, start:], padding)
-            runs_ahead = may_run_ahead and engine.runs_ahead
-            is_read = runs_ahead and decision.is_read
-            if recorder:
-                recorder.add(scores, decision)
-            scores = after(ids, decision.scores)
-            if all_scores is not None:
-                all_scores += (scores,)
-            if all_logits is not None:
-                all_logits += (logits,)
-
-            tokens = torch.multinomial(scores.softmax(-1), 1)[:, 0] if config.do_sample else scores.argmax(-1)
-            if is_read:  # an outsider can at most tie with the best candidate
-                best = scores.gather(1, decision.candidates).argmax(1, keepdim=True)
-                tokens = decision.candidates.gather(1, best)[:, 0]
-            if padding is not None:
-                tokens = tokens.where(padding < 0, padding)
-            if had_ended and had_ended.get():
-                break
-            ids = torch.cat([ids, tokens[:, None]], 1)
-            if call.streamer is not None:
-                call.streamer.put(tokens.cpu())
-
-            ended = endings(ids, all_scores)
-            if runs_ahead:
-                had_ended = Later(ended.all())
-            if ids.shape[1] >= call.max_length if runs_ahead else ended.all():
-                break
-            if pads_ended_rows:
-                padding = torch.where(ended, member(config, "_pad_token_tensor").to(ids.device), -1)
-            logits = lookahead.advance(ids[:, start:].to(lookahead.prompt.mask.device), was_candidate=is_read)
+        ids = _sequences(call, source, endings)
+        finished = _lanes_of(source.drafts, ids[:, call.start : -1])
     finally:
-        cache = lookahead.hand_back()
+        lanes.close(finished, call.shows_cache)
+    if not config.return_dict_in_generate:
+        return ids, source.drafts
+    return as_output(ids, source.scores, source.logits, cache if config.use_cache else None), source.drafts
+
+
+def _sequences(call: Call, source: Settled | InStep, endings: Endings) -> Tensor:
+    """The streamer and the stopping criteria see each token once, when it is settled."""
+    ids, pads_ended_rows = call.input_ids, any(hasattr(criterion, "eos_token_id") for criterion in endings)
+    padded = [False] * len(ids)
+    while True:
+        tokens = source(ids, ids.shape[1] - call.start, padded)
+        if any(padded):
+            tokens = tokens.where(~endings.ended, member(call.config, "_pad_token_tensor").to(ids.device))
+        ids = torch.cat([ids, tokens[:, None]], 1)
+        if call.streamer is not None:
+            call.streamer.put(tokens.cpu())
+        if all(ended := endings(ids, source.scores).tolist()):
+            break
+        padded = ended if pads_ended_rows else padded
     if call.streamer is not None:
         call.streamer.end()
-    if not config.return_dict_in_generate:
-        return ids
-    return as_output(ids, all_scores, all_logits, cache if config.use_cache else None)
+    return ids
+
+
+def _lanes_of(drafts: list[Draft], generated: Tensor) -> list[Lane]:
+    """The drafts' lanes, with these tokens in place of what the drafts have."""
+    for draft, tokens in zip(drafts, generated.tolist(), strict=True):
+        kept = len(commonprefix([draft.reply.tokens, tokens]))
+        draft.lane.rewind(len(draft) - kept).feed(tokens[kept:])
+    return [draft.lane for draft in drafts]

@@ -13,19 +13,20 @@ from ....steering.guidance import Concepts, Guidance
 from ....steering.options import DEFAULT_K, DEFAULT_RULE
 from ....steering.rule import Rule
 from ..generation.call import Call, enclosing_call, input_device
-from ..lookahead.choice import own_lookahead
+from ..lanes.choice import lanes_for
+from ..lanes.siblings import SiblingLanes
 from ..model.changes import refuse_lost_cache, without_dropout
 from ..model.heads import check_model
 from ..model.prompt import Prompt
 from ..model.unwrapping import language_model
-from .engines import start_engine
 from .follower import Follower
+from .searches import Job
 
 
 class ConceptGuidedLogitsProcessor(LogitsProcessor):
     """Guides `model.generate(..., logits_processor=[processor])`, at up to one more forward pass a token.
 
-    It gives the same tokens as `ConceptGuidedDecoding`. It keeps one cache of its own for each thread, until the
+    It gives the same greedy tokens as `ConceptGuidedDecoding`. It keeps one cache of its own for each thread, until the
     thread's next call, `reset()`, or the end of a `with` block.
 
     Inside `generate` it finds the prompts and their padding for itself. In a loop of your own, say where they are with
@@ -46,9 +47,11 @@ class ConceptGuidedLogitsProcessor(LogitsProcessor):
         attention_mask: Tensor | None = None,
         prompt_length: int | None = None,
         hint: bool | str = True,
+        fallback: str | None = None,
     ) -> None:
         self._model = language_model(model)
-        self._guidance = Guidance(guide, k, rule, strength, hint)
+        self._guidance = Guidance(guide, k, rule, strength, hint, fallback)
+        self._guidance.warn_if_nothing_is_banned()
         check_model(self._guidance.concepts, self._model)
         self._mask = None if attention_mask is None else torch.as_tensor(attention_mask)
         if self._mask is not None and self._mask.ndim != 2:
@@ -108,10 +111,14 @@ class ConceptGuidedLogitsProcessor(LogitsProcessor):
         prompt = Prompt(input_ids[:, :start].to(device, copy=True), mask.to(device))
         prompt.check(self._model)
         steady = without_dropout(self._model)
-        lookahead = own_lookahead(steady, prompt)
-        if call and call.model is steady and call.has_whole_cache:
-            lookahead.lender = weakref.ref(call.cache)
-        return Follower(steady, start_engine(self._model, self._guidance, concepts, lookahead, call), prompt, start)
+        lanes = lanes_for(steady, prompt)
+        if call and call.model is steady and call.has_whole_cache and isinstance(lanes, SiblingLanes):
+            lanes.lender = weakref.ref(call.cache)
+        # Inside another processor, it can't know what comes after it.
+        processors = [*call.processors] if call and self in call.processors else [self, None]
+        place = processors.index(self)
+        before, after = processors[:place], processors[place + 1 :]
+        return Follower(Job(self._model, self._guidance, concepts, lanes, call, before, after))
 
     def _prompt_mask(self, call: Call | None, input_ids: Tensor) -> Tensor:
         if call:

@@ -1,6 +1,7 @@
 """The entry point for `custom_generate=`."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import torch
@@ -10,25 +11,27 @@ from ....errors import ConceptError
 from ....steering.guidance import Concepts, Guidance
 from ....steering.options import DEFAULT_K, DEFAULT_RULE
 from ....steering.rule import Rule
-from ....steering.trace import Recorder, Trace
+from ....steering.trace import Trace, steps_of
 from ..generation import handover
 from ..generation.call import Call, enclosing_call
+from ..generation.choosing import split_processors
 from ..internals import require
-from ..lookahead.choice import own_lookahead
+from ..lanes.choice import lanes_for
 from ..model.changes import without_dropout
 from ..model.heads import check_model
 from ..model.unwrapping import language_model
 from ..tuning.capture import Capture, can_record
-from .engines import start_engine
 from .follower import Follower
 from .loop import Endings, decode
+from .searches import Job
 
 
 class ConceptGuidedDecoding:
     """Guides `model.generate(..., custom_generate=strategy)`, at about one forward pass a token.
 
-    `guide` is a concept, or a list with one (or None) for each prompt. Each step looks ahead at `k` candidates, and
-    `rule` chooses among them. With `trace=True`, `trace` gains a list of steps for each sequence generated.
+    `guide` is a concept, or a list with one (or None) for each prompt. `rule` scores the tokens, and what
+    has an avoided word is taken back and written again. `fallback` stands in for a reply of which nothing was
+    acceptable. With `trace=True`, `trace` gains a list of steps for each sequence generated.
 
     transformers refuses `stop_strings` with any `custom_generate` callable: use `guided` for those.
     """
@@ -42,8 +45,10 @@ class ConceptGuidedDecoding:
         strength: float = 1.0,
         trace: bool = False,
         hint: bool | str = True,
+        fallback: str | None = None,
     ) -> None:
-        self._guidance = Guidance(guide, k, rule, strength, hint)
+        self._guidance = Guidance(guide, k, rule, strength, hint, fallback)
+        self._warn()
         self.trace: Trace | None = Trace() if trace else None
 
     @torch.no_grad()
@@ -60,48 +65,52 @@ class ConceptGuidedDecoding:
     ) -> Any:
         given = (model, input_ids, logits_processor, stopping_criteria, generation_config)
         require(all(value is not None for value in given), "custom_generate gets other arguments")
-        call = Call(model, generation_config, input_ids, model_kwargs, criteria=stopping_criteria)
+        call = Call(
+            model, generation_config, input_ids, model_kwargs, criteria=stopping_criteria, processors=logits_processor
+        )
         if (outer := enclosing_call()) and outer.model is model:
             call = replace(call, streamer=outer.streamer, assistant=outer.assistant)
         try:
             if token_healing:
                 raise ConceptError("token_healing works only with ConceptGuidedLogitsProcessor.")
-            return self._generate(call, list(logits_processor), stopping_criteria)
+            return self._generate(call)
         except BaseException:
             if call.streamer is not None:
                 call.streamer.end()  # or a reader in another thread would wait for ever
             raise
 
-    def _generate(self, call: Call, processors: list[Any], stopping_criteria: Any) -> Any:
-        guidance = self._guidance
-        model = language_model(call.model)
+    def _generate(self, call: Call) -> Any:
+        guidance, model = self._guidance, language_model(call.model)
         check_model(guidance.concepts, model)
         handover.check_mode(call)
         call = replace(call, model=without_dropout(call.model))
-        prompt, start = call.prompt(), call.start
-        concepts = guidance.for_rows(len(call.input_ids), call.copies)
+        prompt, concepts = call.prompt(), guidance.for_rows(len(call.input_ids), call.copies)
         if not guidance.first or (not guidance.strength and self.trace is None):
-            return handover.run_builtin_loop(call, processors, stopping_criteria)
+            return handover.run_builtin_loop(call, call.processors, call.criteria)
         if self.trace is not None and call.config.num_beams > 1:
             raise ConceptError("A trace follows one sequence a row, so it can't be kept under beam search.")
 
-        recorder = None if self.trace is None else Recorder(guidance.first.origin.identity.vocabulary)
-        endings = Endings(stopping_criteria)
-        early, late = handover.split_processors(processors)
+        early, late = split_processors(call.processors)
+        job = partial(
+            Job, model, guidance, concepts, call=call, before=early, after=late, is_traced=self.trace is not None
+        )
+        endings = Endings(call.criteria)
         if handover.takes_one_pass(call):
-            logits, lookahead = handover.prefill(call, prompt, self._capture(call), guidance.k)
-            takes_best = not (call.config.do_sample or call.config.output_scores or late)
-            engine = start_engine(model, guidance, concepts, lookahead, call, bool(recorder), takes_best)
-            output = decode(call, engine, logits, early, late, endings, recorder)
+            lanes, cache = handover.prefill(call, prompt, self._capture(call))
+            output, drafts = decode(call, job(lanes, leads=True), lanes, cache, endings)
         else:
-            engine = start_engine(model, guidance, concepts, own_lookahead(call.model, prompt), call, bool(recorder))
-            follower = Follower(call.model, engine, prompt, start, recorder)
-            criteria = endings if recorder else stopping_criteria
-            output = handover.run_builtin_loop(call, [*early, follower, *late], criteria)
-        if recorder and self.trace is not None:
-            sequences = output if isinstance(output, Tensor) else output.sequences
-            self.trace += recorder.rows(sequences[:, start:], endings.lengths.tolist())
+            follower = Follower(job(lanes_for(call.model, prompt)))
+            criteria = call.criteria if self.trace is None else endings
+            output, drafts = handover.run_builtin_loop(call, [*early, follower, *late], criteria), follower.drafts
+        if self.trace is not None:
+            generated = (output if isinstance(output, Tensor) else output.sequences)[:, call.start :].tolist()
+            for draft, tokens, length in zip(drafts, generated, endings.lengths.tolist(), strict=True):
+                vocabulary = guidance.first.origin.identity.vocabulary
+                self.trace.append(steps_of(tokens[:length], vocabulary, draft.candidates, draft.taken_back))
         return output
+
+    def _warn(self) -> None:
+        self._guidance.warn_if_nothing_is_banned()
 
     def _capture(self, call: Call) -> Capture | None:
         return handover.asked_capture(call)
@@ -114,5 +123,12 @@ class CapturedDecoding(ConceptGuidedDecoding):
         super().__init__(guide, **options)
         self._shared = capture
 
+    def _warn(self) -> None:
+        """A job warns once for itself, and an audit means no ban."""
+
     def _capture(self, call: Call) -> Capture | None:
         return self._shared if can_record(call.model.device) else None
+
+    @property
+    def guidance(self) -> Guidance:
+        return self._guidance

@@ -13,7 +13,10 @@ from ..internals import require
 from ..model.prompt import Prompt
 from ..model.unwrapping import Model
 
-_LOCALS = ("self", "generation_config", "input_ids", "model_kwargs", "streamer", "assistant_model", "stopping_criteria")
+_LOCALS = (
+    *("self", "generation_config", "input_ids", "model_kwargs", "streamer", "assistant_model"),
+    *("prepared_stopping_criteria", "prepared_logits_processor"),
+)
 CACHE_NAMES = ("cache", "past_key_values", "cache_params")
 _TEXT_ARGUMENTS = {*CACHE_NAMES, "attention_mask", "position_ids", "inputs_embeds", "use_cache", "logits_to_keep"}
 _MEDIA = ("mm_", "pixel_values", "image_", "video_", "input_features")
@@ -31,6 +34,7 @@ class Call:
     streamer: Any = None
     assistant: Any = None
     criteria: Any = ()  # for stopping
+    processors: Any = ()  # of the logits, with temperature and truncation at the end
 
     @property
     def copies(self) -> int:
@@ -51,6 +55,12 @@ class Call:
     @property
     def cache(self) -> Any:
         return next((self.arguments[name] for name in CACHE_NAMES if self.arguments.get(name) is not None), None)
+
+    @property
+    def shows_cache(self) -> bool:
+        """Whether the caller sees the cache afterwards."""
+        is_returned = self.config.return_dict_in_generate and self.config.use_cache
+        return bool(is_returned or getattr(self.cache, "_is_user_defined", False))
 
     @property
     def has_plain_cache(self) -> bool:

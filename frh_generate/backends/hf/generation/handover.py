@@ -8,34 +8,12 @@ from transformers import DynamicCache
 from transformers.generation import GenerateDecoderOnlyOutput, GenerationMode
 
 from ....errors import ConceptError
-from ....steering.base import LONGEST_CHAIN
 from ..internals import member, require, require_parameters
-from ..lookahead.capturing import CapturingLookahead
-from ..lookahead.paired import PairedLookahead
+from ..lanes.siblings import SiblingLanes
 from ..model.families import cache_argument, new_cache, path_of
 from ..model.prompt import Prompt
 from ..tuning.capture import Capture
 from .call import CACHE_NAMES, Call
-
-_LATE_PROCESSORS = tuple(
-    member(transformers, name)
-    for name in (
-        *(f"{kind}LogitsWarper" for kind in ("Temperature", "TopH", "TopK", "TopP", "MinP", "Typical", "Epsilon")),
-        *("EtaLogitsWarper", "WatermarkLogitsProcessor", "SynthIDTextWatermarkLogitsProcessor", "LogitNormalization"),
-    )
-)
-
-
-class LateProcessor(transformers.LogitsProcessor):
-    """A processor of our own that runs after guidance, as temperature does."""
-
-
-def split_processors(processors: list[Any]) -> tuple[list[Any], list[Any]]:
-    """Those that run before a user's processor, and the temperature, truncation and watermark that run after it."""
-    cut = len(processors)
-    while cut and isinstance(processors[cut - 1], (LateProcessor, *_LATE_PROCESSORS)):
-        cut -= 1
-    return processors[:cut], processors[cut:]
 
 
 def check_mode(call: Call) -> None:
@@ -52,7 +30,7 @@ def check_mode(call: Call) -> None:
 
 
 def takes_one_pass(call: Call) -> bool:
-    """Whether the sibling lookahead can stand in for the model's own decoding steps."""
+    """Whether sibling lanes can stand in for the model's own decoding steps."""
     config = call.config
     inner_outputs = config.return_dict_in_generate and (config.output_attentions or config.output_hidden_states)
     return (
@@ -69,27 +47,24 @@ def asked_capture(call: Call) -> Capture | None:
     return Capture(call.config.compile_config) if is_asked else None
 
 
-def prefill(call: Call, prompt: Prompt, capture: Capture | None, k: int) -> tuple[Tensor, PairedLookahead]:
-    """Read the prompts as `generate` would. Returns the first logits, and the lookahead that takes over the cache."""
+def prefill(call: Call, prompt: Prompt, capture: Capture | None) -> tuple[SiblingLanes, Any]:
+    """Read the prompts as `generate` would. Returns lanes that go on from them, and the cache that those adopt."""
     model, config = call.model, call.config
     if len(set(getattr(model, "hf_device_map", {}).values())) > 1:
         capture = None
-    if capture:
-        length = max(prompt.mask.shape[1] + call.max_length - call.start, config.max_cache_len or 0)
-        capture.begin(length, 2 * k + LONGEST_CHAIN)
     if config.cache_implementation == "static" and call.cache is not None:
         call.cache.layers.clear()  # generate made it for this call and, for a chunked prefill, has filled it
     cache = call.cache if type(call.cache) is DynamicCache else new_cache(model)
     arguments = {name: value for name, value in call.arguments.items() if name not in CACHE_NAMES}
     arguments |= {str(cache_argument(model)): cache, "use_cache": True}
-    lookahead = CapturingLookahead(model, prompt, capture) if capture else PairedLookahead(model, prompt)
+    lanes = SiblingLanes(model, prompt, capture)
     require_parameters(read := member(model, "_prefill"), "input_ids", "generation_config", "model_kwargs")
     logits = read(input_ids=call.input_ids, generation_config=config, model_kwargs=arguments).logits[:, -1]
     require(cache.get_seq_length(), "the model leaves the cache that it is given empty")
-    if cache.get_seq_length() != prompt.mask.shape[1]:
+    if cache.get_seq_length() != prompt.width:
         raise ConceptError("The cache must hold the start of the prompt and no more. Pass the whole text with it.")
-    lookahead.adopt(cache, prompt.mask, logits)
-    return logits, lookahead
+    lanes.adopt(cache, logits)
+    return lanes, cache
 
 
 def run_builtin_loop(call: Call, processors: list[Any], stopping_criteria: Any) -> Any:

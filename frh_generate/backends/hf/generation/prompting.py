@@ -1,12 +1,14 @@
 """Continuing many prompts without changing the user's tokenizer or depending on the checkpoint's settings."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from ....errors import ConceptError, check_chat
+from ....head.chat import CHANNEL, REASONING
 from ....io.columns import ends_in_reply
 from ..model.families import context_length
 from ..model.prompt import Prompt
@@ -37,8 +39,6 @@ def encode_prompts(
     if system is not None:
         first = {"role": "system", "content": system}
         conversations = [c if c[0]["role"] == "system" else [first, *c] for c in conversations]
-    if not thinking:
-        values |= {"enable_thinking": False, "thinking": False}
     return [_encode_chat(tokenizer, conversation, thinking, values) for conversation in conversations]
 
 
@@ -49,16 +49,29 @@ def _encode_chat(tokenizer: Any, messages: list[Any], thinking: bool, values: di
     try:
         if _is_mistrals(tokenizer):  # it never reads a control token out of text
             return tokenizer.apply_chat_template(messages, **ending)["input_ids"]
-        text = tokenizer.apply_chat_template(messages, tokenize=False, **ending, **values)
+        write = partial(tokenizer.apply_chat_template, messages, tokenize=False, **ending, **values)
+        text = write() if thinking else write(enable_thinking=False, thinking=False)
+        has_no_switch = not (thinking or goes_on) and text == write(enable_thinking=True, thinking=True)
     except Exception as error:  # templates and Mistral's checks raise errors of many kinds
         raise ConceptError(f"The chat template refuses these messages: {error}") from error
-    if not thinking and text.rstrip().endswith("<think>"):  # some templates have no switch, and always open the block
-        text += "\n</think>\n\n"
+    if has_no_switch:
+        text += _no_reasoning(text, str(tokenizer.chat_template))
     try:
         text.encode()
     except UnicodeEncodeError as error:
         raise ConceptError("A chat message isn't valid Unicode.") from error
     return tokenizer(text, add_special_tokens=False, verbose=False).input_ids
+
+
+def _no_reasoning(text: str, template: str) -> str:
+    """What takes a chat past the model's reasoning, if it has any."""
+    if CHANNEL in template:
+        return f"{CHANNEL}final<|message|>"
+    for opener, closer in REASONING.items():
+        if closer in template or opener in template:
+            is_closed, is_open = (text.rstrip().endswith(tag) for tag in (closer, opener))
+            return "" if is_closed else f"{'' if is_open else opener}\n{closer}\n\n"
+    return ""
 
 
 def check_room(model: Model, prompts: Sequence[Sequence[int]], new_tokens: int) -> None:

@@ -1,4 +1,4 @@
-"""The prompts of one call, and the model inputs that continue them."""
+"""The prompts of one call."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import Any
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from ....errors import ConceptError
@@ -51,24 +50,23 @@ class Prompt:
         if context and self.longest > context:
             raise ConceptError(f"A prompt has {self.longest} tokens, more than the model's context of {context}.")
 
+    @property
+    def width(self) -> int:
+        return self.mask.shape[1]
+
     def tokens(self) -> list[list[int]]:
-        """Each prompt without its padding. Embeddings have no tokens."""
-        if self.content.ndim == 3:
-            return [[] for _ in self.content]
-        return [ids[real].tolist() for ids, real in zip(self.content.cpu(), self.mask.bool().cpu(), strict=True)]
+        """Each prompt without its padding. An embedding has its column in place of a token, counted from the end."""
+        return [ids[real].tolist() for ids, real in zip(self._ids, self.mask.bool().cpu(), strict=True)]
 
-    def rows(self, index: Tensor) -> "Prompt":
-        return Prompt(self.content[index], self.mask[index])
+    def padding(self, row: int) -> int:
+        """What the row begins with, as `tokens` would give it."""
+        return int(self._ids[row, 0])
 
-    def unpadded(self, row: int) -> "Prompt":
-        real = self.mask[row].bool()
-        return Prompt(self.content[row, real][None], self.mask[row, real][None])
+    def inputs(self) -> dict[str, Any]:
+        """The `forward` arguments."""
+        mask, name = self.mask.long(), "input_ids" if self.content.ndim == 2 else "inputs_embeds"
+        return {name: self.content, "attention_mask": mask, "position_ids": (mask.cumsum(1) - 1).clamp(min=0)}
 
-    def inputs(self, model: Model, tokens: Tensor) -> dict[str, Any]:
-        """`forward` arguments for the prompts followed by `tokens` [B, n]."""
-        mask = F.pad(self.mask.long(), (0, tokens.shape[1]), value=1)
-        inputs = {"attention_mask": mask, "position_ids": (mask.cumsum(1) - 1).clamp(min=0)}
-        if self.content.ndim == 2:
-            return inputs | {"input_ids": torch.cat([self.content, tokens], 1)}
-        embedded = model.get_input_embeddings()(tokens).to(self.content)
-        return inputs | {"inputs_embeds": torch.cat([self.content, embedded], 1)}
+    @cached_property
+    def _ids(self) -> Tensor:
+        return self.content.cpu() if self.content.ndim == 2 else torch.arange(-self.width, 0).expand(self.mask.shape)

@@ -1,24 +1,27 @@
-"""Running a fixed-shape step without Python in between its kernels."""
+"""Running a fixed-shape pass without Python in between its kernels."""
 
+import gc
 import math
 import threading
 import warnings
-from collections.abc import Callable, Hashable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
+from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-Step = Callable[[Any], Any]  # from a tensor to a tensor, or to and from nested tuples of them
+Step = Callable[[Any], Tensor]  # from nested tuples and dicts of tensors
 T = TypeVar("T")
 
 _RECORDINGS = 64  # kept at most
-_KEPT = 10  # places: one for the model, and an audit goes round three kinds of concept with several k
+_WAITING = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape}
 
 _recording = threading.Lock()  # CUDA records one graph at a time
 _thread = threading.local()
+_failed_graphs: list[Any] = []  # up to torch 2.12, the pinned allocator goes on calling into one whose recording failed
 
 
 def can_record(device: torch.device) -> bool:
@@ -26,131 +29,115 @@ def can_record(device: torch.device) -> bool:
 
 
 class Capture:
-    """Replays a step as a CUDA graph or, given a `CompileConfig`, runs it through `torch.compile`.
+    """Replays a pass as a CUDA graph or, given a `CompileConfig`, runs it through `torch.compile`.
 
-    A graph is the default because recording one costs a single eager pass, and takes any quantised kernel. It reads
-    fixed addresses. So the step's tensors come from `zeros`, which gives each call the memory of the one before, and a
+    A graph is the default because recording one costs two eager passes, and takes any quantised kernel. It reads fixed
+    addresses. So the cache's tensors come from `zeros`, which gives each call the memory of the one before, and a
     later call of the same shape replays an earlier one's graph.
     """
 
     def __init__(self, compile_config: Any = None) -> None:
         self.compile_config = compile_config
-        self.slots = 0  # the length that this call's cache is allocated for
         self._replays: dict[tuple, Step] = {}
         self._buffers: dict[Hashable, Tensor] = {}
-        self._lent = 0
-        self._kept: dict[Hashable, tuple[Hashable, Any]] = {}  # the longest unused first
-        self._failed: set[str] = set()
-        self._second: Capture | None = None
-        self._length = self._spare = 0
+        self._split: tuple[Any, Any] = None, None
+        self._has_failed = False
 
-    def begin(self, length: int, spare: int) -> None:
-        """Start a call whose texts reach `length`, and whose passes need `spare` slots beyond them."""
-        self._lent, self._length, self._spare = 0, length, spare
-        self.extend(0)
-
-    def extend(self, count: int) -> None:
-        """Hold `count` tokens beside the texts, for a branch. Rounding up by at most a quarter leaves few shapes."""
-        unit = max(64, 2 ** ((self._length + count).bit_length() - 3))
-        self.slots = unit * math.ceil((self._length + count) / unit) + self._spare
-
-    def second(self, longer: int) -> "Capture":
-        """The capture of a second branch in this call, whose texts are `longer` tokens longer."""
-        self._second = self._second or Capture(self.compile_config)
-        self._second.begin(self._length + longer, self._spare)
-        return self._second
+    @staticmethod
+    def rounded(slots: int) -> int:
+        """Up by at most a quarter, which leaves few shapes."""
+        unit = max(64, 2 ** (slots.bit_length() - 3))
+        return unit * math.ceil(slots / unit)
 
     def end(self) -> None:
-        """A compiled step holds its call's lookahead, and so its cache."""
+        """A compiled pass holds its call's cache."""
         if self.compile_config:
             self.release()
 
-    def forget(self) -> None:
-        self._replays.clear()
-
     def release(self) -> None:
-        """Free all memory. A step that failed for the lack of it may be captured again."""
-        self._failed.clear()
-        self.forget()
-        self._buffers.clear()
-        self._kept.clear()
-        if self._second:
-            self._second.release()
+        """Free all memory. A pass that failed for the lack of it may be captured again."""
+        self._replays, self._buffers, self._split, self._has_failed = {}, {}, (None, None), False
 
-    def zeros(self, shape: Sequence[int], like: Tensor) -> Tensor:
-        if self.compile_config:  # a compiler would have to follow each view back to its buffer
-            return like.new_zeros(shape)
-        key, size = (self._lent, like.dtype, like.device), math.prod(shape)
-        self._lent += 1
+    def zeros(self, place: Hashable, shape: Sequence[int], like: Tensor) -> Tensor:
+        if self.compile_config:  # a compiler's graphs would copy any input that has no fixed address, at each step
+            torch._dynamo.mark_static_address(tensor := like.new_zeros(shape), guard=False)
+            return tensor
+        key, size = (place, like.dtype, like.device), math.prod(shape)
         if key not in self._buffers or len(self._buffers[key]) < size:
-            self.forget()
+            self._replays.clear()
             self._buffers.pop(key, None)  # first, so that the old and the new never both exist
             self._buffers[key] = like.new_empty(size)
         return self._buffers[key][:size].view(tuple(shape)).zero_()
 
-    def keep(self, place: Hashable, key: Hashable, build: Callable[[], T]) -> T:
-        """What `build` gave for this key in an earlier call. A place holds one such value, which graphs may read."""
-        if place in self._kept and self._kept[place][0] != key:
-            self._drop(place)
-        self._kept[place] = self._kept.pop(place) if place in self._kept else (key, build())
-        if len(self._kept) > _KEPT:
-            self._drop(next(iter(self._kept)))
-        return self._kept[place][1]
+    def split_model(self, model: Any, build: Callable[[], T]) -> T:
+        """What `build` gave for this model in an earlier call, since graphs read its buffers."""
+        if self._split[0] is not model:
+            self._replays, self._split = {}, (model, build())
+        return self._split[1]
 
-    def _drop(self, place: Hashable) -> None:
-        _, value = self._kept.pop(place)
-        self._replays = {key: replay for key, replay in self._replays.items() if value not in key[0]}
-
-    def takes(self, device: torch.device, kind: str) -> bool:
-        """Whether steps of this kind are captured, and don't just run."""
-        return kind not in self._failed and bool(self.compile_config or can_record(device))
-
-    def run(self, step: Step, given: Any, reads: Sequence[Tensor], layout: tuple, kind: str = "pass") -> Any:
-        """`step(given)`. Running it twice must be the same as running it once.
-
-        `reads` has the other tensors that it reads, and `layout` the Python values and the kept ones that it
-        depends on.
-        """
-        inputs = _tensors(given)
-        if not self.takes(inputs[0].device, kind):
+    def run(self, step: Step, given: Any, cache: Sequence[Tensor]) -> Tensor:
+        """`step(given)`, which also reads and writes the `cache`. Running it twice must be the same as once."""
+        inputs = tree_leaves(given)
+        if self._has_failed or not (self.compile_config or can_record(inputs[0].device)):
             return step(given)
-        key = layout, *(tensor.shape for tensor in inputs), *((tensor.data_ptr(), tensor.shape) for tensor in reads)
+        key = *(tensor.shape for tensor in inputs), *(tensor.data_ptr() for tensor in cache)
         if key in self._replays:
-            return _copied(self._replays[key](given))  # the next replay overwrites this one's output
+            return self._replays[key](given).clone()  # the next replay overwrites this one's output
         if len(self._replays) == _RECORDINGS:
-            self.forget()
+            self._replays.clear()
         result = step(given)  # kernels set themselves up on their first call, which can't be recorded
         try:
-            self._replays[key] = self._compile(step, given) if self.compile_config else _record(step, given)
+            self._replays[key] = (
+                self._compile(step, given) if self.compile_config else _rehearse_and_record(step, given)
+            )
         except Exception as error:
-            if not self._failed:
-                reason = str(error).partition("\n")[0]
-                warnings.warn(f"Couldn't capture the guided step, so it runs eagerly: {reason}", stacklevel=1)
-            self._failed.add(kind)
+            reason, self._has_failed = str(error).partition("\n")[0], True
+            warnings.warn(f"Couldn't capture the guided step, so it runs eagerly: {reason}", stacklevel=1)
         return result
 
     def _compile(self, step: Step, given: Any) -> Step:
         compiled = torch.compile(step, **self.compile_config.to_dict())
-
-        def replay(given: Any) -> Any:
-            return compiled(_copied(given))
-
-        with torch._dynamo.config.patch(cache_size_limit=_RECORDINGS):  # all kinds of step count as one function
-            replay(given)
-        return replay
+        with torch._dynamo.config.patch(cache_size_limit=_RECORDINGS):  # passes of all shapes count as one function
+            compiled(given)
+        return compiled
 
 
-def _tensors(values: Any) -> list[Tensor]:
-    return [leaf for leaf in tree_leaves(values) if leaf is not None]
+class _NoWaits(TorchDispatchMode):
+    """Raises at an operation whose result the host would wait for."""
+
+    def __torch_dispatch__(self, function: Any, types: Any, arguments: Any = (), options: Any = None) -> Any:
+        result = function(*arguments, **(options or {}))
+        given, made = ([t for t in tree_leaves(part) if isinstance(t, Tensor)] for part in (arguments, result))
+        is_plain_index = function is torch.ops.aten.index.Tensor and all(t.dtype != torch.bool for t in given[1:])
+        is_fetched = any(tensor.is_cuda for tensor in given) and any(tensor.is_cpu and tensor.ndim for tensor in made)
+        if is_fetched or (_WAITING.intersection(function.tags) and not is_plain_index):
+            raise RuntimeError(f"{function} waits for the device")
+        return result
 
 
-def _copied(values: T) -> T:
-    return tree_map_only(Tensor, lambda tensor: tensor.clone(memory_format=torch.contiguous_format), values)
+def _rehearse_and_record(step: Step, given: Any) -> Step:
+    """A wait would break the recording, and torch can't undo all of a broken one. So none is begun that would."""
+    with _NoWaits():
+        step(given)
+    with _recording, _without_collection():
+        return _record(step, given)
+
+
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """Collecting another graph, or an event, would break the recording."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 def _record(step: Step, given: Any) -> Step:
-    graph, source = torch.cuda.CUDAGraph(), _copied(given)
-    inputs = _tensors(source)
+    graph, source = torch.cuda.CUDAGraph(), tree_map_only(Tensor, torch.clone, given)
+    inputs = tree_leaves(source)
     device = inputs[0].device
     # Each new stream costs a BLAS workspace, and each new pool stays reserved. So a thread keeps its stream, and its
     # last graph, which keeps the pool of scratch memory open. Graphs can share it, since each one's output is read
@@ -159,7 +146,7 @@ def _record(step: Step, given: Any) -> Step:
     stream, last = kept.pop(str(device), None) or (torch.cuda.Stream(device), None)
     pool = last.pool() if last else torch.cuda.graph_pool_handle()
     stream.wait_stream(torch.cuda.current_stream(device))
-    with _recording, torch.cuda.stream(stream):
+    with torch.cuda.stream(stream):
         graph.capture_begin(pool, capture_error_mode="thread_local")
         try:
             output = step(source)
@@ -167,8 +154,8 @@ def _record(step: Step, given: Any) -> Step:
             _end_recording(graph, pool, inputs[0])
     kept[str(device)] = stream, graph
 
-    def replay(given: Any) -> Any:
-        for target, tensor in zip(inputs, _tensors(given), strict=True):
+    def replay(given: Any) -> Tensor:
+        for target, tensor in zip(inputs, tree_leaves(given), strict=True):
             target.copy_(tensor)
         graph.replay()
         return output
@@ -176,20 +163,15 @@ def _record(step: Step, given: Any) -> Step:
     return replay
 
 
-def _leave_pool() -> Any:
-    """torch 2.8 renamed this."""
-    names = ("_cuda_endAllocateToPool", "_cuda_endAllocateCurrentStreamToPool")
-    return next(getattr(torch._C, name) for name in names if hasattr(torch._C, name))
-
-
 def _end_recording(graph: Any, pool: Any, scratch: Tensor) -> None:
     try:
         graph.capture_end()
     except RuntimeError:
-        # After a failure torch leaves its allocator and its random generator in recording mode, and all later sampling
+        # After a failure torch leaves its allocators and its random generator in recording mode, and all later sampling
         # raises. Only a recording that succeeds resets the generator.
+        _failed_graphs.append(graph)
         with suppress(RuntimeError):
-            _leave_pool()(scratch.device.index, pool)
+            torch._C._cuda_endAllocateToPool(scratch.device.index, pool)
         trivial = torch.cuda.CUDAGraph()
         trivial.capture_begin(capture_error_mode="thread_local")
         scratch.zero_()

@@ -1,0 +1,1 @@
+"""Lanes over a transformers model, in the three ways that suit different families."""

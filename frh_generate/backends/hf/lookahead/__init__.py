@@ -1,1 +1,0 @@
-"""The hidden states that candidate tokens would produce."""

@@ -1,0 +1,27 @@
+"""What every check is asked, and what it answers."""
+
+from typing import NamedTuple, Protocol
+
+
+class Passage(NamedTuple):
+    """A text that may still grow."""
+
+    text: str
+    begin: int = 0  # where the model's own text starts. What comes before it is context.
+    is_final: bool = True  # nothing will follow
+
+
+class Finding(NamedTuple):
+    start: int
+    end: int
+    reason: str  # "word", "pattern" or "misspelling"
+
+
+class Scan(NamedTuple):
+    found: Finding | None  # the first that no further text could undo
+    settled: int  # whatever follows, no other finding will start before this character
+
+
+class Check(Protocol):
+    def scan(self, passage: Passage, start: int) -> Scan:
+        """Look for findings that start at character `start` or later."""

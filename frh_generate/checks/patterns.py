@@ -1,0 +1,89 @@
+"""Finding regular expressions in a text that may still grow, in bounded time."""
+
+import math
+import time
+from collections.abc import Iterable
+
+import regex
+
+from ..errors import ConceptError, check_texts
+from .base import Finding, Passage, Scan
+
+MAX_PATTERNS = 200
+MAX_PATTERN = 1000  # characters
+SECONDS = 0.25  # for all of a term's patterns at one token. A sound pattern takes microseconds.
+_MAX_UNROLLED = 1_000_000  # characters, since compiling writes out every repeat that must occur
+
+_REPEAT = regex.compile(r"(?<=(.))(?:\{[\s,]*?(\d[\d\s]*)|\+)", regex.DOTALL)
+_SYNTAX = regex.compile(r"\\[pPN]\{[^}]*\}|\\[xuU]\p{AHex}{2,8}|\\.|\(\?P?<\w+>|\(\?P=\w+\)")
+_WORD_START = regex.compile(r"(?r)[\p{Cased}\p{M}]*")
+
+
+class Patterns:
+    """A pattern with no capital letter matches in any case. A finding starts with the word in which its match does."""
+
+    def __init__(self, patterns: Iterable[str]) -> None:
+        self._compiled = [(pattern, *_compile(pattern)) for pattern in patterns]
+
+    def scan(self, passage: Passage, start: int) -> Scan:
+        text, deadline = passage.text[passage.begin :], time.process_time() + SECONDS
+        start, settled, spans = max(start - passage.begin, 0), len(text), []
+        for source, pattern, unfinished in self._compiled:
+            try:
+                options = {"concurrent": False, "timeout": max(deadline - time.process_time(), 1e-3)}
+                match = pattern.search(text, start, **options)
+                reaching = None if passage.is_final else unfinished.search(text, start, partial=True, **options)
+            except (TimeoutError, MemoryError):
+                raise ConceptError(
+                    f"The pattern {source!r} takes too long to match. Simplify it: a repeat inside a repeat, as in "
+                    "(a+)+, is the usual cause."
+                ) from None
+            if match and (not reaching or match.start() < reaching.start()):
+                spans.append(match.span())
+            settled = min(settled, reaching.start()) if reaching else settled
+        first, end = min(spans, default=(settled, None))
+        first, settled = (passage.begin + max(_word_start(text, place), start) for place in (first, settled))
+        return Scan(None if end is None else Finding(first, passage.begin + end, "pattern"), min(first, settled))
+
+
+def clean_patterns(patterns: Iterable[str]) -> list[str]:
+    """The distinct patterns, if all of them can be used."""
+    if isinstance(patterns, str):
+        raise ConceptError(f"Expected a list of patterns, such as [{patterns!r}].")
+    cleaned = list(dict.fromkeys(check_texts("pattern", patterns)))
+    if len(cleaned) > MAX_PATTERNS:
+        raise ConceptError(f"A concept takes at most {MAX_PATTERNS} patterns at a time, got {len(cleaned):,}.")
+    for pattern in cleaned:
+        if Patterns([pattern]).scan(Passage(""), 0).found:
+            raise ConceptError(f"The pattern {pattern!r} matches an empty text, so no reply could avoid it.")
+    return cleaned
+
+
+def _compile(source: str) -> tuple[regex.Pattern[str], regex.Pattern[str]]:
+    """The pattern, and one whose partial match starts where the pattern first needs text that isn't there yet."""
+    if len(source) > MAX_PATTERN:
+        raise ConceptError(f"A pattern has at most {MAX_PATTERN:,} characters: {source[:40]!r}...")
+    if _unrolled(source) > _MAX_UNROLLED:
+        raise ConceptError(f"The pattern {source!r} has too many repeats, or repeats that are too long.")
+    has_capital = any(map(str.isupper, _SYNTAX.sub("", source))) or r"\p{L" in source.replace(r"\p{L}", "")
+    try:
+        pattern = regex.compile(source, 0 if has_capital else regex.IGNORECASE)
+        end_of_comment = "\n" if pattern.flags & regex.VERBOSE else ""
+        return pattern, regex.compile(f"(?:{source}{end_of_comment})(?!)", pattern.flags)
+    except (regex.error, RecursionError, ValueError) as error:
+        raise ConceptError(f"The pattern {source!r} isn't a regular expression: {error}.") from error
+
+
+def _unrolled(source: str) -> int:
+    """A bound on its compiled size, which takes every repeated group to be inside the others."""
+    groups, singles = [1], [1]
+    for before, least in _REPEAT.findall(source):
+        count = int("".join(least.split()) or 1) + 1
+        (groups if before == ")" or before.isspace() else singles).append(count)
+    return len(source) * max(singles) * math.prod(groups)
+
+
+def _word_start(text: str, place: int) -> int:
+    is_inside = place == len(text) or text[place].isalpha()
+    match = _WORD_START.match(text, 0, place)
+    return match.start() if match and is_inside else place

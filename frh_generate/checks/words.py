@@ -1,0 +1,90 @@
+"""Finding whole words and phrases, however they are cased, accented, spaced or marked up."""
+
+from bisect import bisect_left
+from collections.abc import Iterable
+
+import regex
+
+from ..lexicon.forms import is_homograph
+from ..lexicon.words import APOSTROPHES
+from .base import Finding, Passage, Scan
+from .folding import SIGN, SPACE, UNSEEN, are_joined, fold, fold_character, kind_before
+
+# Markup that a reader doesn't see, as in `**Red** Bull` and `**D**og`. A surrogate stands for a control token.
+_INVISIBLE = r"[*~`\ud800-\udfff]|</?[a-z]{1,8}>|</?[a-z]{0,8}$"
+# What stands between the words of a phrase as a space would. After a space, a hyphen is a dash or a bullet.
+_JOINING = r"(?<!\s)[-\u2010-\u2013\u2212\ufe63\uff0d]|[_\"“”«»\[\]]"
+_MARK = regex.compile(f"({_INVISIBLE})|{_JOINING}")
+_NOT = regex.compile(rf"(?i)(?<=n)[{APOSTROPHES}]t(?!\p{{L}})")  # `don't` has no `Don` in it, as `Don's` has
+_MAY_BE_NOT = regex.compile(rf"(?i)(?<=n)[{APOSTROPHES}]t?$")
+_INSIDE_WORD = regex.compile(rf"(?i)(?<=\p{{L}}[{APOSTROPHES}])(?:[dmst]|ll|[rv]e)\b|(?<=\bo[{APOSTROPHES}])")
+
+
+class Words:
+    """A scan's cost depends on the text, and hardly on the number of words."""
+
+    def __init__(self, words: Iterable[str]) -> None:
+        words = list(words)
+        self.folded = frozenset(map(fold, words)) - {""}
+        self._sorted = sorted(self.folded)
+        acronyms = set(filter(is_homograph, words))
+        self._cased = {fold(word): word for word in acronyms if word.lower() not in words}
+
+    def starting_with(self, start: str) -> list[str]:
+        return self._sorted[bisect_left(self._sorted, start) : bisect_left(self._sorted, start + "\U0010ffff")]
+
+    def scan(self, passage: Passage, start: int) -> Scan:
+        text, settled = passage.text, len(passage.text)
+        readings, before = _readings(text, start), kind_before(text, start)
+        for first in range(start, len(text)):
+            kind = fold_character(text[first])[1]
+            if kind not in (SPACE, UNSEEN) and not are_joined(before, kind):
+                end, is_open = self._follow(passage, first, readings, start)
+                if end:
+                    return Scan(Finding(first, end, "word"), min(settled, first))
+                settled = min(settled, first) if is_open else settled
+            before = kind or before
+        return Scan(None, settled)
+
+    def _follow(self, passage: Passage, first: int, readings: list[tuple[str, ...]], offset: int) -> tuple[int, bool]:
+        """The end of a word that starts at `first`, or 0, and whether more text could still make one."""
+        text, starts, is_open = passage.text, {""}, False
+        for place in range(first, len(text)):
+            options = readings[place - offset][: 1 if place == first else None]
+            longer = {start if part == " " == start[-1:] else start + part for start in starts for part in options}
+            if not (starts := set(filter(self._begins, longer))):
+                return 0, is_open
+            if place >= passage.begin and any(self._is_word(start, text, first, place + 1) for start in starts):
+                if ends := _ends_word(passage, place + 1):
+                    return place + 1, False
+                is_open |= ends is None
+        return 0, not passage.is_final
+
+    def _begins(self, start: str) -> bool:
+        place = bisect_left(self._sorted, start)
+        return place < len(self._sorted) and self._sorted[place].startswith(start)
+
+    def _is_word(self, folded: str, text: str, first: int, end: int) -> bool:
+        if folded not in self.folded or _INSIDE_WORD.match(text, first):
+            return False
+        return folded not in self._cased or self._cased[folded] == text[first:end]
+
+
+def _readings(text: str, start: int) -> list[tuple[str, ...]]:
+    """What each character from `start` on may count as. The first is the character itself."""
+    readings: list[tuple[str, ...]] = [fold_character(character)[:1] for character in text[start:]]
+    for mark in _MARK.finditer(text, start):
+        for place in range(mark.start() - start, mark.end() - start):
+            readings[place] += (" ", "") if mark[1] else (" ",)
+    return readings
+
+
+def _ends_word(passage: Passage, end: int) -> bool | None:
+    """Whether a word ends before this character. None if that depends on what is still to come."""
+    text, before = passage.text, kind_before(passage.text, end)
+    if before == SIGN:
+        return True
+    after = next(filter(None, (fold_character(text[place])[1] for place in range(end, len(text)))), None)
+    if not passage.is_final and (after is None or _MAY_BE_NOT.match(text, end)):
+        return None
+    return not are_joined(before, after or SPACE) and not _NOT.match(text, end)

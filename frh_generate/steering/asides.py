@@ -1,0 +1,76 @@
+"""What guidance leaves to the model: its own reasoning block and its tool calls."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import regex
+
+from ..head.chat import CALLS, CHANNEL, REASONING
+from ..head.vocabulary import Vocabulary
+
+_CONTROL = 0xD800  # no decoded text has a surrogate, so these stand for control tokens, and no text can pass for one
+_MESSAGE, _END = "<|message|>", "<|end|>"
+_NEVER = "(?!)"
+_OFFERED = regex.compile(r'"name":\s*("[^"\\]+"),\s*"(?:description|parameters)"')
+_JSON = r'(?P<json>\{(?:[^{}"]++|"(?:[^"\\]|\\.)*+"|(?&json))*+\})'
+
+
+class Place(NamedTuple):
+    """Where a reply stands. Numbers count characters."""
+
+    begin: int  # of the aside or of the guided text that it is in
+    closer: regex.Pattern[str] | None = None  # what will end the aside, if it is in one
+    undecided: int = 0  # from here on, the text may be the start of a tag
+
+
+class Asides:
+    """Finds the asides of replies to one prompt. A tag counts only if the chat template knows it."""
+
+    def __init__(self, vocabulary: Vocabulary, prompt: Sequence[int]) -> None:
+        self._tokens, chat = vocabulary.tokens, vocabulary.chat
+        self.symbols, self._tags = _symbols(vocabulary)
+        first = [(self._tag(tag), self._tag(REASONING[tag])) for tag in chat.tags if tag in REASONING]
+        later = [(rf"(?<![ `'\"]){self._tag(tag)}", self._tag(CALLS[tag])) for tag in chat.tags if tag in CALLS]
+        if CHANNEL in chat.tags:
+            shown = rf"{self._tag(CHANNEL)}(?:final.*?|commentary){self._tag(_MESSAGE)}"
+            first.append(("to=", shown))
+            later.append((f"{self._tag(CHANNEL)}|{self._tag(_END)}", shown))
+        if chat.calls_in_json and (names := self._offered(prompt)):
+            first.append((rf'\{{\s*(?:"type":\s*"function",\s*)?"name":\s*(?:{names})', rf"\G\s*{_JSON}"))
+        first += [(self._tag(tag), self._tag(CALLS[tag])) for tag in chat.tags if tag in CALLS]
+        # Those that can only begin a reply, and those that can come anywhere but in the middle of a sentence.
+        self._first = [(regex.compile(rf"\s*{opener}").match, regex.compile(closer)) for opener, closer in first]
+        self._later = [(regex.compile(opener).search, regex.compile(closer)) for opener, closer in later]
+
+    def after(self, place: Place, text: str) -> Place:
+        """The place at the end of `text`, from the place at the end of a start of it."""
+        if place.closer:
+            closed = place.closer.search(text, place.undecided, partial=True)
+            if closed and not closed.partial:
+                return self.after(Place(closed.end(), undecided=closed.end()), text)
+            return place._replace(undecided=closed.start() if closed else place.undecided)
+        undecided = len(text)
+        for find, closer in self._first + self._later if place.undecided == place.begin else self._later:
+            if not (opened := find(text, place.undecided, partial=True)):
+                continue
+            if not opened.partial:
+                return self.after(Place(opened.start(), closer, opened.start()), text)
+            undecided = min(undecided, opened.start())
+        return place._replace(undecided=undecided)
+
+    def _tag(self, tag: str) -> str:
+        return self._tags.get(tag) or regex.escape(tag) or _NEVER
+
+    def _offered(self, prompt: Sequence[int]) -> str:
+        return "|".join(map(regex.escape, set(_OFFERED.findall(self._tokens.text(*prompt)))))
+
+
+def _symbols(vocabulary: Vocabulary) -> tuple[dict[int, str], dict[str, str]]:
+    """The character that stands for each control token, by its id and by its text."""
+    tokens, ends = vocabulary.tokens, REASONING | CALLS
+    own = [
+        part for tag in vocabulary.chat.tags for part in ((tag, ends[tag]) if tag in ends else (tag, _MESSAGE, _END))
+    ]
+    added = {tokens.text(token): token for token in tokens.added}
+    tags = {tag: chr(_CONTROL + number) for number, tag in enumerate(own, 1) if tag and tag in added}
+    return dict.fromkeys(tokens.special, chr(_CONTROL)) | {added[tag]: symbol for tag, symbol in tags.items()}, tags

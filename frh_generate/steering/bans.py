@@ -1,0 +1,98 @@
+"""A concept's avoided terms, as checks of the text."""
+
+import math
+from collections.abc import Iterable
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+from ..checks.base import Check
+from ..checks.folding import fold
+from ..checks.patterns import Patterns
+from ..checks.words import Words
+from ..concepts.concept import Concept
+from ..concepts.hints import PATTERNS, SUBJECT
+from ..concepts.term import Term
+from ..head.head import Head
+from ..lexicon.descriptions import DESCRIPTION
+from ..lexicon.families import Family, can_be_banned, is_kind_of
+from ..lexicon.forms import forms_of
+from .nearness import NEAR_FROM, NEAR_FULL, nearness
+
+AVOID = 12.0  # nats for each unit of weight, against the words of a term that is too light to be banned
+
+
+class Ban(NamedTuple):
+    check: Check
+    term: Term
+    cost: float  # nats against the first token of what it finds
+    is_doubtful: bool  # its words often mean something else, and count only where the subject has just come up
+
+
+_compiled: WeakKeyDictionary[Term, tuple[frozenset[str], list[Check]]] = WeakKeyDictionary()
+
+
+def bans_of(concept: Concept, head: Head, strength: float) -> list[Ban]:
+    wanted, bans = [term for weight, term in concept.terms if weight > 0], []
+    for weight, term in concept.terms:
+        if (amount := -weight * strength) > 0:
+            spared = _spared(term, wanted)
+            if term not in _compiled or _compiled[term][0] != spared:
+                _compiled[term] = spared, _checks(term, head, spared)
+            cost = math.inf if amount >= 1 else AVOID * amount
+            bans += [Ban(check, term, cost, place > 0) for place, check in enumerate(_compiled[term][1])]
+    return bans
+
+
+def own_words(term: Term) -> list[str]:
+    """The forms of the words that a term avoids wherever they stand, without its family."""
+    if _is_described(term):
+        return forms_of(term.label, "n")
+    part = term.part_of_speech if term.kind == SUBJECT or term.part_of_speech != "n" else None
+    return _forms([*term.words, *term.left_out], part)
+
+
+def _checks(term: Term, head: Head, spared: frozenset[str]) -> list[Check]:
+    """The sure check, and a doubtful one if the term needs it."""
+    if term.kind == PATTERNS:
+        return [Patterns(term.patterns)]
+    sure, doubtful = (
+        _forms([w for w in words if fold(w) not in spared], term.part_of_speech) for words in _family(term, head)
+    )
+    sure, doubtful = (
+        [form for form in forms if can_be_banned(form) and fold(form) not in spared] for forms in (sure, doubtful)
+    )
+    doubtful += _forms(term.words, "n") if _is_described(term) else []
+    return [Words(own_words(term) + sure), *([Words(doubtful)] if doubtful else [])]
+
+
+def _is_described(term: Term) -> bool:
+    """A description's single words say too little: `chains` isn't `supply chains`."""
+    return term.kind == DESCRIPTION and len(term.words) > 1
+
+
+def _forms(words: Iterable[str], part: str | None) -> list[str]:
+    return [form for word in words for form in forms_of(word, part)]
+
+
+def _family(term: Term, head: Head) -> Family:
+    """The model overrules WordNet on a one-token word: `cur` is far from `dog`, and `beef` is near `meat`."""
+    family = term.family
+    if not any(family) or not (near := nearness(term, head)).any():
+        return family
+    sure: list[str] = []
+    doubtful: list[str] = []
+    for words, least in ((family.sure, NEAR_FROM), (family.doubtful, NEAR_FULL)):
+        for word in words:
+            token = head.vocabulary.tokens.of_word(word)
+            is_sure = words is family.sure if token is None else near[token] >= least
+            (sure if is_sure else doubtful).append(word)
+    return Family(tuple(sure), tuple(doubtful))
+
+
+def _spared(avoided: Term, wanted: list[Term]) -> frozenset[str]:
+    """The wanted words, and the families of those that are kinds of the avoided term: `cat - animal` keeps `kitten`."""
+    if not avoided.family_languages:
+        return frozenset()
+    words = [part for term in wanted for word in term.words for part in (word, *word.split())]
+    narrower = [term for term in wanted if term.family_languages and is_kind_of(term.name, avoided.name)]
+    return frozenset(map(fold, [*words, *(word for term in narrower for part in term.family for word in part)]))

@@ -1,1 +1,0 @@
-"""The default rule as tensor operations of fixed shapes, which a captured step can hold."""

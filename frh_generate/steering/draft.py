@@ -1,0 +1,159 @@
+"""One sequence being written: its reply, its rule's states and its lanes, kept in step."""
+
+import copy
+import warnings
+from collections.abc import Sequence
+from os.path import commonprefix
+from typing import Any
+
+from ..concepts.concept import Concept
+from .bans import bans_of
+from .fallback import Fallback
+from .hinting import Hint
+from .lanes import Lane
+from .reply import Offence, Reply
+from .trace import Candidate, TakenBack
+from .writer import Moment, Writer
+
+TRIES = 32  # tokens that may be refused in one place
+SPARE = 256  # tokens that a reply may take back in all, beside two for each that it has
+
+
+class Steered:
+    """A reply with its rule's states. It is all that an engine needs which lends us no model."""
+
+    def __init__(self, writer: Writer, concept: Concept | None, prompt: list[int], by_sentence: bool = False) -> None:
+        setting, self._writer = writer.setting, writer
+        self.concept = concept = concept if setting.strength else None
+        bans = bans_of(concept, setting.head, setting.strength) if concept and writer.is_guarded else []
+        self.reply = Reply(bans, setting.head.vocabulary, prompt, by_sentence)
+        self._states: list[Any] = [writer.start(concept, prompt) if concept else None]
+
+    def __len__(self) -> int:
+        return len(self.reply.tokens)
+
+    def __bool__(self) -> bool:
+        return True
+
+    def moment(self) -> Moment:
+        """States are worked out only now, so that it can happen while a GPU runs the model."""
+        for position in range(len(self._states) - 1, len(self)):
+            state, token = self._states[-1], self.reply.tokens[position]
+            self._states.append(self._writer.advance(state, token) if self._is_guided(position) else state)
+        refused = tuple(refusal.ban.term for refusal in self.reply.refusals.get(len(self), ()))
+        state = self._states[-1] if self._is_guided(len(self)) else None
+        return Moment(state, refused)
+
+    def follow(self, kept: int, tokens: Sequence[int]) -> None:
+        """Keep the first tokens, and go on with some that another has chosen."""
+        self.rewind(kept)
+        for token in tokens:
+            self.reply.impose(token)
+        self.reply.settled = len(self)
+
+    def rewind(self, length: int) -> None:
+        self.reply.rewind(length)
+        del self._states[length + 1 :]
+
+    def _is_guided(self, position: int) -> bool:
+        return bool(self.concept) and not (self._writer.is_guarded and self.reply.is_aside(position))
+
+
+class Draft(Steered):
+    def __init__(
+        self, writer: Writer, concept: Concept | None, lane: Lane, hint: Hint | None, fallback: Fallback | None
+    ) -> None:
+        prompt = [token for token in lane.tokens if token >= 0]
+        super().__init__(writer, concept, prompt, by_sentence=fallback is not None)
+        self.lane, self._fallback, self._hint = lane, fallback, hint
+        self.hinted_prompt = hint.placed(prompt, writer.setting.head.vocabulary) if hint else None
+        self._hinted: Lane | None = None
+        self._spent = 0
+        self.given_up_at: int | None = None  # where the search stopped, and the fallback or the end follows
+        # For the trace, by position.
+        self.candidates: dict[int, tuple[Candidate, ...]] = {}
+        self.taken_back: list[tuple[int, TakenBack]] = []
+
+    def copy(self) -> "Draft":
+        other = copy.copy(self)
+        hinted = self._hinted and self._hinted.fork(1)[0]
+        vars(other).update(
+            reply=self.reply.copy(), lane=self.lane.fork(1)[0], _states=list(self._states), _hinted=hinted
+        )
+        return other
+
+    @property
+    def is_over(self) -> bool:
+        setting, tokens = self._writer.setting, self.reply.tokens
+        return self.given_up_at is not None or len(self) >= setting.limit or not setting.ends.isdisjoint(tokens[-1:])
+
+    @property
+    def is_stuck(self) -> bool:
+        """Whether the budget is spent, or the reply has come out empty where there is a fallback."""
+        if self._fallback is not None and self.is_over and self.reply.refusals and not self.reply.has_words:
+            return True
+        return len(self.reply.refusals.get(len(self), ())) >= TRIES or self._spent > SPARE + 2 * len(self)
+
+    def token_at(self, position: int) -> int:
+        return self.reply.tokens[position] if position < len(self) else self._writer.setting.end
+
+    def room_for(self, count: int) -> int:
+        """The most tokens that its lanes hold beyond the prompt, with `count` new ones and a fork for each candidate."""
+        hinted = self.hinted_prompt or []
+        rest = len(hinted) - len(commonprefix([hinted, self.lane.tokens])) + count if hinted else 0
+        return count + rest + self._writer.setting.k
+
+    def hinted_lane(self, room: float) -> Lane | None:
+        """The same text after the hint, if the next token is to have one and the model can read it."""
+        if not self._hint or not self._is_guided(len(self)) or not (self._hint.leads or self.reply.refusals):
+            return None
+        if self.hinted_prompt and (self.lane.tokens[0] < 0 or len(self.hinted_prompt) + len(self) > room):
+            cause = "embeddings have no place for one" if self.lane.tokens[0] < 0 else "the context is full"
+            warnings.warn(f"Guidance goes on without its hint, since {cause}.", stacklevel=1)
+            self.hinted_prompt = self._hinted = None
+        if self.hinted_prompt and self._hinted is None:
+            self._hinted = self.lane.under(self.hinted_prompt)
+        return self._hinted
+
+    def write(self, token: int, fork: Lane | None = None) -> Offence | None:
+        """`fork` is a lane that has this token already."""
+        self.lane.keep(fork) if fork else self.lane.feed([token])
+        if self._hinted:
+            self._hinted.feed([token])
+        setting = self._writer.setting
+        return self.reply.write(token, token in setting.ends or len(self) + 1 >= setting.limit)
+
+    def take_back(self, offence: Offence) -> None:
+        position, finding, ban = offence
+        found = self.reply.text[finding.start : finding.end].encode(errors="ignore").decode()
+        self._note(position, TakenBack(self._text_from(position), found, ban.term.name, finding.reason))
+        self._spent += len(self) - position
+        self.reply.refuse(offence)
+        self.rewind(position)
+
+    def give_up(self) -> None:
+        """End at the settled text or, if that says nothing, with the fallback."""
+        settled = self.reply.settled
+        self._note(settled, TakenBack(self._text_from(settled), "", "", "gave up"))
+        self.rewind(settled)
+        fallback = self._fallback.after(self.reply.text) if self._fallback and not self.reply.has_words else ()
+        self.follow(settled, [*fallback, self._writer.setting.end])
+        self.candidates = {position: own for position, own in self.candidates.items() if position < settled}
+        self.given_up_at = settled
+
+    def follow(self, kept: int, tokens: Sequence[int]) -> None:
+        super().follow(kept, tokens)
+        for lane in filter(None, (self.lane, self._hinted)):
+            lane.feed(tokens)
+
+    def rewind(self, length: int) -> None:
+        self.given_up_at = self.given_up_at if length >= len(self) else None
+        super().rewind(length)
+        for lane in filter(None, (self.lane, self._hinted)):
+            lane.rewind(len(lane) - lane.start - length)
+
+    def _text_from(self, position: int) -> str:
+        return self._writer.setting.head.vocabulary.tokens.text(*self.reply.tokens[position:])
+
+    def _note(self, position: int, taken_back: TakenBack) -> None:
+        self.taken_back = [(min(earlier, position), own) for earlier, own in self.taken_back] + [(position, taken_back)]

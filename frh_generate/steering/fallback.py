@@ -1,0 +1,38 @@
+"""The text that stands in for a reply of which nothing was acceptable."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from ..checks.base import Passage
+from ..checks.words import Words
+from ..concepts.concept import Concept
+from ..errors import ConceptError
+from ..head.vocabulary import Spelling
+from .bans import own_words
+
+
+class Fallback(NamedTuple):
+    bare: Spelling
+    spaced: Spelling
+
+    @classmethod
+    def of(cls, text: str, concepts: list[Concept]) -> "Fallback":
+        vocabulary = concepts[0].origin.identity.vocabulary
+        if vocabulary.tokenizer is None:
+            raise ConceptError("A fallback needs the tokenizer, which an unpickled concept doesn't have.")
+        fallback = cls(vocabulary.spell(text, "{}"), vocabulary.spell(text))
+        if not all(fallback) or not vocabulary.tokens.special.isdisjoint(fallback.bare):
+            raise ConceptError(f"The fallback {text!r} has a special token, or one that the model lacks.")
+        _refuse_banned_words(text, concepts)
+        return fallback
+
+    def after(self, text: str) -> Spelling:
+        """Its tokens, with a space in front where it would run into the text."""
+        return self.spaced if text[-1:].strip() and text[-1].isprintable() else self.bare
+
+
+def _refuse_banned_words(text: str, concepts: Iterable[Concept]) -> None:
+    """Patterns are meant for the model's own text, and one may be too broad for any other to pass."""
+    for term in dict.fromkeys(term for concept in concepts for weight, term in concept.terms if weight <= -1):
+        if found := Words([*own_words(term), *term.family.sure]).scan(Passage(text), 0).found:
+            raise ConceptError(f"The fallback has {text[found.start : found.end]!r}, which {term.name} bans.")

@@ -1,1 +1,0 @@
-"""Finding words in text, however it is cut into tokens."""
