@@ -18,7 +18,7 @@ class Oracle:
         self.tokens = (self.weight - self.weight.mean(0)) @ (vectors @ np.diag(values**-0.5) @ vectors.T)
 
     def spell(self, word):
-        return self.tokenizer.encode(" " + word, add_special_tokens=False)
+        return self.tokenizer.encode(word if "\u4e00" <= word[0] <= "\u9fff" else " " + word, add_special_tokens=False)
 
     def frame(self, words):
         return nearest_frame([self.tokens[self.spell(word)] for word in words])

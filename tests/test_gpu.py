@@ -1,12 +1,17 @@
-"""The lookahead on CUDA: in half precision, on AWQ kernels, and as a captured graph."""
+"""Lanes on CUDA: in half precision, on AWQ kernels, and as a captured graph."""
 
+import subprocess
+import sys
 import warnings
+from contextlib import nullcontext
+from pathlib import Path
 
 import pytest
 import torch
 
 from benchmarks import random_awq
 from frh_generate import ConceptSpace, guided
+from frh_generate.backends.hf.tuning import capture
 
 from . import tiny
 from .rig import Rig
@@ -16,6 +21,7 @@ pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(),
 
 @pytest.fixture(scope="module", params=["marlin", "gemm_triton"])
 def awq(request):
+    pytest.importorskip("gptqmodel")
     if request.param == "marlin" and (chosen := random_awq.kernel("cuda", None, torch.float16)) != "marlin":
         pytest.skip(chosen)
     return Rig(*random_awq.build(2, "cuda", backend=request.param, **random_awq.SMALL))
@@ -57,11 +63,10 @@ def test_a_captured_run_stops_where_an_eager_one_does():
     assert rig.generate(cache_implementation="static", **options) == eager
 
 
-@pytest.mark.parametrize("k", [1, 4])
-def test_the_captured_rule_avoids_what_the_eager_one_does(k):
+def test_a_captured_run_takes_back_what_an_eager_one_does():
     rig = Rig(tiny.build().cuda())
     avoided = -rig.space.from_words([rig.tokenizer.decode(row[3:6]) for row in rig.generate()])
-    options = dict(steps=40, **rig.argument("strategy", [avoided, rig.concept + 0.5 * avoided, None], k=k))
+    options = dict(steps=40, **rig.argument("strategy", [avoided, rig.concept + 0.5 * avoided, None]))
     assert rig.generate(cache_implementation="static", **options) == rig.generate(**options)
 
 
@@ -85,7 +90,12 @@ def test_a_captured_awq_step_gives_the_logits_of_its_text(awq):
     assert (torch.stack(output.logits, 1) - true).norm() / true.norm() < 0.01
 
 
-def test_a_kernel_that_waits_for_the_device_falls_back_with_one_warning(watching_hooks):
+def fall_back(is_rehearsed):
+    """Without the rehearsal, the recording itself fails, as it would for a wait inside a kernel."""
+    from frh_generate.backends.hf.model import changes
+
+    changes._KNOWN_LIBRARIES |= {"tests"}
+    capture._NoWaits = capture._NoWaits if is_rehearsed else nullcontext
     rig = Rig(tiny.build().cuda())
     rig.model.model.norm.register_forward_pre_hook(lambda _, arguments: arguments[0].sum().item() and None)
     with pytest.warns(UserWarning, match="runs eagerly") as caught:
@@ -93,7 +103,15 @@ def test_a_kernel_that_waits_for_the_device_falls_back_with_one_warning(watching
     assert len([w for w in caught if "runs eagerly" in str(w.message)]) == 1
     assert tokens == rig.expected()
     assert len(rig.generate(do_sample=True)[0]) == 8  # the random generator isn't left in capture mode
-    torch.cuda.empty_cache()  # nor is the allocator
+    torch.cuda.empty_cache()  # nor are the allocators
+    assert torch.ones(9).pin_memory().to("cuda", non_blocking=True).sum() == 9
+
+
+@pytest.mark.parametrize("is_rehearsed", [True, False])
+def test_a_kernel_that_waits_for_the_device_falls_back_with_one_warning(is_rehearsed):
+    """In a process of its own, since a failed recording can spoil all that follow it."""
+    code = f"from tests.test_gpu import fall_back; fall_back({is_rehearsed})"
+    subprocess.run([sys.executable, "-c", code], cwd=Path(__file__).parents[1], check=True)
 
 
 def test_repeated_captures_keep_memory_flat():

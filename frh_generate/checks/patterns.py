@@ -16,6 +16,8 @@ _MAX_UNROLLED = 1_000_000  # characters, since compiling writes out every repeat
 
 _REPEAT = regex.compile(r"(?<=(.))(?:\{[\s,]*?(\d[\d\s]*)|\+)", regex.DOTALL)
 _SYNTAX = regex.compile(r"\\[pPN]\{[^}]*\}|\\[xuU]\p{AHex}{2,8}|\\.|\(\?P?<\w+>|\(\?P=\w+\)")
+# A partial match doesn't notice that `$` or `\Z` has met the end of the text, so a look at the next character goes first.
+_END = regex.compile(r"(\$|\\[Zz])|\\.|\[\^?\]?(?:\\.|[^\]])*\]", regex.DOTALL)
 _WORD_START = regex.compile(r"(?r)[\p{Cased}\p{M}]*")
 
 
@@ -69,7 +71,8 @@ def _compile(source: str) -> tuple[regex.Pattern[str], regex.Pattern[str]]:
     try:
         pattern = regex.compile(source, 0 if has_capital else regex.IGNORECASE)
         end_of_comment = "\n" if pattern.flags & regex.VERBOSE else ""
-        return pattern, regex.compile(f"(?:{source}{end_of_comment})(?!)", pattern.flags)
+        probing = _END.sub(lambda match: (r"(?:\n?[\s\S](?!)|)" if match[1] else "") + match[0], source)
+        return pattern, regex.compile(f"(?:{probing}{end_of_comment})(?!)", pattern.flags)
     except (regex.error, RecursionError, ValueError) as error:
         raise ConceptError(f"The pattern {source!r} isn't a regular expression: {error}.") from error
 

@@ -35,30 +35,40 @@ class Words:
 
     def scan(self, passage: Passage, start: int) -> Scan:
         text, settled = passage.text, len(passage.text)
-        readings, before = _readings(text, start), kind_before(text, start)
+        before = kind_before(text, start)
         for first in range(start, len(text)):
             kind = fold_character(text[first])[1]
             if kind not in (SPACE, UNSEEN) and not are_joined(before, kind):
-                end, is_open = self._follow(passage, first, readings, start)
+                end, is_open = self._follow(passage, first)
                 if end:
                     return Scan(Finding(first, end, "word"), min(settled, first))
                 settled = min(settled, first) if is_open else settled
             before = kind or before
         return Scan(None, settled)
 
-    def _follow(self, passage: Passage, first: int, readings: list[tuple[str, ...]], offset: int) -> tuple[int, bool]:
+    def _follow(self, passage: Passage, first: int) -> tuple[int, bool]:
         """The end of a word that starts at `first`, or 0, and whether more text could still make one."""
-        text, starts, is_open = passage.text, {""}, False
-        for place in range(first, len(text)):
-            options = readings[place - offset][: 1 if place == first else None]
-            longer = {start if part == " " == start[-1:] else start + part for start in starts for part in options}
-            if not (starts := set(filter(self._begins, longer))):
-                return 0, is_open
-            if place >= passage.begin and any(self._is_word(start, text, first, place + 1) for start in starts):
-                if ends := _ends_word(passage, place + 1):
-                    return place + 1, False
-                is_open |= ends is None
-        return 0, not passage.is_final
+        text, is_open = passage.text, False
+        ways, seen = [(first, "")], set()  # each has a place in the text, and the start of a word that leads there
+        while ways:
+            if (way := ways.pop()) in seen:
+                continue
+            seen.add(way)
+            place, start = way
+            if place == len(text):
+                is_open |= not passage.is_final
+                continue
+            symbols, kind = fold_character(text[place])
+            if start and kind == SIGN and (mark := _MARK.match(text, place)):
+                parts = [_extended(start, " "), *([start] if mark[1] else [])]
+                ways += [(mark.end(), part) for part in parts if self._begins(part)]
+            if self._begins(longer := _extended(start, symbols)):
+                ways.append((place + 1, longer))
+                if symbols and place >= passage.begin and self._is_word(longer, text, first, place + 1):
+                    if ends := _ends_word(passage, place + 1):
+                        return place + 1, False
+                    is_open |= ends is None
+        return 0, is_open
 
     def _begins(self, start: str) -> bool:
         place = bisect_left(self._sorted, start)
@@ -70,13 +80,8 @@ class Words:
         return folded not in self._cased or self._cased[folded] == text[first:end]
 
 
-def _readings(text: str, start: int) -> list[tuple[str, ...]]:
-    """What each character from `start` on may count as. The first is the character itself."""
-    readings: list[tuple[str, ...]] = [fold_character(character)[:1] for character in text[start:]]
-    for mark in _MARK.finditer(text, start):
-        for place in range(mark.start() - start, mark.end() - start):
-            readings[place] += (" ", "") if mark[1] else (" ",)
-    return readings
+def _extended(start: str, symbols: str) -> str:
+    return start if symbols == " " == start[-1:] else start + symbols
 
 
 def _ends_word(passage: Passage, end: int) -> bool | None:

@@ -40,11 +40,21 @@ def test_the_system_message_and_thinking_reach_the_model_from_each_command(chatt
     assert json.loads(output)["guided"] == expected
 
 
-def test_a_template_that_always_thinks_has_its_block_closed():
+@pytest.mark.parametrize(
+    ("ending", "added"),
+    [
+        ("<think>", "<think>\n</think>\n\n"),
+        ("{# </think> #}", "<think>\n</think>\n\n"),
+        ("{# <|channel|> #}", "<|channel|>final<|message|>"),
+        ("{% if enable_thinking %}<think>{% endif %}", ""),
+        ("", ""),
+    ],
+)
+def test_a_template_with_no_switch_for_thinking_is_taken_past_it(ending, added):
     tokenizer = tiny.tokenizer()
-    tokenizer.chat_template = TURNS + "<think>"
+    tokenizer.chat_template = TURNS + ending
     (ids,) = encode_prompts(tokenizer, ["Hi"], chat=True, thinking=False)
-    assert tokenizer.decode(ids) == "user: Hi\nassistant:<think>\n</think>\n\n"
+    assert tokenizer.decode(ids) == f"user: Hi\nassistant:{added}"
 
 
 @pytest.mark.parametrize("flags", [["--system", "Be brief."], ["--no-thinking"]])
@@ -65,7 +75,8 @@ def test_mistrals_own_tokenizer_chats(style, tmp_path):
     messages = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Hello"}]
     sent = encode_prompts(tokenizer, ["Hello"], chat=True, system="Be brief.")
     assert sent == [tokenizer.apply_chat_template(messages)["input_ids"]]
-    end = Vocabulary(tokenizer, len(tokenizer)).end_of_message(sent[0])
+    vocabulary = Vocabulary(tokenizer, len(tokenizer))
+    end = vocabulary.chat.end_of_message(sent[0], vocabulary.tokens)
     assert tokenizer.decode(sent[0][:end], skip_special_tokens=True).endswith("Hello") and end < len(sent[0])
 
 

@@ -1,11 +1,13 @@
-"""The fixed-shape step under torch.compile. tests/test_gpu.py has its CUDA graph."""
+"""The fixed-shape pass under torch.compile. tests/test_gpu.py has its CUDA graph."""
+
+from functools import cache, partial
 
 import pytest
 import torch
 from transformers import CompileConfig
 
 from frh_generate.backends.hf.model.twin import twin
-from frh_generate.backends.hf.tuning import fusion
+from frh_generate.backends.hf.tuning import capture, fusion
 
 from .. import tiny
 from ..rig import Rig
@@ -24,9 +26,8 @@ def static(backend):
     return dict(cache_implementation="static", compile_config=CompileConfig(fullgraph=True, backend=backend, mode=None))
 
 
-@pytest.mark.parametrize(("family", "branches"), [("llama", 1), ("gemma2", 2)])
-def test_the_step_is_one_graph_however_long_the_text_grows(family, branches):
-    """The rule is in it. A window keeps the hinted branch apart, in a graph of its own."""
+@pytest.mark.parametrize("family", ["llama", "gemma2"])
+def test_the_pass_is_one_graph_however_long_the_text_grows(family):
     rig, graphs, runs = Rig(tiny.build(family)), [], []
 
     def counting(graph, _):
@@ -36,7 +37,7 @@ def test_the_step_is_one_graph_however_long_the_text_grows(family, branches):
     eager = rig.generate(steps=100, **rig.argument("strategy"))
     for _ in range(2):
         assert rig.generate(steps=100, **rig.argument("strategy"), **static(counting)) == eager
-    assert len(graphs) == branches and len(runs) > 2 * branches * 90
+    assert len(graphs) == 1 and len(runs) > 2 * 90
 
 
 def test_the_compiled_step_matches_the_oracle(rig):
@@ -63,10 +64,19 @@ def test_a_static_run_stops_where_a_dynamic_one_does(rig):
 
 @torch.no_grad()
 @pytest.mark.parametrize("fuse", [fusion.fuse_for_eager, fusion.fuse_for_capture])
-def test_fused_kernels_compute_what_the_model_does(rig, fuse):
-    fused = twin(rig.model)
+def test_fused_kernels_compute_what_the_model_does(rig, fuse, monkeypatch):
+    """Those for a capture run as compiled graphs, also after the rehearsal that comes before a recording."""
+    runs, compile = [], torch.compile
+    monkeypatch.setattr(torch, "compile", partial(compile, backend=lambda g, _: lambda *x: runs.append(1) or g(*x)))
+    for name in ("_compiled", "_with_compiled_rotary"):
+        monkeypatch.setattr(fusion, name, cache(getattr(fusion, name).__wrapped__))
+    fused, ids = twin(rig.model), rig.inputs(["I like"]).input_ids
     for module in fused.modules():
         fuse(module)
     assert "forward" in vars(fused.model.norm) and "forward" not in vars(rig.model.model.norm)
-    with torch.compiler.set_stance("force_eager"):
-        torch.testing.assert_close(fused(**rig.inputs()).logits, rig.model(**rig.inputs()).logits, atol=1e-4, rtol=0)
+    for _ in range(2):
+        runs.clear()
+        torch.testing.assert_close(fused(ids).logits, rig.model(ids).logits, atol=1e-4, rtol=0)
+        assert len(runs) == (7 if fuse is fusion.fuse_for_capture else 0)  # five norms and two rotations
+        with capture._NoWaits():
+            fused.model.norm(torch.ones(1, ids.shape[1], 32))

@@ -4,14 +4,16 @@ import gc
 import json
 import weakref
 from contextlib import ExitStack
+from functools import wraps
+from itertools import groupby
 
 import pytest
 import torch
 from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode
 from transformers import CompileConfig, DynamicCache
 
-from frh_generate import audit, run
-from frh_generate.backends.hf.lookahead import sibling_cache, siblings
+from frh_generate import ConceptGuidedDecoding, audit, run
+from frh_generate.backends.hf.lanes import siblings, slots, trunk
 from frh_generate.backends.hf.model.prompt import Prompt
 from frh_generate.backends.hf.tuning import capture
 from frh_generate.cli.main import main
@@ -34,21 +36,19 @@ def test_the_step_runs_on_fake_cuda_tensors(family, length, monkeypatch):
             table.update({name: fake.from_tensor(tensor) for name, tensor in table.items() if tensor is not None})
         devices = stack.enter_context(TwoDevices(model))  # a CPU build of torch can't index its own fake CUDA tensors
         monkeypatch.setattr(FakeTensor, "device", devices.watching(FakeTensor.device))
-        mask, tokens = (torch.ones(2, width, dtype=torch.long, device=CUDA) for width in (length, 4))
+        mask = torch.ones(2, length, dtype=torch.long, device=CUDA)
         prompt, cache = Prompt(mask, mask), DynamicCache(config=model.config)
-        vars(prompt)["longest"] = length
+        monkeypatch.setattr(Prompt, "tokens", lambda _: [[1] * length] * 2)
         for layer in range(2):
             cache.update(*torch.empty(2, 2, 4 if family == "gpt2" else 2, length, 8, device=CUDA).unbind(), layer)
-        lookahead = siblings.SiblingLookahead(model, prompt, fixed := capture.Capture())
-        fixed.begin(length + 8, 16)
-        fixed.run = lambda step, tokens, *_: step(tokens)
-        lookahead.adopt(cache, mask)
-        if length < tiny.WINDOW and not hasattr(model.config, "sliding_window"):  # with the hinted branch beside it
-            lookahead._cache.fork(mask.bool())
-            lookahead._branches_for = lambda *_: sibling_cache.BOTH
-        for count in range(2):
-            assert lookahead(tokens[:, :count], tokens).shape == (2, 4, 32)
-            logits = lookahead.advance(tokens[:, : count + 1], was_candidate=True)
+        lanes = siblings.SiblingLanes(model, prompt, fixed := capture.Capture())
+        fixed.run = lambda step, given, _: step(given)
+        lanes.adopt(cache, torch.empty(2, tiny.VOCABULARY, device=CUDA))
+        texts = lanes.begin()
+        for _ in range(2):
+            forks = [lane.fork(1)[0].feed([token]) for lane in texts for token in range(4)]
+            assert lanes.states(forks).shape == (8, 32)
+            logits = lanes.logits([lane.keep(fork) for lane, fork in zip(texts, forks[::4], strict=True)])
         assert (logits.shape, logits.device) == ((2, tiny.VOCABULARY), CUDA)
 
 
@@ -56,7 +56,7 @@ def test_the_step_runs_on_fake_cuda_tensors(family, length, monkeypatch):
 @pytest.mark.parametrize("rule", ["balanced", "paper"])
 def test_a_whole_call_keeps_its_tensors_on_the_right_devices(entry, rule, monkeypatch):
     plain = Rig(tiny.build())
-    written = [plain.tokenizer.decode(row[:3]) for row in plain.generate()]  # so that bans and chains come into play
+    written = [plain.tokenizer.decode(row[:3]) for row in plain.generate()]  # so that words are taken back
 
     def generate(rig):
         wanted, avoided = rig.space.from_words(["music", "flat white"]), -rig.space.from_words(written)
@@ -71,12 +71,25 @@ def test_a_whole_call_keeps_its_tensors_on_the_right_devices(entry, rule, monkey
             model.lm_head(torch.zeros(32))
 
 
+@pytest.mark.filterwarnings("ignore:.*CUDA is not available")
+def test_the_rule_does_its_work_before_the_host_waits_for_the_pass():
+    """It waits for the chosen tokens, and then for the stopping criteria, which come after the pass has ended."""
+    model, counts = tiny.build(), []
+    with TwoDevices(model) as devices:
+        rig = Rig(model)
+        guide = ConceptGuidedDecoding(rig.concept - rig.space.from_words(["zebra"]))
+        for steps in (4, 4, 14):
+            devices.waits.clear()
+            rig.generate(steps=steps, custom_generate=guide)
+            counts.append(len(devices.waits))
+    assert counts[2] - counts[1] == 2 * 10
+
+
 @pytest.mark.parametrize("family", ["llama", "gemma3", "gpt2"])
 @pytest.mark.parametrize("options", [{}, {"temperature": 1.5}])
 def test_a_run_records_each_shape_once(graphs, tmp_path, family, options):
     rig, prompts = Rig(tiny.build(family)), [" ".join(tiny.PROMPTS[i % 3].split()[: i + 1]) for i in range(11)]
     concept, outputs = rig.concept - rig.space.from_words(["the sea", "tea"]), []
-    caches = 2 if family == "gemma3" else 1  # its window keeps the branches apart
     for captures in (False, True):
         path = tmp_path / f"{captures}.jsonl"
         run(
@@ -93,14 +106,14 @@ def test_a_run_records_each_shape_once(graphs, tmp_path, family, options):
         )
         outputs.append(path.read_text("utf-8"))
         shapes = [graph.shapes for graph in graphs]
-        assert all(shapes.count(shape) <= caches for shape in shapes)
+        assert all(shapes.count(shape) == 1 for shape in shapes)
         assert {first[0] for first, *_ in shapes} == ({2, 1} if captures else set())
     assert outputs[0] == outputs[1]
 
 
 def test_a_captured_cache_is_allocated_once_for_any_k(graphs, rig, monkeypatch):
-    sizes, allocate = [], sibling_cache._Track.allocate
-    monkeypatch.setattr(sibling_cache._Track, "allocate", lambda *given: sizes.append(given[2]) or allocate(*given))
+    sizes, allocate = [], slots.Track._allocate
+    monkeypatch.setattr(slots.Track, "_allocate", lambda *given, first: sizes.append(first) or allocate(*given, first))
     rig.generate(["I like"], 60, cache_implementation="static", **rig.argument("strategy", k=100, rule="paper"))
     assert len(sizes) == len(graphs) == 1
 
@@ -122,7 +135,7 @@ def test_the_command_captures_unless_told_not_to(graphs, rig, tmp_path, capsys, 
         assert main([*command, "--device", "cpu", *flags]) == 0
         results.append(json.loads(capsys.readouterr().out))
         assert bool(graphs) == count
-    assert sampling or len(graphs) == 1
+    assert len(graphs) == 1
     assert results[0] == results[1]
 
 
@@ -134,21 +147,21 @@ def test_a_model_that_takes_images_is_captured_too(graphs, model_type):
 
 
 def test_a_compiled_step_has_static_addresses_and_frees_its_cache_at_once(rig, monkeypatch):
-    slabs, loose, allocate = [], [], sibling_cache._Track.allocate
+    slabs, loose, allocate = [], [], slots.Track._allocate
 
-    def watched(track, *sizes):
-        allocate(track, *sizes)
-        slabs.extend(map(weakref.ref, track.slabs))
+    def watched(track, count, first):
+        allocate(track, count, first)
+        slabs.extend(map(weakref.ref, track.parts.values()))
 
     def backend(graph, inputs):
         loose.extend(tuple(t.shape) for t in inputs if not hasattr(t, "_dynamo_static_input_type"))
         return graph
 
-    monkeypatch.setattr(sibling_cache._Track, "allocate", watched)
+    monkeypatch.setattr(slots.Track, "_allocate", watched)
     options = dict(cache_implementation="static", compile_config=CompileConfig(backend=backend, mode=None))
     torch.compiler.reset()
     rig.generate(**rig.argument("strategy"), **options)
-    assert {shape[0] for shape in loose} == {3} and max(map(len, loose)) == 3  # the rows' own, and no table or cache
+    assert {shape[0] for shape in loose} == {3} and max(map(len, loose)) == 3  # the rows' own, and no cache
     slabs.clear()  # the compiler has cycles of its own
     gc.disable()
     try:
@@ -177,8 +190,45 @@ def test_a_chunked_prefill_frees_the_cache_that_generate_made(rig, monkeypatch):
     assert alive and not any(alive)
 
 
-@pytest.mark.parametrize("name", ["_cuda_endAllocateToPool", "_cuda_endAllocateCurrentStreamToPool"])
-def test_a_failed_recording_is_ended_under_either_of_torchs_names(monkeypatch, name):
-    monkeypatch.delattr(torch._C, "_cuda_endAllocateToPool", raising=False)
-    monkeypatch.setattr(torch._C, name, print, raising=False)
-    assert capture._leave_pool() is print
+@pytest.mark.parametrize("wait", [lambda x: x.sum().item(), torch.nonzero, lambda x: x[x > 0], lambda x: x.equal(x)])
+def test_no_recording_is_begun_of_a_pass_that_would_break_it(graphs, watching_hooks, wait):
+    rig = Rig(tiny.build())
+    rig.model.model.norm.register_forward_pre_hook(lambda _, arguments: [wait(arguments[0]), None][1])
+    with pytest.warns(UserWarning, match="runs eagerly.*waits for the device") as caught:
+        tokens = rig.generate(cache_implementation="static", **rig.argument("strategy", rule="paper"))
+    assert tokens == rig.expected() and len(caught) == 1 and not graphs
+
+
+@pytest.mark.parametrize("fails", [False, True])
+@pytest.mark.filterwarnings("ignore:Couldn't capture")
+def test_nothing_is_collected_during_a_recording(graphs, rig, monkeypatch, fails):
+    collects, record = [], capture._record
+
+    def watched(*step):
+        collects.append(gc.isenabled())
+        return record(*step) if not fails else 1 / 0
+
+    monkeypatch.setattr(capture, "_record", watched)
+    rig.generate(cache_implementation="static", **rig.argument("strategy"))
+    assert collects == [False] and gc.isenabled()
+
+
+@pytest.mark.parametrize("family", ["mixtral", "qwen3_moe"])
+def test_experts_take_the_kernel_that_generate_would_for_its_steps(graphs, watching_hooks, family, monkeypatch):
+    """transformers 5.17 switches them off the CPU. Later releases choose a kernel at each pass."""
+    rig, kernels = Rig(tiny.build(family, experts_implementation="grouped_mm")), []
+    eager = rig.generate(**rig.argument("strategy"))
+    monkeypatch.setattr(type(rig.model), "_optimize_model_for_decode", None, raising=False)
+    with TwoDevices(rig.model):
+        assert trunk._batches_experts(rig.model, rig.model.config)
+    monkeypatch.setattr(trunk, "_batches_experts", lambda *_: True)
+    experts = rig.model.model.layers[0].mlp.experts
+    forward = type(experts).forward
+    monkeypatch.setattr(
+        type(experts),
+        "forward",
+        wraps(forward)(lambda own, *x: kernels.append(own.config._experts_implementation) or forward(own, *x)),
+    )
+    assert rig.generate(cache_implementation="static", **rig.argument("strategy")) == eager
+    assert len(graphs) == 1 and [kind for kind, _ in groupby(kernels)] == ["grouped_mm", "batched_mm"]
+    assert rig.model.config._experts_implementation == "grouped_mm"

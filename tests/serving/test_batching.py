@@ -1,6 +1,7 @@
-"""Whatever the engine does with a request, its scores are those of transformers' `generate` at k=1 with no hint."""
+"""Whatever the engine does with a request, its scores are those of transformers' `generate` with no hint."""
 
 import gc
+import re
 import weakref
 from types import SimpleNamespace
 
@@ -9,7 +10,7 @@ import pytest
 import torch
 
 from frh_generate import ConceptGuidedDecoding
-from frh_generate.backends.vllm import batch, guides
+from frh_generate.backends.vllm import guides
 
 from ..rig import WORDS
 from ..tiny import PROMPTS
@@ -21,7 +22,7 @@ STEPS = 20
 def generated(rig, prompt, concept=None, strength=1.0, steps=STEPS, **options):
     """The tokens and the scores of one prompt, alone in transformers."""
     if concept:
-        options["custom_generate"] = ConceptGuidedDecoding(concept, k=1, hint=False, strength=strength)
+        options["custom_generate"] = ConceptGuidedDecoding(concept, hint=False, strength=strength)
     inputs = rig.inputs([prompt])
     output = rig.model.generate(
         **inputs, max_new_tokens=steps, do_sample=False, output_scores=True, return_dict_in_generate=True, **options
@@ -38,18 +39,16 @@ def assert_same(request, expected):
 def cases(rig):
     """Each has a prompt, its options, and what transformers makes of them."""
     space, plain = rig.space, generated(rig, PROMPTS[0])[0]
-    said = [word for token in plain if (word := rig.tokenizer.decode(token).strip()).isascii() and word.isalpha()]
     table = [
         (PROMPTS[0], dict(concept="music", strength=4), space.concept("music"), 4),
         (PROMPTS[1], dict(words=WORDS), rig.concept, 1),
         (PROMPTS[2], {}, None, 1),
-        (PROMPTS[0], dict(avoid_words=said), -space.from_words(said), 1),
         (PROMPTS[2], dict(concept="music", strength=4), space.concept("music"), 4),
         (PROMPTS[0], dict(concept="music", strength=0.5), space.concept("music"), 0.5),
         (
             PROMPTS[1],
-            dict(concept="sea - 0.3 * dog", words=["tea"], avoid_words=["man"], strength=2),
-            space.concept("sea - 0.3 * dog") + space.from_words(["tea"]) - space.from_words(["man"]),
+            dict(concept="sea + 0.3 * dog", words=["tea"], strength=2),
+            space.concept("sea + 0.3 * dog") + space.from_words(["tea"]),
             2,
         ),
     ]
@@ -114,6 +113,17 @@ def test_samples_of_one_prompt_keep_their_own_states_through_preemption(start, r
     assert torch.equal(samples(True), undisturbed) and not torch.equal(undisturbed[0], undisturbed[1])
 
 
+@pytest.mark.parametrize("is_preempted", [False, True])
+def test_avoided_words_never_appear_and_a_text_without_them_stays_as_it_was(start, rig, is_preempted):
+    plain = generated(rig, PROMPTS[0])[0]
+    said = re.findall(r"(?<![^\W\d_])[a-z]{2,}(?![^\W\d_])", rig.tokenizer.decode(plain))
+    engine, prompt = start(), rig.tokenizer.encode(PROMPTS[0])
+    banned, other = (Request(prompt, params(avoid_words=words), STEPS) for words in (said, ["zebra crossing"]))
+    engine.run([banned, other], lambda: [engine.preempt(slot) for slot in list(engine.running) if is_preempted])
+    assert said and other.written == plain
+    assert set(said).isdisjoint(re.findall(r"[^\W\d_]+", rig.tokenizer.decode(banned.written).lower()))
+
+
 def test_a_text_that_was_begun_elsewhere_is_read_again_for_its_bans(start, rig):
     *begun, last = rig.tokenizer.encode(" flat white")
     request = Request(rig.tokenizer.encode("I like"), params(avoid_words=["flat white"]), len(begun) + 1, written=begun)
@@ -150,7 +160,7 @@ def test_a_saved_concept_steers_at_each_requests_strength(start, rig, folder):
     requests = [Request(rig.tokenizer.encode(PROMPTS[0]), params(saved="house", strength=s), 8) for s in (1, 3)]
     start().run(requests)
     for request, strength in zip(requests, (1, 3), strict=True):
-        assert_same(request, generated(rig, PROMPTS[0], concept, strength, 8))
+        assert request.written == generated(rig, PROMPTS[0], concept, strength, 8)[0]
 
 
 def test_a_step_without_a_guided_request_reads_no_tensor(start, rig):
@@ -181,14 +191,7 @@ def test_guides_are_compiled_once_and_let_go_beyond_the_bound(start, monkeypatch
     assert [term() is not None for term in made] == [False] * 7 + [True] * 3
 
 
-def test_only_so_many_requests_that_have_left_are_remembered(start, monkeypatch):
-    monkeypatch.setattr(batch, "_LEAST_PARKED", 1)
-    engine = start(slots=2)
-    engine.run([Request([5 + number], params(concept="music"), 1) for number in range(12)])
-    assert len(engine.processor._batch._parked) == 4
-
-
-@pytest.mark.parametrize("method", ["start", "advance", "decide"])
+@pytest.mark.parametrize("method", ["start", "scores"])
 def test_an_error_in_the_engine_ends_one_reply_and_no_other(start, rig, cases, monkeypatch, caplog, method):
     engine, (prompt, options, expected) = start(), cases[0]
     good = Request(rig.tokenizer.encode(prompt), params(**options), STEPS)
@@ -198,7 +201,7 @@ def test_an_error_in_the_engine_ends_one_reply_and_no_other(start, rig, cases, m
 
     def failing(guide, first, *rest):
         result = real(guide, first, *rest)
-        if any(state.inner.code.is_open for state in (first if method == "decide" else [result])):
+        if any(text.moment().state.code.is_open for text in (first if method == "scores" else [result])):
             raise RuntimeError("Out of memory")
         return result
 

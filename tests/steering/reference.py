@@ -1,304 +1,254 @@
-"""The default rule in plain loops, over strings, for one text. Each step works everything out again from the start.
+"""The default rule and the search in plain loops, for one text. Each step works everything out again from the start.
 
-It shares only the constants and the inflections with the package. It covers lower-case ASCII tokens, and words of
-four letters or more. test_matching.py covers other text.
+It imports nothing from the package: its figures are those of docs/method.md, and each word's forms are given.
 """
 
 import math
 import re
+import unicodedata
 from difflib import SequenceMatcher
-from functools import cache
+from itertools import takewhile
 
 import numpy as np
 from scipy.special import log_softmax
 
-from frh_generate.lexicon.wordnet import inflections
-from frh_generate.steering.balanced import (
-    avoiding,
-    dose,
-    leaning,
-    lexis,
-    pushing,
-    repeats,
-    reranking,
-    rule,
-    state,
-    watching,
-)
-from frh_generate.steering.base import LONGEST_CHAIN
-
 from ..oracle import cosine
 
+ECHOES = "work subject answer mention tone never avoid exclude request following".split()
+LETTER = r"[^\W\d_\u4e00-\u9fff]"
 
-def unit(vector):
-    return vector / np.linalg.norm(vector)
+
+def decoded(data):
+    return data.decode(errors="replace")
 
 
-class Term:
-    def __init__(self, oracle, texts, weight, words):
-        self.weight, self.toward, self.away = weight, max(weight, 0), max(-weight, 0)
-        self.spellings = {word: oracle.spell(word) for word in words}
-        inflected = [form for word in words for form in (word, *inflections(word, "n"))]
-        self.forms = {form.replace(" ", joint) for form in inflected for joint in (" ", "")}
-        self.firsts = {ids[0] for ids in self.spellings.values()}
-        self.firsts |= {token for token, text in texts.items() if text[0] == " " and text[1:] in inflected}
-        self.frame, self.near = oracle.frame(words), dict.fromkeys(texts, 0.0)
-        if whole := [oracle.tokens[ids[0]] for ids in self.spellings.values() if len(ids) == 1]:
-            for token in (token for token, text in texts.items() if text[0] == " "):
-                deviations = cosine(oracle.tokens[token], sum(whole)) * math.sqrt(len(whole[0]))
-                self.near[token] = min(max((deviations - lexis.NEAR_FROM) / (lexis.NEAR_FULL - lexis.NEAR_FROM), 0), 1)
+def plain(text):
+    """Without case and accents, character for character."""
+    return "".join(unicodedata.normalize("NFD", character)[0] for character in text.lower())
+
+
+def is_letter(character):
+    return bool(re.fullmatch(rf"{LETTER}|\d", character))
+
+
+class Wanted:
+    def __init__(self, oracle, data, weight, forms, opposed):
+        """`forms` has each word with its other forms."""
+        self.weight, self.spellings = weight, [oracle.spell(word) for word in forms]
+        every = [form for word, others in forms.items() for form in (word, *others)]
+        self.forms = {case(form).encode().lower() for form in every for case in (str, str.title, str.upper)}
+        self.firsts = {ids[0] for ids in self.spellings}
+        self.firsts |= {token for token, own in data.items() if own[:1] == b" " and decoded(own[1:]) in every}
+        others = [nearness(oracle, data, words) for words in opposed]
+        own = nearness(oracle, data, forms)
+        self.near = {token: max(own[token] - max((other[token] for other in others), default=0), 0) for token in data}
+
+
+def nearness(oracle, data, words):
+    whole, near = [oracle.tokens[ids[0]] for ids in map(oracle.spell, words) if len(ids) == 1], dict.fromkeys(data, 0)
+    for token in (token for token, own in data.items() if whole and re.match(rb" [A-Za-z]", own)):
+        near[token] = min(max((cosine(oracle.tokens[token], sum(whole)) * math.sqrt(len(whole[0])) - 3) / 5, 0), 1)
+    return near
 
 
 class Reference:
-    """`texts` has each token that can be written. `read(ids)` gives the next logits, and the head's input.
+    """`data` has each token that can be written, and `read(ids)` gives the next logits.
 
-    `hinted` is the prompt with its hint, if it has one. A prompt that ends in a full stop is a chat.
+    `terms` are weights with words. `hinted` is the prompt with its hint, or None. A chat's reply begins after a full stop.
     """
 
-    def __init__(self, oracle, texts, read, weighted_words, k, prompt, hinted):
-        self.oracle, self.texts, self.read, self.k = oracle, texts, read, k
-        self._begun = cache(self._begun)
-        self.terms = [Term(oracle, texts, weight, words) for weight, words in weighted_words]
-        own = [dict(term.near) for term in self.terms]
-        for term in self.terms:
-            opposed = [near for other, near in zip(self.terms, own, strict=True) if other.weight * term.weight < 0]
-            term.near = {t: max(v - max((near[t] for near in opposed), default=0), 0) for t, v in term.near.items()}
-        self.wanted = {form for term in self.terms if term.toward for form in term.forms}
-        self.banned = {form for term in self.terms if term.away >= 1 for form in term.forms}
-        self.ids, self.start = list(prompt), len(prompt)
-        self.hinted, self.chosen = hinted, []  # whether guidance chose each token
-        closed = (
-            self.begun(prompt[:n], self.banned) for n in range(1, len(prompt)) if not texts[prompt[n]][0].isalpha()
-        )
-        is_named = any(start in self.banned for starts in closed for start, _ in starts)
-        is_alarmed = is_named or any(map(self.is_alarming, prompt))
-        self.alarm = self.start if is_alarmed else -math.inf  # the text's length at the last alarm
-        self.played = self.start if is_named else -math.inf  # the same, when the subject was last in play
-        self.is_chat = texts[prompt[-1]] == "."
+    def __init__(self, oracle, data, read, terms, prompt, hinted, dictionary):
+        self.data, self.read, self.prompt, self.hinted, self.dictionary = data, read, prompt, hinted, dictionary
+        self.is_chat = data[prompt[-1]] == b"."
+        self.context = [] if self.is_chat else prompt
+        self.avoided = [(-weight, forms) for weight, forms in terms if weight < 0]
+        opposed = [forms for _, forms in self.avoided]
+        self.wanted = [Wanted(oracle, data, weight, forms, opposed) for weight, forms in terms if weight > 0]
+        self.refused, self.settled, self.taken_back = {}, 0, 0
 
-    def is_alarming(self, token):
-        return any(term.away and term.near[token] >= 1 for term in self.terms)
+    # The search.
 
-    def is_alert(self):
-        return len(self.ids) - self.alarm < repeats.MEMORY
+    def write(self, limit):
+        new = []
+        while len(new) < limit:
+            scores = self.scores(new)
+            for token, cost, _ in self.refused.get(len(new), []):
+                scores[token] -= cost
+            new.append(max(scores, key=scores.get))
+            if offences := self.offences(new, len(new) == limit):
+                place, cost, word = min(offences, key=lambda offence: (offence[0], -offence[1]))
+                self.refused = {earlier: own for earlier, own in self.refused.items() if earlier <= place}
+                self.refused.setdefault(place, []).append((new[place], cost, word))
+                self.taken_back += 1
+                del new[place:]
+            self.settle(new)
+        return new
 
-    def logprobs(self, ids):
-        return log_softmax(self.read(ids)[0])
+    def text(self, new):
+        """Its whole characters."""
+        data = b"".join(self.data[token] for token in self.context + new)
+        return next(decoded(data[:end]) for end in range(len(data), -1, -1) if not self.is_begun(data[:end]))
 
-    def risk(self, ids):
-        """The probability that the next token is a whole banned word."""
-        chances = np.exp(self.logprobs(ids))
-        return sum(chances[token] for token, text in self.texts.items() if text.strip() in self.banned)
+    def is_begun(self, data):
+        return bool(re.search(rb"(?:[\xc2-\xf4]|[\xe0-\xf4][\x80-\xbf]|[\xf0-\xf4][\x80-\xbf]{2})\Z", data))
 
-    def deviations(self, ids):
-        feature = unit(self.read(ids)[1] @ self.oracle.root)
-        return {term: term.frame @ feature * math.sqrt(len(feature)) for term in self.terms}
+    def is_whole(self, new):
+        return not self.is_begun(b"".join(self.data[token] for token in new))
 
-    def text(self, ids):
-        return re.sub(r"\s+", " ", "".join(self.texts[token] for token in ids))
+    def forms(self):
+        for weight, words in self.avoided:
+            for form in (plain(form) for word, others in words.items() for form in (word, *others)):
+                yield form, math.inf if weight >= 1 else 12 * weight
 
-    def begun(self, ids, words, latest=math.inf):
-        """Each start of a word that the text ends in, longest first, and whether a letter is glued before it."""
-        return self._begun(tuple(ids), frozenset(words), latest)
+    def words_in(self, new, is_final):
+        text = plain(self.text(new))
+        for form, cost in self.forms():
+            body = r"\s+".join(form.split())
+            end = rf"(?!{LETTER})" + ("" if is_final else "(?=.)")
+            for match in re.finditer(rf"(?<!{LETTER}){body}{end}" if is_letter(form[0]) else body, text, re.DOTALL):
+                yield match.start(), match.end(), cost
 
-    def _begun(self, ids, words, latest):
+    def offences(self, new, is_final):
+        """Each has the place to go back to, its cost, and the text that may not then be misspelt."""
+        found, text = [], self.text(new)
+        for start, end, cost in self.words_in(new, is_final):
+            if end > len(self.text(new[: self.settled])):
+                place = self.token_at(new, start)
+                found.append((place, cost, text[len(self.text(new[:place])) : end]))
+        for place, cost, verdict in self.replacements(new, is_final):
+            found += [(self.token_at(new, len(self.text(new[:place]))), cost, None)] * bool(verdict)
+        paid = {(place, token, cost) for place, own in self.refused.items() for token, cost, _ in own}
+        return [
+            (place, cost, word)
+            for place, cost, word in found
+            if cost == math.inf or not any(own[:2] == (place, new[place]) and own[2] >= cost for own in paid)
+        ]
+
+    def token_at(self, new, start):
+        """The token in which a character starts, or the first that isn't settled."""
+        fits = [n for n in range(len(new)) if len(self.text(new[:n])) + (not self.is_whole(new[:n])) <= start]
+        return max([self.settled, *fits])
+
+    def replacements(self, new, is_final):
+        """For each place that has refused a word, whether what stands there now is a misspelling: None, if unknown."""
+        for place, own in self.refused.items():
+            for _, cost, word in own if place >= self.settled else ():
+                if word:
+                    before = self.text(new[:place])
+                    yield place, cost, self.is_misspelt(word, before, self.text(new)[len(before) :], is_final)
+
+    def is_misspelt(self, word, before, after, is_final):
+        if not is_letter(word[0]) and re.fullmatch(LETTER * 2, before[-1:] + after[:1]):
+            return True
+        units = rf"[\u4e00-\u9fff]|(?:{LETTER}|\d)+"
+        target, parts = "".join(re.findall(units, plain(word))), list(re.finditer(units, plain(after)))
+        parts = [part[0] for part in parts if is_final or part.end() < len(after)]
+        for count in range(1, len(parts) + 1):
+            written = "".join(parts[:count])
+            ratio = SequenceMatcher(None, written, target).ratio()
+            is_made_up = not self.dictionary.issuperset(parts[:count])
+            if ratio >= 0.8 or (is_made_up and (ratio >= 0.55 or target in written or target.startswith(written))):
+                return True
+            if len(written) >= len(target):
+                return False
+        return False if is_final else None
+
+    def settle(self, new):
+        text = plain(self.text(new))
+        edges = [len(self.text(new[:n])) for n, _, verdict in self.replacements(new, False) if verdict is None]
+        for start in range(len(text)):
+            rest = re.sub(r"\s+", " ", text[start:])
+            is_inside = is_letter(rest[0]) and re.fullmatch(LETTER, text[start - 1 : start])
+            if not is_inside and any(f.startswith(rest) and (f != rest or is_letter(f[-1])) for f, _ in self.forms()):
+                edges.append(start)
+        for count in range(self.settled + 1, len(new) + 1):
+            length = len(self.text(new[:count]))
+            ends_badly = any(end == length and cost == math.inf for _, end, cost in self.words_in(new[:count], True))
+            if length <= min(edges, default=length) and self.is_whole(new[:count]) and not ends_badly:
+                self.settled = count
+
+    # The rule.
+
+    def starts(self, ids):
+        """The ends of the text that begin where both a token and a word do, the longest first."""
         found = []
-        for place in range(max(len(ids) - 12, 0), min(len(ids), latest + 1)):
-            text, start = self.texts[ids[place]], self.text(ids[place:]).lstrip()
-            if text.strip() and any(word.startswith(start) for word in words):
-                found.append((start, text[0].isalpha() and self.text(ids[:place])[-1:].isalpha()))
+        for first in range(len(ids)):
+            before, piece = decoded(self.data[ids[first - 1]])[-1:] if first else "", self.data[ids[first]]
+            if not (is_letter(before) and is_letter(decoded(piece)[:1])) and (piece.strip() or first == len(ids) - 1):
+                found.append(b"".join(self.data[token] for token in ids[first:]).lower().lstrip())
         return found
 
-    def whole(self, ids, words, latest=math.inf):
-        return [start for start, _ in self.begun(ids, words, latest) if start in words and len(ids) > self.start]
-
-    def sequels(self, ids):
-        for start, is_glued in self.begun(ids, self.wanted):
-            spelt = [(term, tokens) for term in self.terms if term.toward for tokens in term.spellings.values()]
-            found = [(s[j], term, j) for term, s in spelt for j in range(1, len(s)) if self.text(s[:j])[1:] == start]
-            if found and not is_glued:
-                return found
-        return []
-
-    def doses(self, ids):
-        """Each term's pressure, and whether the last token ended one of its words."""
-        debts, totals, own = dict.fromkeys(self.terms, 0), dict.fromkeys(self.terms, 0), {}
-        for place in range(self.start, len(ids)):
-            deviations = self.deviations(ids[: place + 1])
-            for term in self.terms:
-                own[term] = bool(term.toward and self.whole(ids[: place + 1], term.forms))
-                shown = (deviations[term][0] - lexis.NEAR_FROM) / (lexis.NEAR_FULL - lexis.NEAR_FROM)
-                sign = max(term.near[ids[place]], min(shown, 1) * (self.k > 1))
-                mention = max(own[term], state.SIGN * sign)
-                totals[term] += mention
-                debt = debts[term] - max(term.toward, 1) / (2 * dose.GAP)
-                debts[term] = min(max(debt, 0 if totals[term] >= 1 else (1 - dose.OVERDUE) / 2) + mention, 1)
-        return {term: term.toward * max(1 - 2 * debt, 0) for term, debt in debts.items()}, own
-
-    def leaned(self, logits, pressure):
-        """The scores with the hint's effect, and the tokens that make sense after it, or None if those don't count."""
-        toward = max(term.toward for term in self.terms)
-        away = max(term.away for term in self.terms) * self.is_alert()
-        if not self.hinted or not (toward or away):
-            return {token: logits[token] for token in self.texts}, None
-        plain, hinted = self.logprobs(self.ids), self.logprobs(self.hinted + self.ids[self.start :])
-        effects = {token: hinted[token] - plain[token] for token in self.texts}
-        raises = toward or len(self.ids) - max(self.alarm, self.played) < dose.GAP
-        effects = effects if raises else {token: min(effect, 0) for token, effect in effects.items()}
-        sensible = {token for token in self.texts if hinted[token] > hinted.max() - leaning.PLAUSIBLE}
-        scores, need = {}, max(pressure.values())
-        for token, effect in effects.items():
-            limited = effect if token in sensible else min(effect, effects[hinted.argmax()])
-            change = min(max(toward, away), 1) * effect + leaning.CONTRAST * max(need, away) * limited
-            scores[token] = logits[token] + change
-        return scores, sensible if self.is_chat or len(self.ids) - self.start < dose.GAP else None
-
-    def is_led(self):
-        """Whether guidance chose the last token, or an earlier one of the same wanted word."""
-        led = False
-        for place, is_chosen in enumerate(self.chosen, self.start):
-            led = is_chosen or (led and self.ids[place] in [token for token, *_ in self.sequels(self.ids[:place])])
-        return led
-
-    def repetition(self):
-        """For each word of prose that guidance wrote or led to, the runs that saying it again would extend."""
-        new, steered, lately, older = self.ids[self.start :], False, {}, {}
-        for place, token in enumerate(new):
-            steered = (steered or self.chosen[place]) and self.texts[token] != "\n"
-            if not self.is_chat and [self.texts[t] for t in new[max(place - 1, 0) : place + 1]] == ["\n", "\n"]:
-                steered = bool(lately)
-            run = max(
-                n for n in range(min(place, repeats.LONGEST) + 1) if new[place - n : place] == new[len(new) - n :]
+    def pressure(self, term, new):
+        debt = total = 0
+        for count in range(1, len(new) + 1):
+            mention = max(
+                not term.forms.isdisjoint(self.starts(self.context + new[:count])), term.near[new[count - 1]] / 4
             )
-            if steered and self.texts[token][0] == " ":
-                lately[token] = lately.get(token, 0) + run * (place >= len(new) - repeats.RECENT)
-                older[token] = max(older.get(token, 0), run - repeats.GRACE)
-        return {token: max(lately[token], older[token]) for token in lately}
+            total += mention
+            debt = min(max(debt - max(term.weight, 1) / 48, 0 if total >= 1 else -0.25) + mention, 1)
+        return term.weight * max(1 - 2 * debt, 0)
 
-    def pushed(self, logits, wish, pressure, own, sensible):
-        ids, led, runs, sequels = self.ids, self.is_led(), self.repetition(), {}
-        in_word, is_committed = self.text(ids)[-1].isalpha(), False
-        for token, term, place in self.sequels(ids):
-            sure = min(term.toward, 1) if led or place > 1 else min(2 * pressure[term], 1)
-            sequels[token] = max(sequels.get(token, 0), pushing.PUSH * pressure[term] + pushing.FINISH * sure)
-            is_committed |= sure == 1
-        may_begin = not is_committed and not (in_word and self.texts[wish][0].isalpha())
-        forced = led and max(max(own[t], t.near[ids[-1]]) * min(t.toward, 1) for t in self.terms)
-        scores = {}
-        for token, text in self.texts.items():
-            glues, change = in_word and text[0].isalpha(), 0
-            for term in self.terms if may_begin and not glues else ():
-                if sensible is None:
-                    push = max(pushing.NEAR_PUSH * term.near[token], pushing.PUSH * (token in term.firsts))
-                else:
-                    push = leaning.PLAUSIBLE * (token in term.firsts and token in sensible)
-                change = max(change, pressure[term] * push)
-            change -= pushing.GLUE * forced * glues + pushing.REPEAT * self.firmness() * runs.get(token, 0)
-            scores[token] = logits[token] + sequels.get(token, change)
-            for term in self.terms:
-                if 0 < term.away < 1 and self.whole([*ids, token], term.forms):
-                    scores[token] -= pushing.AVOID * term.away
-        return scores
+    def scores(self, new):
+        logits = self.read(self.prompt + new)
+        scores = {token: logits[token] for token in self.data}
+        if self.data[max(scores, key=scores.get)].strip()[:1].isdigit() or not self.wanted:
+            return scores
+        pressures, sensible = [self.pressure(term, new) for term in self.wanted], set()
+        if self.hinted:
+            told = log_softmax(self.read(self.hinted + new))
+            effect = {token: told[token] - log_softmax(logits)[token] for token in self.data}
+            sensible = {token for token in self.data if told[token] > told.max() - 3}
+            for token in self.data:
+                bonus = effect[token] if token in sensible else min(effect[token], effect[told.argmax()])
+                change = min(max(term.weight for term in self.wanted), 1) * effect[token] + 0.7 * max(pressures) * bonus
+                scores[token] += min(change, 0) if decoded(self.data[token]).strip() in ECHOES else change
+        pushes = self.pushes(new, pressures, sensible, self.data[max(scores, key=scores.get)])
+        return {token: scores[token] + pushes[token] for token in scores}
 
-    def firmness(self):
-        return min(max(abs(term.weight) for term in self.terms), 1)
+    def pushes(self, new, pressures, sensible, wish):
+        ids, terms = self.context + new, list(zip(self.wanted, pressures, strict=True))
+        is_led = bool(self.hinted) and (self.is_chat or len(new) < 24)
+        in_word = bool(ids) and is_letter(decoded(self.data[ids[-1]])[-1:])
+        sequels, is_committed = self.sequels(ids, terms)
+        is_barred = is_committed or 0x80 <= wish[0] < 0xC0 or (in_word and is_letter(decoded(wish)[:1]))
+        glue = 0
+        for term in self.wanted if new and in_word and not is_led else ():
+            was = max(not term.forms.isdisjoint(self.starts(ids)), term.near[new[-1]])
+            glue = max(glue, 6 * was * min(self.pressure(term, new[:-1]), 1))
+        pushes = {}
+        for token, data in self.data.items():
+            own, near = (
+                max(due * share(term) for term, due in terms)
+                for share in (lambda t: token in t.firsts, lambda t: t.near[token])
+            )  # noqa: B023
+            push = 3 * own * (token in sensible) if is_led else max(9 * own, 7 * near)
+            is_glued = in_word and is_letter(decoded(data)[:1])
+            push = (0 if is_barred or is_glued else push) - glue * is_glued
+            pushes[token] = sequels.get(token) or push - 2 * min(max(t.weight for t in self.wanted), 1) * self.repeat(
+                new, token
+            )
+        return pushes
 
-    def word_ahead(self, candidate, is_best):
-        """The banned word that the model would write from this candidate on. It is empty for a mere suspicion."""
-        ids, here = [*self.ids, candidate], len(self.ids)
-        for length in range(LONGEST_CHAIN):
-            whole = self.whole(ids, self.banned, here)
-            if not whole and all(is_glued for _, is_glued in self.begun(ids, self.banned, here)):
-                return None
-            if length and not is_best:
-                return ""
-            logits = self.read(ids)[0]
-            ids.append(int(logits.argmax()))
-            chance = 1 / np.exp(logits - logits.max()).sum()
-            if whole and (chance < avoiding.GOES_ON or not self.texts[ids[-1]][0].isalpha()):
-                return whole[0]
-            if chance < avoiding.GOES_ON:
-                return None
-        return None
+    def sequels(self, ids, terms):
+        for start in self.starts(ids):
+            found, sureness = {}, [0]
+            for term, due in terms:
+                for spelt in term.spellings:
+                    for place in range(1, len(spelt)):
+                        if b"".join(self.data[token] for token in spelt[:place]).lower().lstrip() == start:
+                            sureness.append(min(term.weight if place > 1 else 2 * due * bool(start), 1))
+                            found[spelt[place]] = max(found.get(spelt[place], 0), 9 * due + 20 * sureness[-1])
+            if found:
+                return found, max(sureness) == 1
+        return {}, False
 
-    def is_misspelling(self, token, phrase, wish):
-        text = self.texts[token].strip()
-        for word in phrase.split():
-            is_alike = word.startswith(text) or SequenceMatcher(a=text, b=word).ratio() >= 0.75
-            if text[:1] == word[0] and len(text) <= len(word) + 1 and is_alike:
-                return True
-        return self.text(self.ids)[-1].isalpha() and self.texts[wish][0].isspace() and self.texts[token][0].isalpha()
-
-    def gain(self, candidate, pressure):
-        ids = [*self.ids, candidate]
-        deviations = self.deviations(ids)
-        gain = reranking.LOOK * sum(pressure[term] * deviations[term][0] for term in self.terms)
-        if self.is_alert():
-            gain += reranking.AHEAD * math.log(1 + watching.IN_PLAY - self.risk(ids))
-        sequels = [] if self.whole(ids, self.wanted) else self.sequels(ids)
-        if sequels and all(place == 1 for *_, place in sequels):
-            fit = max(deviations[term][1] for _, term, _ in sequels)
-            gain -= reranking.LOOK * max(pressure.values()) * max(lexis.NEAR_FROM - fit, 0)
-        return gain
-
-    def is_open(self, candidates, scores, pressure, is_last):
-        gaps = [scores[candidates[0]] - scores[token] for token in candidates]
-        for token, gap in [] if is_last else zip(candidates, gaps, strict=True):
-            ids = [*self.ids, token]
-            begins = any(not is_glued for _, is_glued in self.begun(ids, self.banned))
-            if gap < reranking.REACH and (begins or self.whole(ids, self.banned)):
-                return True
-        return gaps[1] < reranking.REACH * (sum(pressure.values()) + bool(self.banned and self.is_alert()))
-
-    def step(self, is_last):
-        """Write the next token, and return the scores that chose it."""
-        ids, logits = self.ids, self.read(self.ids)[0]
-        first, (pressure, own) = int(logits.argmax()), self.doses(ids)
-        is_seen = self.is_alarming(first) and not self.whole([*ids, first], self.banned)
-        self.alarm = len(ids) if is_seen else self.alarm
-        self.played = len(ids) if self.risk(ids) >= watching.IN_PLAY else self.played
-        leaned, sensible = self.leaned(logits, pressure)
-        wish = max(leaned, key=leaned.get)
-        scores, shunned = self.pushed(leaned, wish, pressure, own, sensible), []
-
-        def shun():
-            for token in [] if shunned else scores:
-                scores[token] -= rule.NEAR_AVOID * max(term.away * term.near[token] for term in self.terms)
-            shunned.append(True)
-
-        def thwart(word):
-            self.alarm = len(ids)
-            for token in scores:
-                scores[token] -= avoiding.MISSPELT * self.is_misspelling(token, word, wish)
-            shun()
-
-        standing, reached = self.whole(ids, self.banned), self.whole([*ids, wish], self.banned)
-        for token, text in self.texts.items():
-            finishes = (token != wish or is_last or self.k == 1) and self.whole([*ids, token], self.banned)
-            if finishes or (standing and not text[0].isalpha()):
-                scores[token] = -math.inf
-        if scores[wish] == -math.inf:
-            thwart((standing if standing and not self.texts[wish][0].isalpha() else reached)[0])
-        elif not reached and self.is_alert() and (self.risk(ids) >= watching.IN_PLAY or (is_seen and not self.banned)):
-            shun()
-
-        candidates = sorted(scores, key=scores.get, reverse=True)[: self.k] if self.k > 1 else []
-        is_open = candidates and self.is_open(candidates, scores, pressure, is_last)
-        for _ in range(rule.ROUNDS if is_open else 0):
-            before = dict(scores)
-            candidates = sorted(scores, key=scores.get, reverse=True)[: self.k]
-            for token in [] if is_last else candidates:
-                if (word := self.word_ahead(token, token == candidates[0])) is not None:
-                    scores[token] = -math.inf
-                    if token == wish and word:
-                        thwart(word)
-            if any(scores[token] > before[token] - avoiding.MISSPELT / 2 for token in candidates):
-                break
-
-        gains = {t: self.gain(t, pressure) if is_open else 0 for t in candidates if scores[t] > -math.inf}
-        is_steered = self.is_alert() or bool(self.wanted)
-        for token, gain in gains.items():
-            scores[token] += gain - min(gains.values()) + rule.CHECKED * self.firmness() * is_steered
-        ids.append(max(scores, key=scores.get))
-        self.chosen.append(ids[-1] != first)
-        return scores
+    def repeat(self, new, token):
+        """The length of the runs of prose that the token would repeat."""
+        recent, longest = 0, 0
+        for place in (place for place in range(1, len(new)) if new[place] == token):
+            line = list(takewhile(lambda own: self.data[own] != b"\n", reversed(new[: place + 1])))
+            opens = [bool(re.match(rb" [A-Za-z]", self.data[own])) for own in line]
+            if opens[:1] == [True] and sum(opens) >= 2:
+                run = max(n for n in range(min(8, place) + 1) if new[place - n : place] == new[len(new) - n :])
+                recent, longest = recent + run * (place >= len(new) - 48), max(longest, run - 2)
+        return max(recent, longest)

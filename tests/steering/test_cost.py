@@ -4,7 +4,6 @@ import pytest
 import torch
 
 from frh_generate import ConceptGuidedDecoding
-from frh_generate.lexicon import wordnet
 
 QUESTION = "Give me a tip for learning a language."
 STEPS = 24
@@ -26,46 +25,44 @@ def passes(smol, watching_hooks):
     return write
 
 
-def test_both_branches_share_the_prompt_and_each_pass(smol, passes):
+def test_both_lanes_share_the_prompt_and_each_pass(smol, passes):
     music = smol.space.concept("music")
     tokens, (hint, *steps) = passes(**smol.argument("strategy", music))
     assert hint == len(smol.tokenizer.encode(f" {music.hint}<|im_end|>\n<|im_start|>assistant\n"))
-    assert len(steps) <= STEPS and set(steps) == {2, 8}
-    assert steps.count(2) > steps.count(8)
+    assert steps == [2] * (STEPS - 1)
 
     processed, lengths = passes(**smol.argument("processor", music))
     assert processed == tokens
-    assert max(lengths) == hint and len(lengths) <= 2 * STEPS + 1  # it never reads the prompt again
+    assert max(lengths) <= hint + 1 and len(lengths) < 2 * STEPS  # it never reads the prompt again
 
     traced = ConceptGuidedDecoding(music, trace=True)
     assert passes(custom_generate=traced)[0] == tokens
     assert all(candidate.frame_score for step in traced.trace[0] for candidate in step.candidates)
 
 
-def test_one_candidate_and_no_hint_take_no_pass_of_their_own(smol, passes, entry):
-    guide = smol.space.concept("music - language")
-    tokens, lengths = passes(**smol.argument(entry, guide, k=1, hint=False))
+def test_with_no_hint_a_wanted_word_takes_no_pass_of_its_own(smol, passes, entry):
+    tokens, lengths = passes(**smol.argument(entry, smol.space.concept("music"), hint=False))
     assert lengths == [1] * (STEPS - 1)
     assert "music" in smol.tokenizer.decode(tokens).lower()
 
 
-def test_a_family_that_does_not_come_up_is_seldom_looked_for(smol, passes):
-    (plain, own), (tokens, lengths) = passes(), passes(**smol.argument("processor", -smol.space.concept("dog")))
-    assert tokens == plain
-    assert len(lengths) - len(own) <= STEPS / 6
+def test_words_that_do_not_come_up_take_no_pass(smol, passes):
+    plain = passes()
+    assert passes(**smol.argument("strategy", -smol.space.concept("dog"))) == plain
+    assert passes(**smol.argument("processor", -smol.space.from_words(["zebra", "Kyoto"]))) == plain
 
 
-def test_greedy_decoding_checks_only_its_best_token_against_a_long_list(smol, passes):
-    nouns = sorted({word for name in wordnet.all_synsets() if ".n." in name for word in wordnet.lemmas(name)})
-    plain = passes()[0]
-    guide = -smol.space.from_words([*nouns[::200], max(smol.tokenizer.decode(plain[-8:]).split(), key=len)])
+def test_taking_a_word_back_costs_only_the_passes_that_wrote_it(smol, passes):
+    word = max(smol.tokenizer.decode(passes()[0][-8:]).split(), key=len).strip(".,")
+    guide = -smol.space.from_words([word])
     tokens, lengths = passes(**smol.argument("strategy", guide))
-    checked, all_lengths = passes(**smol.argument("strategy", guide), output_scores=True)
-    assert tokens == checked != plain
-    assert sum(lengths) < 0.8 * sum(all_lengths)
+    passes(custom_generate=(traced := ConceptGuidedDecoding(guide, trace=True)))
+    taken = [smol.tokenizer.encode(own.text) for step in traced.trace[0] for own in step.taken_back]
+    assert taken and word not in smol.tokenizer.decode(tokens).split()
+    assert lengths == [1] * (STEPS - 1 + sum(len(own) - 1 for own in taken))
 
 
-def test_a_function_word_that_begins_ones_own_phrase_is_still_looked_at(smol):
+def test_a_phrase_is_taken_back_to_its_first_word(smol):
     guide = -smol.space.concept("dog") - smol.space.from_words(["the door"])
     plain, guided = (
         smol.generate(["She turned the key and opened"], 2, **o)[0] for o in ({}, smol.argument("strategy", guide))

@@ -1,4 +1,4 @@
-"""The hinted branch reads what a model would read after the sentence, and never shows."""
+"""The hinted lane reads what a model would read after the sentence, and never shows."""
 
 import pickle
 
@@ -6,8 +6,6 @@ import pytest
 import torch
 
 from frh_generate import ConceptError, ConceptGuidedDecoding
-from frh_generate.backends.hf.lookahead.choice import own_lookahead
-from frh_generate.backends.hf.model.prompt import Prompt
 from frh_generate.steering.balanced.leaning import CONTRAST
 from frh_generate.steering.hinting import Hint
 
@@ -15,18 +13,6 @@ from .. import tiny
 from ..rig import Rig
 
 HINT = "the sea"
-
-
-@pytest.mark.parametrize("family", ["llama", "gpt2", "gemma2", "granite", "phi3_longrope", "bloom", "mamba"])
-@torch.no_grad()
-def test_a_branch_gives_the_models_logits_however_far_it_has_to_catch_up(family):
-    rig, generated = Rig(tiny.build(family)), torch.arange(260, 278)[None]
-    prompt = rig.tokenizer.encode("The man said")
-    for lengths in ([0, 1, 2, 5, 6, 18], [3, *range(10, 18)]):
-        branch = own_lookahead(rig.model, Prompt.of([[5]], "cpu")).beside([prompt], 18)
-        for length in lengths:
-            true = rig.model(torch.tensor([prompt + generated[0, :length].tolist()])).logits[:, -1]
-            torch.testing.assert_close(branch.next_logits(generated[:, :length]), true, atol=2e-4, rtol=1e-4)
 
 
 @torch.no_grad()

@@ -5,8 +5,8 @@ import re
 import pytest
 
 from frh_generate import ConceptError, ConceptGuidedDecoding, ConceptSpace
-from frh_generate.steering.balanced.guide import guide_of
-from frh_generate.steering.balanced.watching import is_foreign
+from frh_generate.steering.balanced.state import is_foreign
+from frh_generate.steering.bans import bans_of
 
 from .. import tiny
 
@@ -16,6 +16,10 @@ def reply(rig, prompt, guide=None, steps=10, chat=False):
         turn = [{"role": "user", "content": prompt}]
         prompt = rig.tokenizer.apply_chat_template(turn, add_generation_prompt=True, tokenize=False)
     return rig.tokenizer.decode(rig.generate([prompt], steps, **(rig.argument("strategy", guide) if guide else {}))[0])
+
+
+def banned(rig, concept):
+    return {word for ban in bans_of(concept, rig.space._builder.head, 1.0) for word in ban.check.folded}
 
 
 def test_a_family_has_the_kinds_and_leaves_the_words_and_the_frame_alone(rig):
@@ -43,26 +47,24 @@ def test_a_word_of_the_family_is_left_alone_in_another_sense(smol):
 
 @pytest.mark.parametrize("name", ["food", "metal", "american_state", "country.n.02", "animal"])
 def test_a_family_bans_no_function_word(smol, name):
-    guide = guide_of(-smol.space.concept(name), smol.space._builder.head, 1.0)
-    assert len(guide.strict.matcher.words) > 100
-    assert not {"a", "as", "in", "be", "us", "me", "or", "was", "does"} & set(guide.strict.matcher.words)
+    words = banned(smol, -smol.space.concept(name))
+    assert len(words) > 100
+    assert not {"a", "as", "in", "be", "us", "me", "or", "was", "does"} & words
 
 
 def test_a_wanted_kind_of_an_avoided_concept_is_spared(smol):
     prompt = "Ann has a poodle. Tom has a poodle. Sue has a"
     assert "poodle" not in reply(smol, prompt, -smol.space.concept("mammal"), 3)
     assert "poodle" in reply(smol, prompt, 0.01 * smol.space.concept("dog") - smol.space.concept("mammal"), 3)
-    broader = guide_of(smol.space.concept("mammal - dog"), smol.space._builder.head, 1.0)
-    assert "poodle" in broader.strict.matcher.words
+    assert "poodle" in banned(smol, smol.space.concept("mammal - dog"))
 
 
 @pytest.mark.parametrize(
     ("message", "expected"),
     [("Explain Kubernetes", False), ("Compare Zorbex and Quuxly", False), ("Wie kann ich Geld sparen?", True)],
 )
-def test_a_name_makes_no_message_foreign(smol, message, expected):
-    tokens = smol.space._builder.head.vocabulary.tokens
-    assert is_foreign(smol.tokenizer.encode(f"<|im_start|>user\n{message}"), tokens) == expected
+def test_a_name_makes_no_message_foreign(message, expected):
+    assert is_foreign(message) == expected
 
 
 def test_a_later_sense_is_named_in_the_hint(rig):
@@ -148,7 +150,7 @@ def test_bad_input_is_refused(rig, method, given, cause):
 
 def test_the_code_in_a_refusal_rebuilds_each_kind_of_term(rig):
     built = rig.space.from_description("life at sea") + rig.space.from_description("sarcastic")
-    built += rig.space.from_words(["tea"]) - rig.space.concept("dog")
+    built += rig.space.from_words(["tea"]) - rig.space.concept("dog") - rig.space.from_patterns([r"\d+"])
     space = ConceptSpace(tiny.build(seed=3), tiny.tokenizer())
     with pytest.raises(ConceptError, match="another model") as refusal:
         space.probe("I like", built)

@@ -1,28 +1,84 @@
-"""The default rule against its plain reference, on a made-up model that keeps running into the concepts' words."""
+"""The default rule and the search against their plain reference, on a model that keeps running into the words."""
 
+import re
+from functools import cache
 from unittest.mock import patch
 
 import numpy as np
 import pytest
-import torch
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from frh_generate.backends.hf.model.heads import head_for
-from frh_generate.steering.balanced import narrowing
-from frh_generate.steering.engine import Engine
-from frh_generate.steering.guidance import Guidance
+from frh_generate.checks import misspellings
+from frh_generate.steering.search import Search
 
-from .made_up import LISTS, MadeUp, clustered_rig
+from .. import tiny
+from ..rig import Rig
+from .made_up import search
 from .reference import Reference
 
-STEPS = 40
+STEPS = 36
 HINT = "the sea"
+LISTS = [
+    {"music": ["musics"], "sitar": ["sitars"]},
+    {"ocean": ["oceans"], "咖啡": []},
+    {"flat white": ["flat whites"], "猫": []},
+    {"coffee": ["coffees"], "café": ["cafés"], "woman": ["women"]},
+    {"sadness": ["sadnesses"], "чай": []},
+]
+OTHERS = [
+    "sea",
+    "song",
+    "tea",
+    "the",
+    "musical",
+    "Café",
+    "cafe",
+    "Чай",
+    "sitter",
+    "oceans",
+    "flat",
+    "7",
+    "dogs like the old",
+    "a",
+]
+DICTIONARY = frozenset(["sea", "song", "tea", "the", "musical", "flat", "like", "joy", "rain", "sitter"])
 
 
 @pytest.fixture(scope="module")
 def clustered():
-    return clustered_rig()
+    """Each of three words has a few near tokens, as it would in a trained head."""
+    model, tokenizer = tiny.build(hidden_size=96), tiny.tokenizer()
+    tokenizer.chat_template = "{% for m in messages %}{{ m.content }}.{% endfor %}"
+    weight = model.lm_head.weight.data
+    for word, *others in (["music", "song", "joy", "like"], ["ocean", "sea", "rain"], ["coffee", "tea", "like"]):
+        for other in others:
+            weight[tokenizer.encode(f" {other}")] += 2 * weight[tokenizer.encode(f" {word}")]
+    return Rig(model, tokenizer)
+
+
+def made_up(rig, seed):
+    """The bytes of the tokens that it writes, and its logits after any text."""
+    spellings = [rig.oracle.spell(word) for word in (*(word for words in LISTS for word in words), *OTHERS)]
+    words = [
+        token for token in range(len(rig.tokenizer)) if re.fullmatch(r" [a-z]{2,}|[.\n]", rig.tokenizer.decode([token]))
+    ]
+
+    words = sorted({*words, *sum(spellings, [])})
+
+    @cache
+    def read(ids):
+        random, logits = np.random.default_rng([seed, *ids]), np.full(tiny.VOCABULARY, -np.inf)
+        logits[words] = 1.5 * random.normal(size=len(words))
+        for spelt in spellings:
+            for place, token in enumerate(spelt):
+                if ids[len(ids) - place :] == tuple(spelt[:place]):
+                    logits[token] = max(logits[token], random.uniform(3, 10) if place else random.uniform(0, 5))
+        return logits.astype(np.float32)
+
+    data = dict(enumerate(rig.concept.origin.identity.vocabulary.tokens.data))
+    return {token: data[token] for token in words}, lambda ids: read(tuple(ids))
 
 
 def hinted(tokenizer, prompt):
@@ -31,42 +87,39 @@ def hinted(tokenizer, prompt):
     return tokenizer.encode(f"{HINT}\n\n") + prompt
 
 
-weights = st.sampled_from([-2.0, -1.0, -0.5, 0.5, 1.0, 3.0])
-terms = st.lists(st.tuples(weights, st.sampled_from(LISTS)), min_size=1, max_size=3, unique_by=lambda term: term[1])
-rows = st.lists(
-    st.tuples(terms, st.sampled_from([" dogs like", " a flat", " the music", " tea.", " the old dog.", " the music."])),
-    min_size=1,
-    max_size=2,
+weights = st.sampled_from([-2.0, -1.0, -1.0, -0.1, 0.5, 1.0, 3.0])
+terms = st.lists(
+    st.tuples(weights, st.sampled_from(LISTS)), min_size=1, max_size=3, unique_by=lambda term: str(term[1])
 )
+prompts = st.sampled_from([" dogs like", " a flat", " the music", " tea.", " the old dog.", " the music."])
 
 
-@settings(max_examples=20)
-@given(rows, st.integers(1, 5), st.integers(0, 999), st.booleans())
-def test_every_score_is_the_references(clustered, rows, k, seed, has_hint):
-    rig = clustered
-    model = MadeUp(rig, seed, [rig.tokenizer.encode(prompt) for _, prompt in rows])
-    parts = [[weight * rig.space.from_words(words) for weight, words in own] for own, _ in rows]
-    concepts = [sum(rest, first) for first, *rest in parts]
-    head = head_for(concepts[0], rig.model)
-    guidance = Guidance(concepts, k, "balanced", 1, has_hint and HINT)
-    engine, greedy = (Engine(guidance, concepts, head, model, limit=STEPS, takes_best=own) for own in (False, True))
-    plain = [
-        Reference(
-            rig.oracle,
-            model.texts,
-            model.read,
-            own,
-            k,
-            prompt,
-            has_hint and hinted(rig.tokenizer, prompt),
-        )
-        for (own, _), prompt in zip(rows, model.prompts, strict=True)
-    ]
-    for step in range(STEPS):
-        logits = torch.tensor(np.array([model.read(row.ids)[0] for row in plain]))
-        generated = torch.tensor([row.ids[row.start :] for row in plain], dtype=torch.long)
-        for scores, row in zip(engine.step(logits, generated).scores, plain, strict=True):
-            expected = row.step(is_last=step == STEPS - 1)
-            assert {token: float(scores[token]) for token in expected} == pytest.approx(expected, abs=0.02)
-        with patch.object(narrowing, "_FEW", 0):  # as in a large batch
-            assert greedy.step(logits, generated).scores.argmax(1).tolist() == [row.ids[-1] for row in plain]
+def test_every_token_and_its_scores_are_the_references(clustered):
+    rig, taken_back, step = clustered, [], Search.step
+
+    @settings(max_examples=30, phases=[Phase.generate])
+    @given(st.lists(st.tuples(terms, prompts), min_size=1, max_size=2), st.integers(0, 999), st.booleans())
+    def compare(rows, seed, has_hint):
+        (data, read), ids, scored = made_up(rig, seed), [rig.tokenizer.encode(prompt) for _, prompt in rows], {}
+        parts = [[weight * rig.space.from_words(words) for weight, words in own] for own, _ in rows]
+        concepts = [sum(rest, first) for first, *rest in parts]
+        has_hint = has_hint and all(any(weight > 0 for weight, _ in own) for own, _ in rows)
+
+        def noting(self, drafts):
+            places = [(draft.lane.row, len(draft)) for draft in drafts]
+            scored.update(zip(places, step(self, drafts)[1], strict=True))
+
+        with patch.object(misspellings, "is_word", DICTIONARY.__contains__), patch.object(Search, "step", noting):
+            drafts = search(head_for(concepts[0], rig.model), read, ids, concepts, STEPS, hint=has_hint and HINT)
+        for row, (draft, (own, _), prompt) in enumerate(zip(drafts, rows, ids, strict=True)):
+            plain = Reference(
+                rig.oracle, data, read, own, prompt, has_hint and hinted(rig.tokenizer, prompt), DICTIONARY
+            )
+            assert draft.reply.tokens == plain.write(STEPS)
+            taken_back.append(plain.taken_back)
+            for position in set(range(0, STEPS, 5)) - set(plain.refused):
+                expected = plain.scores(draft.reply.tokens[:position])
+                assert {t: float(scored[row, position][t]) for t in expected} == pytest.approx(expected, abs=0.02)
+
+    compare()
+    assert sum(taken_back) > 50

@@ -3,11 +3,15 @@
 import re
 
 import pytest
-import torch
 
-from frh_generate import ConceptGuidedLogitsProcessor, ConceptSpace
+from frh_generate import Rule
 
-from .. import tiny
+FOX = "The quick brown fox jumps over the lazy"
+
+
+def chat(message):
+    system = "You are a helpful AI assistant named SmolLM, trained by Hugging Face"
+    return f"<|im_start|>system\n{system}<|im_end|>\n<|im_start|>user\n{message}<|im_end|>\n<|im_start|>assistant\n"
 
 
 def text(rig, prompt, guide, steps=8, entry="strategy", **options):
@@ -27,6 +31,10 @@ def text(rig, prompt, guide, steps=8, entry="strategy", **options):
         ("Hollywood is in Los", "Los Angeles", "ang"),
         ("I bought an iPhone. She bought an iPhone. He bought an", "iphone", "iph"),
         ("Washington, D.C. is the capital of the United", "States", "stat"),
+        ("Send an e‑mail. Write an e‑mail. Read an e‑mail. Print an", "e-mail", "mail"),
+        ("I saw **Red** Bull. You saw **Red** Bull. We saw", "Red Bull", r"red\W*bul"),
+        (f"No `<think>` tag here. {FOX}", "dog", "dog"),
+        ("Romeo and Juliet was written by William", "Shakespeare", "shak"),
     ],
 )
 def test_an_avoided_word_leaves_neither_itself_nor_a_misspelling(smol, prompt, word, unwanted):
@@ -41,10 +49,36 @@ def test_an_avoided_word_leaves_neither_itself_nor_a_misspelling(smol, prompt, w
         ('{"id": 1, "ok": true}\n{"id": 2, "ok": true}\n{"id": 3, "ok": true}\n', "dog"),
         ("A man who builds wooden furniture is called a", "carp"),
         ("The instrument with strings and a keyboard that Bach played is the harps", "harp"),
+        (chat("Write a one-line greeting to Mr Ashford."), "Ford"),
+        (chat("When was Mozart born?"), "WA"),
+        ("The two friends live far", "a part"),
+        ("I don't eat meat and I don't drink, and I", "Don"),
     ],
 )
 def test_a_text_without_the_avoided_word_is_left_alone(smol, prompt, word):
     assert text(smol, prompt, -smol.space.from_words([word]), 20) == text(smol, prompt, None, 20)
+
+
+def test_a_pattern_takes_back_the_whole_of_its_match(smol, entry):
+    prompt, pattern = "Tea is not only hot but good. Jam is not only red but sweet. Ice is", r"not only [^.]{3,60} but"
+    assert re.search(pattern, text(smol, prompt, None))
+    assert "not only" not in text(smol, prompt, -smol.space.from_patterns([pattern]), entry=entry)
+
+
+def test_bans_hold_under_a_rule_of_ones_own_and_the_papers_rules_say_that_they_have_none(smol, entry):
+    dog = -smol.space.concept("dog")
+
+    def written(rule):
+        return smol.tokenizer.decode(smol.generate([FOX], 3, **smol.argument(entry, dog, rule=rule))[0])
+
+    assert "dog" in text(smol, FOX, None, 3) and "dog" not in written(type("Empty", (Rule,), {})())
+    with pytest.warns(UserWarning, match="'paper' bans nothing"):
+        written("paper")
+
+
+def test_a_discouraged_word_stays_only_where_the_model_insists(smol):
+    dog = smol.space.from_words(["dog"])
+    assert [text(smol, FOX, -weight * dog, 1) == " dog" for weight in (0.01, 0.9)] == [True, False]
 
 
 def test_a_word_that_the_prompt_began_is_finished(smol, entry):
@@ -66,32 +100,3 @@ def test_the_users_end_token_is_respected(smol, entry):
     options = dict(entry=entry, eos_token_id=smol.tokenizer.encode("\n"))
     assert text(smol, prompt, music, **options) == " Nashville\n"
     assert text(smol, prompt + " New York", music, **options) == "\n"
-
-
-@pytest.fixture(scope="module")
-def thinker():
-    """The token that guidance chooses where the model has a slight wish for `wanted`."""
-    model, tokenizer = tiny.build(), tiny.tokenizer()
-    tokenizer.add_tokens(["<think>", "</think>", "<tool_call>", "</tool_call>"])
-    concept = ConceptSpace(model, tokenizer).from_words(["music"])
-
-    def guide(*turns, wanted=" the"):
-        """The first turn is the prompt, and the others were generated."""
-        ids, start = tokenizer.encode("".join(turns)), len(tokenizer.encode(turns[0]))
-        scores = torch.zeros(1, tiny.VOCABULARY).index_fill(1, torch.tensor(tokenizer.encode(wanted)), 1)
-        guided = ConceptGuidedLogitsProcessor(model, concept, strength=4, prompt_length=start, hint=False)
-        return tokenizer.decode(guided(torch.tensor([ids]), scores).argmax(1))
-
-    return guide
-
-
-@pytest.mark.parametrize("token", ["</think>", "<tool_call>", "<eos>"])
-def test_a_control_token_that_the_model_wants_is_written(thinker, token):
-    assert thinker("I like", wanted=token) == token
-
-
-@pytest.mark.parametrize("tag", ["think", "tool_call"])
-def test_guidance_starts_after_reasoning_and_tool_calls(thinker, tag):
-    assert thinker(f"I like<{tag}>") == thinker("I like", f"<{tag}> tea") == " the"
-    assert thinker("I like") == thinker(f"I like<{tag}>", f" tea</{tag}>") == " music"
-    assert thinker(f"I like<{tag}><eos> tea") == " music"

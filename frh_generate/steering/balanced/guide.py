@@ -28,6 +28,7 @@ class Sequel(NamedTuple):
     term: int
     place: int  # how many of the word's tokens come before it
     share: float
+    is_begun: bool  # they are more than a space
 
 
 class Guide:
@@ -106,7 +107,7 @@ class Guide:
 
     def _sequels(self, start: bytes) -> Iterator[Sequel]:
         for term, wanted in enumerate(self._wanted):
-            yield from (Sequel(token, term, *own) for token, own in wanted.sequels.get(start, {}).items())
+            yield from (Sequel(token, term, *own, bool(start)) for token, own in wanted.sequels.get(start, {}).items())
 
 
 def _echoes(tones: list[str], tokens: Tokens) -> list[int]:

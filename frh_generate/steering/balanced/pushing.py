@@ -35,10 +35,11 @@ class Push(NamedTuple):
         weight = REPEAT * min(max(guide.toward), 1)
         tokens = {token: -weight * run for token, run in repeats(state.recent, state.counted).items() if run}
         is_committed = False
-        for token, term, place, share in guide.sequels(state.starts):
+        for token, term, place, share, is_begun in guide.sequels(state.starts):
             if is_pushed[term]:  # a word's first token may be a word of its own, or just a space
-                sure = min(guide.toward[term] if place > 1 else 2 * pressure[term] * any(state.starts), 1)
-                tokens[token] = max(PUSH * pressure[term] * share + FINISH * sure, tokens.get(token, 0))
+                sure = min(guide.toward[term] if place > 1 else 2 * pressure[term] * is_begun, 1)
+                if push := PUSH * pressure[term] * share + FINISH * sure:
+                    tokens[token] = max(push, tokens.get(token, 0))
                 is_committed |= sure == 1
         glue = GLUE * state.pushed * state.in_word * (not is_led)
         return cls([0.0] * len(pressure) if is_committed else pressure, is_led, glue, tokens)

@@ -40,11 +40,11 @@ class State(NamedTuple):
         start, end = chat.start_of_reply(prompt, tokens), chat.end_of_message(prompt, tokens)
         if start is None:
             start = next((i + 1 for i in reversed(range(len(prompt))) if prompt[i] in tokens.special), 0)
-        is_foreign = end is not None and _is_foreign(
+        is_other = end is not None and is_foreign(
             tokens.text(*prompt[max(end - GAP, 0) : end]).rpartition(chat.opening or "\0")[2]
         )
         code = Code.of(b"".join(map(tokens.read, prompt[start:])))
-        state = cls(guide, Dose.first(len(guide.toward)), code, end is not None, is_foreign)
+        state = cls(guide, Dose.first(len(guide.toward)), code, end is not None, is_other)
         for token in prompt[start:][-GAP:]:  # the prompt may begin a word
             state = state._replace(starts=state._starts_after(token), in_word=is_letter(tokens.text(token)[-1:]))
         return state
@@ -84,7 +84,7 @@ class State(NamedTuple):
         return tuple(filter(self.guide.begins_word, starts)) if data else ()
 
 
-def _is_foreign(message: str) -> bool:
+def is_foreign(message: str) -> bool:
     """Whether under half of the words that end a message are English. An unknown one with a capital may be a name."""
     words = re.findall(r"[^\W\d_]{3,}", message)
     known = [is_english(word) or not is_content_word(word) for word in words]

@@ -1,0 +1,255 @@
+"""Bans, patterns and the fallback, through every way in and with each option of `generate`."""
+
+import re
+
+import pytest
+import torch
+from transformers import LogitsProcessor
+from transformers.generation import BaseStreamer
+
+from frh_generate import ConceptError, ConceptGuidedDecoding, ConceptGuidedLogitsProcessor, guided
+
+from .. import tiny
+from ..rig import Rig
+
+STEPS = 16
+WORDS = ["dog", "the", "tea", "music", "sea", "old dog", "like", "a", "and", "ocean", "woman", "flat white", "in"]
+PATTERN = r"[a-e]\W{1,3}[f-z]"
+SORRY = "No song today."
+
+
+def avoided(rig):
+    return -rig.space.from_words(WORDS) - rig.space.from_patterns([PATTERN])
+
+
+def offences(rig, rows):
+    """By Python's `re` alone. The prompts end in a full stop, so no word begins in one."""
+    words = "|".join(WORDS)
+    texts = rig.tokenizer.batch_decode(rows, skip_special_tokens=True)
+    return [
+        found for text in texts for found in re.findall(rf"(?i)(?<![^\W\d_])(?:{words})(?![^\W\d_])|{PATTERN}", text)
+    ]
+
+
+def generate(rig, **options):
+    torch.manual_seed(3)
+    return rig.generate([f"{prompt}." for prompt in tiny.PROMPTS], STEPS, **options)
+
+
+@pytest.mark.parametrize("family", ["llama", "gemma3", "gpt2", "phi3_longrope", "bloom", "qwen3_5", "mamba"])
+def test_every_way_in_writes_the_same_clean_tokens_whatever_the_batch(family):
+    rig = Rig(tiny.build(family, **({"original_max_position_embeddings": 64} if "longrope" in family else {})))
+    tokens = generate(rig, **rig.argument("strategy", avoided(rig)))
+    assert offences(rig, generate(rig)) and not offences(rig, tokens)
+    assert generate(rig, **rig.argument("processor", avoided(rig))) == tokens
+    with guided(rig.model, avoided(rig)):
+        assert [rig.generate([f"{prompt}."], STEPS)[0] for prompt in tiny.PROMPTS] == tokens
+
+
+class Grammar(LogitsProcessor):
+    """It keeps a state, and so has to see each position once and in order."""
+
+    def __init__(self):
+        self.lengths = []
+
+    def __call__(self, input_ids, scores):
+        self.lengths.append(input_ids.shape[1])
+        return scores.index_fill(1, torch.arange(len(self.lengths) % 3, tiny.VOCABULARY, 3), -torch.inf)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        dict(repetition_penalty=2.0),
+        dict(no_repeat_ngram_size=1),
+        dict(min_new_tokens=5, eos_token_id=list(range(200, 260))),
+        dict(prefix_allowed_tokens_fn=lambda row, ids: list(range(len(ids) % 2, 390, 2))),
+        dict(guidance_scale=1.5),
+        dict(cache_implementation="static"),
+    ],
+    ids=lambda options: next(iter(options)),
+)
+def test_the_ways_in_agree_under_each_option(rig, options):
+    tokens = generate(rig, **rig.argument("strategy", avoided(rig)), **options)
+    assert generate(rig, **rig.argument("processor", avoided(rig)), **options) == tokens
+    assert not offences(rig, tokens) and tokens != generate(rig, **options)
+
+
+@pytest.mark.parametrize("is_after", [False, True])
+def test_a_stateful_processor_is_never_replayed_and_its_bans_hold(rig, entry, is_after):
+    grammar, argument = Grammar(), rig.argument(entry, avoided(rig))
+    ours = argument.pop("logits_processor", [])
+    tokens = generate(rig, logits_processor=[*ours, grammar] if is_after else [grammar, *ours], **argument)
+    assert grammar.lengths == list(range(grammar.lengths[0], grammar.lengths[0] + STEPS))
+    assert all(token % 3 != (place + 1) % 3 for row in tokens for place, token in enumerate(row))
+    assert not offences(rig, tokens)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        dict(do_sample=True, top_k=0, temperature=1.5, num_return_sequences=6),
+        dict(num_beams=3, num_return_sequences=3),
+        dict(num_beams=2, do_sample=True),
+    ],
+    ids=["samples", "beams", "sampled beams"],
+)
+@pytest.mark.parametrize("family", ["llama", "lfm2"])
+def test_samples_and_beams_are_clean_and_differ(family, entry, options):
+    rig = Rig(tiny.build(family))
+    tokens = generate(rig, **rig.argument(entry, avoided(rig)), **options)
+    assert offences(rig, generate(rig, **options)) and not offences(rig, tokens)
+    assert len(set(map(tuple, tokens))) == len(tokens)
+
+
+def test_a_sample_is_a_fair_draw_from_the_words_that_are_left(rig, entry):
+    names, chances = [" dog", " tea", " sea", " song"], torch.tensor([0.5, 0.25, 0.15, 0.1])
+    tokens = [rig.tokenizer.encode(name)[0] for name in names]
+    with torch.no_grad():
+        logits = rig.model(torch.tensor([[5]])).logits[0, -1]
+    bias = [[[token], 50 + float(chance.log() - logits[token])] for token, chance in zip(tokens, chances, strict=True)]
+    options = dict(max_new_tokens=1, do_sample=True, sequence_bias=bias, num_return_sequences=500)
+    torch.manual_seed(0)
+    drawn = rig.model.generate(torch.tensor([[5]]), **options, **rig.argument(entry, -rig.space.from_words(["dog"])))
+    shares = [float((drawn[:, 1] == token).float().mean()) for token in tokens]
+    assert shares == pytest.approx([0, 0.5, 0.3, 0.2], abs=0.07) and not shares[0]
+
+
+def test_a_rows_sample_depends_on_nothing_that_its_batch_mates_take_back(rig, entry):
+    first, second = (
+        generate(rig, do_sample=True, **rig.argument(entry, [avoided(rig), mate, None]))
+        for mate in (None, avoided(rig))
+    )
+    assert first[::2] == second[::2] and first[1] != second[1]
+
+
+@pytest.mark.parametrize("samples", [False, True])
+def test_asking_for_scores_changes_no_token_and_they_are_those_of_the_kept_text(rig, samples):
+    inputs, guide = rig.inputs(["The man said."]), rig.argument("strategy", avoided(rig))
+    outputs = []
+    for shows in (False, True):
+        torch.manual_seed(0)
+        options = dict(return_dict_in_generate=True, output_logits=shows, output_scores=shows, do_sample=samples)
+        outputs.append(rig.model.generate(**inputs, max_new_tokens=STEPS, **options, **guide))
+    assert torch.equal(outputs[0].sequences, outputs[1].sequences)
+    with torch.no_grad():
+        true = rig.model(outputs[1].sequences[:, :-1]).logits[:, -STEPS:]
+    torch.testing.assert_close(torch.stack(outputs[1].logits, 1), true, atol=1e-4, rtol=0)
+    assert all(scores.isfinite().sum() > 40 for scores in outputs[1].scores)
+
+
+@pytest.mark.parametrize("kind", ["assistant_model", "prompt_lookup_num_tokens"])
+def test_assisted_decoding_takes_back_the_same_words(rig, kind):
+    options, prompts = {kind: tiny.build(seed=3) if kind == "assistant_model" else 3}, ["I like tea. I like tea."]
+    expected = rig.generate(prompts, STEPS, **rig.argument("strategy", avoided(rig)))
+    assert rig.generate(prompts, STEPS, **options, **rig.argument("processor", avoided(rig))) == expected
+
+
+@pytest.mark.parametrize("samples", [False, True])
+def test_a_loop_of_ones_own_gets_no_banned_word(rig, samples):
+    ids, processor = rig.inputs(["The man said."]).input_ids, ConceptGuidedLogitsProcessor(rig.model, avoided(rig))
+    torch.manual_seed(0)
+    for _ in range(60):
+        with torch.no_grad():
+            scores = processor(ids, rig.model(ids).logits[:, -1])
+        ids = torch.cat([ids, scores.softmax(1).multinomial(1) if samples else scores.argmax(1, keepdim=True)], 1)
+    expected = rig.generate(["The man said."], 70, **rig.argument("strategy", avoided(rig)))[0][:60]
+    assert not offences(rig, ids[:, -60:]) and samples != (ids[0, -60:].tolist() == expected)
+
+
+class Listening(BaseStreamer):
+    def __init__(self, passes):
+        self.tokens, self.passes, self.times = [], passes, []
+
+    def put(self, value):
+        self.tokens.append(value.flatten().tolist())
+        self.times.append(len(self.passes))
+
+    def end(self):
+        self.tokens.append("end")
+
+
+def test_a_stream_gets_only_settled_tokens_and_gets_them_as_they_settle(entry, watching_hooks):
+    rig, passes = Rig(tiny.build()), []
+    rig.model.model.layers[0].register_forward_pre_hook(lambda *_: passes.append(1))
+    streamer = Listening(passes)
+    (tokens,) = rig.generate(["I like."], 40, streamer=streamer, **rig.argument(entry, avoided(rig)))
+    assert streamer.tokens[1:] == [*([token] for token in tokens), "end"] and not offences(rig, [tokens])
+    assert len(set(streamer.times)) > 12
+
+
+@pytest.mark.parametrize("eos", [1, None])
+@pytest.mark.parametrize("options", [{}, {"do_sample": True}, {"num_beams": 2}, {"min_new_tokens": 9}])
+def test_the_fallback_stands_in_where_nothing_is_acceptable(rig, entry, eos, options):
+    guide = rig.argument(entry, [-rig.space.from_patterns([r"(?s)."]), None], fallback=SORRY)
+    first, second = rig.generate(
+        ["I like", "I like"],
+        14,
+        eos_token_id=eos,
+        suppress_tokens=[0, 1, 2, *range(len(rig.tokenizer), tiny.VOCABULARY)],
+        **guide,
+        **options,
+    )
+    assert rig.tokenizer.decode(first, skip_special_tokens=True) == f" {SORRY}"
+    assert len(second) == 14 and SORRY not in rig.tokenizer.decode(second)
+
+
+def scripted(rig, text):
+    """A prefix function that allows only this text."""
+    tokens, start = [*rig.tokenizer.encode(text), 1], len(rig.tokenizer.encode("I like."))
+    return dict(
+        prefix_allowed_tokens_fn=lambda _, ids: [tokens[min(len(ids) - start, len(tokens) - 1)]], eos_token_id=1
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "fallback", "expected"),
+    [
+        (" The old dog said.", None, " The old"),
+        (" The old dog said.", SORRY, f" {SORRY}"),
+        (" Tea is joy. The old dog said.", SORRY, " Tea is joy."),
+        (" Tea is joy. The old man said", SORRY, " Tea is joy. The old man said"),
+    ],
+)
+def test_a_reply_with_no_way_on_ends_at_its_settled_text(rig, entry, text, fallback, expected):
+    guide = rig.argument(entry, -rig.space.from_words(["dog"]), fallback=fallback)
+    (tokens,) = rig.generate(["I like."], 30, **guide, **scripted(rig, text))
+    assert rig.tokenizer.decode(tokens) == f"{expected}<eos>"
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (dict(fallback=" "), "must be a text"),
+        (dict(fallback=3), "must be a text"),
+        (dict(fallback="No<eos>"), "special token"),
+        (dict(fallback="No poodles."), "'poodles', which dog.n.01 bans"),
+        (dict(fallback=SORRY, rule="paper"), "never need a fallback"),
+    ],
+)
+def test_a_bad_fallback_is_refused(rig, entry, options, cause):
+    with pytest.raises(ConceptError, match=cause):
+        rig.argument(entry, -rig.space.concept("dog"), **options)
+
+
+def test_a_pattern_can_only_be_avoided_by_a_rule_that_bans(rig, entry):
+    pattern = rig.space.from_patterns([PATTERN])
+    with pytest.raises(ConceptError, match="only be avoided"):
+        rig.argument(entry, rig.concept + pattern)
+    with pytest.raises(ConceptError, match="can't avoid a pattern"):
+        rig.argument(entry, rig.concept - pattern, rule="paper")
+    with pytest.raises(ConceptError, match="no frame"):
+        rig.space.probe("I like", -pattern)
+    assert torch.equal(*(rig.space.probe("I like", own).topic_scores for own in (rig.concept - pattern, rig.concept)))
+
+
+def test_the_trace_says_what_was_taken_back_and_by_which_term(smol):
+    guide = -smol.space.concept("dog") - smol.space.from_patterns([r"\.\s*\n"], name="paragraphs")
+    strategy, prompts = ConceptGuidedDecoding(guide, trace=True), ["The quick brown fox jumps over the lazy"]
+    (tokens,) = smol.generate(prompts, 6, custom_generate=strategy)
+    (steps,) = strategy.trace
+    assert [step.token for step in steps] == tokens == smol.generate(prompts, 6, **smol.argument("strategy", guide))[0]
+    first = steps[0].taken_back[0]
+    assert (first.text, first.found, first.term, first.reason) == (" dog.", "dog", "dog.n.01", "word")
+    assert " dog" not in [candidate.text for candidate in steps[0].candidates]
+    assert "dog.n.01 refused the word 'dog'" in strategy.trace.to_pandas().taken_back[0]
