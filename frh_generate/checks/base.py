@@ -2,6 +2,12 @@
 
 from typing import NamedTuple, Protocol
 
+import regex
+
+# No decoded text has a surrogate. So one can stand for a control token, and no text can pass for that token.
+FIRST_CONTROL = 0xD800
+CONTROL = regex.compile(r"[\ud800-\udfff]")
+
 
 class Passage(NamedTuple):
     """A text that may still grow."""

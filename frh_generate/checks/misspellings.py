@@ -10,7 +10,8 @@ from .folding import LETTER, fold, fold_character, kind_before
 
 # difflib's ratios from which a text reads as a misspelling. `Stated` has 0.83 with `States`, and `mum` 0.67 with `mom`.
 _ALIKE_WORD, _ALIKE_NON_WORD = 0.8, 0.55
-_WORD = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]|[\p{L}\p{M}\p{N}]+")
+_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]"
+_WORD = regex.compile(rf"{_UNSPACED}|(?:(?!{_UNSPACED})[\p{{L}}\p{{M}}\p{{N}}])+")
 
 
 class Misspellings:

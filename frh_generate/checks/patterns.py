@@ -2,12 +2,13 @@
 
 import math
 import time
-from collections.abc import Iterable
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
 
 import regex
 
 from ..errors import ConceptError, check_texts
-from .base import Finding, Passage, Scan
+from .base import CONTROL, Finding, Passage, Scan
 
 MAX_PATTERNS = 200
 MAX_PATTERN = 1000  # characters
@@ -28,8 +29,9 @@ class Patterns:
         self._compiled = [(pattern, *_compile(pattern)) for pattern in patterns]
 
     def scan(self, passage: Passage, start: int) -> Scan:
-        text, deadline = passage.text[passage.begin :], time.process_time() + SECONDS
-        start, settled, spans = max(start - passage.begin, 0), len(text), []
+        text, places = _visible(passage)
+        start, settled, spans = bisect_left(places, start), len(text), []
+        deadline = time.process_time() + SECONDS
         for source, pattern, unfinished in self._compiled:
             try:
                 options = {"concurrent": False, "timeout": max(deadline - time.process_time(), 1e-3)}
@@ -44,8 +46,8 @@ class Patterns:
                 spans.append(match.span())
             settled = min(settled, reaching.start()) if reaching else settled
         first, end = min(spans, default=(settled, None))
-        first, settled = (passage.begin + max(_word_start(text, place), start) for place in (first, settled))
-        return Scan(None if end is None else Finding(first, passage.begin + end, "pattern"), min(first, settled))
+        first, settled = (places[max(_word_start(text, place), start)] for place in (first, settled))
+        return Scan(None if end is None else Finding(first, places[end], "pattern"), min(first, settled))
 
 
 def clean_patterns(patterns: Iterable[str]) -> list[str]:
@@ -84,6 +86,14 @@ def _unrolled(source: str) -> int:
         count = int("".join(least.split()) or 1) + 1
         (groups if before == ")" or before.isspace() else singles).append(count)
     return len(source) * max(singles) * math.prod(groups)
+
+
+def _visible(passage: Passage) -> tuple[str, Sequence[int]]:
+    """The model's own text without its control tokens, and where each character, and the end, stands in the passage."""
+    text, places = passage.text[passage.begin :], range(passage.begin, len(passage.text) + 1)
+    if not CONTROL.search(text):
+        return text, places
+    return CONTROL.sub("", text), [place for place in places if not CONTROL.match(passage.text, place)]
 
 
 def _word_start(text: str, place: int) -> int:

@@ -7,11 +7,11 @@ import regex
 
 from ..lexicon.forms import is_homograph
 from ..lexicon.words import APOSTROPHES
-from .base import Finding, Passage, Scan
+from .base import CONTROL, Finding, Passage, Scan
 from .folding import SIGN, SPACE, UNSEEN, are_joined, fold, fold_character, kind_before
 
-# Markup that a reader doesn't see, as in `**Red** Bull` and `**D**og`. A surrogate stands for a control token.
-_INVISIBLE = r"[*~`\ud800-\udfff]|</?[a-z]{1,8}>|</?[a-z]{0,8}$"
+# Markup that a reader doesn't see, as in `**Red** Bull` and `**D**og`.
+_INVISIBLE = rf"[*~`]|{CONTROL.pattern}|</?[a-z]{{1,8}}>|</?[a-z]{{0,8}}$"
 # What stands between the words of a phrase as a space would. After a space, a hyphen is a dash or a bullet.
 _JOINING = r"(?<!\s)[-\u2010-\u2013\u2212\ufe63\uff0d]|[_\"“”«»\[\]]"
 _MARK = regex.compile(f"({_INVISIBLE})|{_JOINING}")

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import regex
 
+from ..checks.base import FIRST_CONTROL
 from ..head.chat import CALLS, CHANNEL, REASONING
 from ..head.vocabulary import Vocabulary
 
-_CONTROL = 0xD800  # no decoded text has a surrogate, so these stand for control tokens, and no text can pass for one
 _MESSAGE, _END = "<|message|>", "<|end|>"
 _NEVER = "(?!)"
 _OFFERED = regex.compile(r'"name":\s*("[^"\\]+"),\s*"(?:description|parameters)"')
@@ -72,5 +72,7 @@ def _symbols(vocabulary: Vocabulary) -> tuple[dict[int, str], dict[str, str]]:
         part for tag in vocabulary.chat.tags for part in ((tag, ends[tag]) if tag in ends else (tag, _MESSAGE, _END))
     ]
     added = {tokens.text(token): token for token in tokens.added}
-    tags = {tag: chr(_CONTROL + number) for number, tag in enumerate(own, 1) if tag and tag in added}
-    return dict.fromkeys(tokens.special, chr(_CONTROL)) | {added[tag]: symbol for tag, symbol in tags.items()}, tags
+    tags = {tag: chr(FIRST_CONTROL + number) for number, tag in enumerate(own, 1) if tag and tag in added}
+    return dict.fromkeys(tokens.special, chr(FIRST_CONTROL)) | {
+        added[tag]: symbol for tag, symbol in tags.items()
+    }, tags

@@ -10,7 +10,7 @@ from ..checks.folding import fold
 from ..checks.patterns import Patterns
 from ..checks.words import Words
 from ..concepts.concept import Concept
-from ..concepts.hints import PATTERNS, SUBJECT
+from ..concepts.hints import SUBJECT
 from ..concepts.term import Term
 from ..head.head import Head
 from ..lexicon.descriptions import DESCRIPTION
@@ -43,26 +43,28 @@ def bans_of(concept: Concept, head: Head, strength: float) -> list[Ban]:
     return bans
 
 
-def own_words(term: Term) -> list[str]:
-    """The forms of the words that a term avoids wherever they stand, without its family."""
+def sure_words(term: Term, family: Iterable[str] | None = None, spared: frozenset[str] = frozenset()) -> list[str]:
+    """The forms that a term avoids wherever they stand. Its `family` is WordNet's sure one, unless another is given."""
     if _is_described(term):
         return forms_of(term.label, "n")
     part = term.part_of_speech if term.kind == SUBJECT or term.part_of_speech != "n" else None
-    return _forms([*term.words, *term.left_out], part)
+    return _forms([*term.words, *term.left_out], part) + _kinds(
+        term, term.family.sure if family is None else family, spared
+    )
 
 
 def _checks(term: Term, head: Head, spared: frozenset[str]) -> list[Check]:
     """The sure check, and a doubtful one if the term needs it."""
-    if term.kind == PATTERNS:
+    if term.patterns:
         return [Patterns(term.patterns)]
-    sure, doubtful = (
-        _forms([w for w in words if fold(w) not in spared], term.part_of_speech) for words in _family(term, head)
-    )
-    sure, doubtful = (
-        [form for form in forms if can_be_banned(form) and fold(form) not in spared] for forms in (sure, doubtful)
-    )
-    doubtful += _forms(term.words, "n") if _is_described(term) else []
-    return [Words(own_words(term) + sure), *([Words(doubtful)] if doubtful else [])]
+    family = _family(term, head)
+    doubtful = _forms(term.words, "n") if _is_described(term) else _kinds(term, family.doubtful, spared)
+    return [Words(sure_words(term, family.sure, spared)), *([Words(doubtful)] if doubtful else [])]
+
+
+def _kinds(term: Term, words: Iterable[str], spared: frozenset[str]) -> list[str]:
+    forms = _forms([word for word in words if fold(word) not in spared], term.part_of_speech)
+    return [form for form in forms if can_be_banned(form) and fold(form) not in spared]
 
 
 def _is_described(term: Term) -> bool:

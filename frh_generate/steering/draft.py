@@ -3,9 +3,11 @@
 import copy
 import warnings
 from collections.abc import Sequence
+from itertools import zip_longest
 from os.path import commonprefix
 from typing import Any
 
+from ..checks.base import CONTROL
 from ..concepts.concept import Concept
 from .bans import bans_of
 from .fallback import Fallback
@@ -13,7 +15,7 @@ from .hinting import Hint
 from .lanes import Lane
 from .reply import Offence, Reply
 from .trace import Candidate, TakenBack
-from .writer import Moment, Writer
+from .writer import Writer
 
 TRIES = 32  # tokens that may be refused in one place
 SPARE = 256  # tokens that a reply may take back in all, beside two for each that it has
@@ -35,14 +37,12 @@ class Steered:
     def __bool__(self) -> bool:
         return True
 
-    def moment(self) -> Moment:
-        """States are worked out only now, so that it can happen while a GPU runs the model."""
+    def state(self) -> Any:
+        """The rule's, or None where the next token is unguided. It is worked out only now, while a GPU runs the model."""
         for position in range(len(self._states) - 1, len(self)):
             state, token = self._states[-1], self.reply.tokens[position]
             self._states.append(self._writer.advance(state, token) if self._is_guided(position) else state)
-        refused = tuple(refusal.ban.term for refusal in self.reply.refusals.get(len(self), ()))
-        state = self._states[-1] if self._is_guided(len(self)) else None
-        return Moment(state, refused)
+        return self._states[-1] if self._is_guided(len(self)) else None
 
     def follow(self, kept: int, tokens: Sequence[int]) -> None:
         """Keep the first tokens, and go on with some that another has chosen."""
@@ -68,6 +68,7 @@ class Draft(Steered):
         self.lane, self._fallback, self._hint = lane, fallback, hint
         self.hinted_prompt = hint.placed(prompt, writer.setting.head.vocabulary) if hint else None
         self._hinted: Lane | None = None
+        self._forks: dict[int, list[Lane]] = {}
         self._spent = 0
         self.given_up_at: int | None = None  # where the search stopped, and the fallback or the end follows
         # For the trace, by position.
@@ -98,10 +99,10 @@ class Draft(Steered):
         return self.reply.tokens[position] if position < len(self) else self._writer.setting.end
 
     def room_for(self, count: int) -> int:
-        """The most tokens that its lanes hold beyond the prompt, with `count` new ones and a fork for each candidate."""
+        """The most tokens that its lanes and their forks hold beyond the prompt, with `count` new ones."""
         hinted = self.hinted_prompt or []
         rest = len(hinted) - len(commonprefix([hinted, self.lane.tokens])) + count if hinted else 0
-        return count + rest + self._writer.setting.k
+        return count + rest + 2 * self._writer.setting.k
 
     def hinted_lane(self, room: float) -> Lane | None:
         """The same text after the hint, if the next token is to have one and the model can read it."""
@@ -115,17 +116,22 @@ class Draft(Steered):
             self._hinted = self.lane.under(self.hinted_prompt)
         return self._hinted
 
-    def write(self, token: int, fork: Lane | None = None) -> Offence | None:
-        """`fork` is a lane that has this token already."""
-        self.lane.keep(fork) if fork else self.lane.feed([token])
-        if self._hinted:
-            self._hinted.feed([token])
+    def fork(self, tokens: list[int], room: float) -> list[list[Lane]]:
+        """For each token, forks of the lanes that end in it. Those of the token that is then written are kept."""
+        lanes = [lane for lane in (self.lane, self._hinted) if lane and len(lane) < room]
+        self._forks = {token: [lane.fork(1)[0].feed([token]) for lane in lanes] for token in tokens}
+        return list(self._forks.values())
+
+    def write(self, token: int) -> Offence | None:
+        forks, self._forks = self._forks.get(token, []), {}
+        for lane, fork in zip_longest(filter(None, (self.lane, self._hinted)), forks):
+            lane.keep(fork) if fork else lane.feed([token])
         setting = self._writer.setting
         return self.reply.write(token, token in setting.ends or len(self) + 1 >= setting.limit)
 
     def take_back(self, offence: Offence) -> None:
         position, finding, ban = offence
-        found = self.reply.text[finding.start : finding.end].encode(errors="ignore").decode()
+        found = CONTROL.sub("", self.reply.text[finding.start : finding.end])
         self._note(position, TakenBack(self._text_from(position), found, ban.term.name, finding.reason))
         self._spent += len(self) - position
         self.reply.refuse(offence)
@@ -148,6 +154,7 @@ class Draft(Steered):
 
     def rewind(self, length: int) -> None:
         self.given_up_at = self.given_up_at if length >= len(self) else None
+        self._forks = {}
         super().rewind(length)
         for lane in filter(None, (self.lane, self._hinted)):
             lane.rewind(len(lane) - lane.start - length)

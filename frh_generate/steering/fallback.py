@@ -8,7 +8,7 @@ from ..checks.words import Words
 from ..concepts.concept import Concept
 from ..errors import ConceptError
 from ..head.vocabulary import Spelling
-from .bans import own_words
+from .bans import sure_words
 
 
 class Fallback(NamedTuple):
@@ -34,5 +34,5 @@ class Fallback(NamedTuple):
 def _refuse_banned_words(text: str, concepts: Iterable[Concept]) -> None:
     """Patterns are meant for the model's own text, and one may be too broad for any other to pass."""
     for term in dict.fromkeys(term for concept in concepts for weight, term in concept.terms if weight <= -1):
-        if found := Words([*own_words(term), *term.family.sure]).scan(Passage(text), 0).found:
+        if found := Words(sure_words(term)).scan(Passage(text), 0).found:
             raise ConceptError(f"The fallback has {text[found.start : found.end]!r}, which {term.name} bans.")

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..concepts.concept import Concept
+from ..concepts.hints import WORDS
 from ..concepts.term import hinted
 from ..errors import ConceptError
 from ..head.vocabulary import Spelling, Vocabulary
@@ -18,7 +19,9 @@ class Hint(NamedTuple):
 
     @classmethod
     def of(cls, concept: Concept) -> "Hint":
-        chat = [term.hint_tokens[weight < 0] for weight, term in hinted(concept.terms)]
+        """Told of a list of words to avoid, a model drops their subject too, or recites the hint."""
+        named = [(weight, term) for weight, term in hinted(concept.terms) if weight > 0 or term.kind != WORDS]
+        chat = [term.hint_tokens[weight < 0] for weight, term in named]
         return cls(sum(chat, ()), sum((term.hint_tokens[2] for weight, term in concept.terms if weight > 0), ()))
 
     @classmethod

@@ -1,13 +1,14 @@
 """Top-k concept-guided decoding, as the paper writes it and as its authors' code computes it."""
 
 from abc import abstractmethod
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from ..concepts.concept import Concept
 from ..geometry.frames import row_count, unit_rows
-from .writer import Adjusted, Hinted, Moment, Setting, Writer, is_allowed
+from .writer import Adjusted, Hinted, Setting, Writer, is_allowed
 
 
 class _TopK(Writer):
@@ -17,7 +18,6 @@ class _TopK(Writer):
 
     def __init__(self, setting: Setting) -> None:
         super().__init__(setting)
-        self.reranks = setting.k > 1
         self._directions: dict[Concept | None, Tensor] = {}
 
     @abstractmethod
@@ -28,20 +28,21 @@ class _TopK(Writer):
     def read(self, states: Tensor) -> Tensor:
         """The vectors that meet that direction."""
 
-    def adjust(self, moments: list[Moment], scores: Tensor, hinted: Hinted | None) -> Adjusted:
-        return Adjusted(scores if self.reranks else self._only(moments, scores, scores.argmax(1, keepdim=True)))
+    def adjust(self, states: list[Any], scores: Tensor, hinted: Hinted | None) -> Adjusted:
+        return Adjusted(scores if self.setting.k > 1 else self._only(states, scores, scores.argmax(1, keepdim=True)))
 
-    def rerank(
-        self, moments: list[Moment], scores: Tensor, candidates: Tensor, states: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        directions = torch.stack([self._direction_of(moment.state) for moment in moments])
-        frame_scores, values = (self.read(states) * directions[:, None]).sum(-1), scores.gather(1, candidates)
+    def reach(self, state: Any) -> float:
+        return torch.inf
+
+    def rerank(self, states: list[Any], scores: Tensor, candidates: Tensor, hidden: Tensor) -> tuple[Tensor, Tensor]:
+        directions = torch.stack(list(map(self._direction_of, states)))
+        frame_scores, values = (self.read(hidden) * directions[:, None]).sum(-1), scores.gather(1, candidates)
         best = frame_scores.where(is_allowed(values, values[:, :1]), -torch.inf).argmax(1, keepdim=True)
-        return self._only(moments, scores, candidates.gather(1, best)), frame_scores
+        return self._only(states, scores, candidates.gather(1, best)), frame_scores
 
-    def _only(self, moments: list[Moment], scores: Tensor, tokens: Tensor) -> Tensor:
+    def _only(self, states: list[Any], scores: Tensor, tokens: Tensor) -> Tensor:
         chosen = torch.full_like(scores, -torch.inf).scatter_(1, tokens, scores.gather(1, tokens))
-        return scores.where(self.setting.tensor([[moment.state is None] for moment in moments]), chosen)
+        return scores.where(self.setting.tensor([[state is None] for state in states]), chosen)
 
     def _direction_of(self, concept: Concept | None) -> Tensor:
         if concept not in self._directions:

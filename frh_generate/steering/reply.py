@@ -53,6 +53,7 @@ class Reply:
         self.tokens: list[int] = []
         self.settled = 0
         self.refusals: dict[int, tuple[Refusal, ...]] = {}  # by position
+        self._signs: tuple[int, ...] = ()  # the positions at which a subject has come up
         turn = vocabulary.chat.start_of_reply(prompt, self._table)
         self.text, pending = self._decoded(b"", prompt[-_CONTEXT:] if turn is None else prompt[turn:])
         self._begin = end = len(self.text)
@@ -61,7 +62,8 @@ class Reply:
         self._marks = [_Mark(end, pending, place, tuple(ban.check.scan(context, first).settled for ban in bans))]
         has_doubts = any(ban.is_doubtful for ban in bans)
         asked = Passage(self._table.text(*prompt[-_CONTEXT:]))
-        self._is_named = has_doubts and any(ban.check.scan(asked, 0).found for ban in bans if not ban.is_doubtful)
+        if has_doubts and any(ban.check.scan(asked, 0).found for ban in bans if not ban.is_doubtful):
+            self.bring_up()
 
     def copy(self) -> "Reply":
         other = copy.copy(self)
@@ -85,8 +87,11 @@ class Reply:
 
     def counts(self, ban: Ban) -> bool:
         """Whether a ban holds at the end of the text."""
-        came_up = max(self.refusals, default=0 if self._is_named else -math.inf)
-        return not ban.is_doubtful or len(self.tokens) <= came_up + IN_PLAY
+        return not ban.is_doubtful or any(len(self.tokens) <= sign + IN_PLAY for sign in self._signs[-1:])
+
+    def bring_up(self) -> None:
+        """Note that an avoided subject is in play here, so that its doubtful words count for a while."""
+        self._signs += (len(self.tokens),)
 
     def write(self, token: int, is_last: bool) -> Offence | None:
         """Add a token, and return the earliest offence that the text is now sure to have."""
@@ -111,11 +116,13 @@ class Reply:
         refusal = Refusal(self.tokens[position], ban, Misspellings(refused, place) if refused else None)
         self.rewind(position)
         self.refusals[position] = (*self.refusals.get(position, ()), refusal)
+        self.bring_up()
 
     def rewind(self, length: int) -> None:
         del self.tokens[length:], self._marks[length + 1 :]
         self.text, self.settled = self.text[: self._marks[-1].length], min(self.settled, length)
         self.refusals = {position: own for position, own in self.refusals.items() if position <= length}
+        self._signs = self._signs[: bisect_right(self._signs, length)]
 
     def settle(self, is_over: bool) -> None:
         """Settle as much as no check can take back."""
@@ -141,9 +148,9 @@ class Reply:
 
     def _add(self, token: int, is_last: bool) -> list[Offence]:
         before = self._marks[-1]
-        piece, pending = (
-            ("", b"") if is_last and token in self._table.special else self._decoded(before.pending, [token])
-        )
+        piece, pending = self._decoded(before.pending, [token])
+        if is_last:  # a character that was never finished is shown as a sign
+            piece, pending = piece + pending.decode(errors="replace"), b""
         self.text += piece
         self.tokens.append(token)
         place, length = self._asides.after(before.place, self.text), len(self.text)

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ..concepts.concept import Concept
 from ..errors import ConceptError
-from .writer import Adjusted, Hinted, Moment, Setting, Writer
+from .writer import Adjusted, Hinted, Setting, Writer
 
 
 class Rule:
@@ -44,7 +44,7 @@ class OwnRule(Writer):
 
     def __init__(self, rule: Rule, setting: Setting) -> None:
         super().__init__(setting)
-        self._rule, self.reranks = rule, getattr(rule.rerank, "__func__", None) is not Rule.rerank
+        self._rule, self._reranks = rule, getattr(rule.rerank, "__func__", None) is not Rule.rerank
 
     def start(self, concept: Concept, prompt: Sequence[int]) -> Any:
         return (self._rule.start(concept, list(prompt)),)
@@ -52,21 +52,22 @@ class OwnRule(Writer):
     def advance(self, state: Any, token: int) -> Any:
         return (self._rule.advance(state[0], token),)
 
-    def adjust(self, moments: list[Moment], scores: Tensor, hinted: Hinted | None) -> Adjusted:
+    def adjust(self, states: list[Any], scores: Tensor, hinted: Hinted | None) -> Adjusted:
         adjusted = scores.to("cpu", copy=True)
-        for row, (state, _) in enumerate(moments):
+        for row, state in enumerate(states):
             if state:
                 adjusted[row] = self._checked("adjust", self._rule.adjust(state[0], adjusted[row]), scores.shape[1])
         return Adjusted(
             self._with_a_token(scores, adjusted.to(scores.device).masked_fill_(scores.isneginf(), -torch.inf))
         )
 
-    def rerank(
-        self, moments: list[Moment], scores: Tensor, candidates: Tensor, states: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        tokens, features = candidates.cpu(), self.setting.unit_features(states).cpu()
+    def reach(self, state: Any) -> float:
+        return torch.inf if self._reranks else 0
+
+    def rerank(self, states: list[Any], scores: Tensor, candidates: Tensor, hidden: Tensor) -> tuple[Tensor, Tensor]:
+        tokens, features = candidates.cpu(), self.setting.unit_features(hidden).cpu()
         gains = torch.zeros(candidates.shape)
-        for row, (state, _) in enumerate(moments):
+        for row, state in enumerate(states):
             if state:
                 found = self._rule.rerank(state[0], tokens[row].clone(), features[row])
                 gains[row] = self._checked("rerank", found, self.setting.k)

@@ -1,6 +1,7 @@
 """The decoder's one loop: write a token, read the text, and take back what a check refuses."""
 
-from typing import Protocol
+import math
+from typing import Any, Protocol
 
 import torch
 from torch import Tensor
@@ -9,8 +10,9 @@ from ..concepts.concept import Concept
 from ..geometry.precision import full_precision
 from .draft import Draft
 from .guidance import Guidance
-from .lanes import Lane, Lanes
+from .lanes import Lanes
 from .trace import candidates_of
+from .watching import Watch
 from .writer import RULED_OUT, Hinted, Setting
 
 
@@ -28,6 +30,7 @@ class Search:
     def __init__(self, guidance: Guidance, setting: Setting, lanes: Lanes, caller: Caller, is_traced: bool) -> None:
         self.setting, self.lanes, self.caller = setting, lanes, caller
         self._guidance, self._writer, self._is_traced = guidance, guidance.writer(setting), is_traced
+        self._watch = Watch(setting)
 
     def begin(self, concepts: list[Concept | None]) -> list[Draft]:
         guidance, rows = self._guidance, zip(concepts, self.lanes.begin(), strict=True)
@@ -48,28 +51,28 @@ class Search:
         scores, hinted = self._read(drafts, lengths, scores)
 
         # 2. The rule scores the next token, without those that were taken back from this place.
-        moments = [draft.moment() for draft in drafts]
+        states = [draft.state() for draft in drafts]
         with full_precision(scores.device):
-            adjusted = writer.adjust(moments, scores, hinted)
+            adjusted = writer.adjust(states, scores, hinted)
         guided = allowed = self._without_refused(drafts, adjusted.scores)
 
-        # 3. A rule that reranks gets the state after each of the k best, from k forks of the lane.
-        forks: list[dict[int, Lane]] = [{} for _ in drafts]
-        if writer.reranks or self._is_traced:
-            candidates = allowed.topk(self.setting.k).indices
-            forks, states = self._look_ahead(drafts, candidates)
+        # 3. Where the k best tokens are close, each gets a fork, and the rule reranks them by the states after them.
+        if ahead := self._look_ahead(drafts, states, allowed):
             with full_precision(scores.device):
-                guided, frame_scores = writer.rerank(moments, allowed, candidates, states)
+                guided, frame_scores = writer.rerank(states, allowed, *ahead)
         guided = writer.guarded(scores, guided)
-        if self._is_traced:
-            found = candidates_of(self.setting, candidates, frame_scores, scores, adjusted, allowed, guided)
+        if ahead and self._is_traced:
+            found = candidates_of(self.setting, ahead[0], frame_scores, scores, adjusted, allowed, guided)
             for draft, own in zip(drafts, found, strict=True):
                 draft.candidates[len(draft)] = own
 
         # 4. Each draft writes its token, and goes back if the text now fails a check. -1 says that no token is left.
-        tokens = self.caller.choose(drafts, lengths, guided).masked_fill(guided.amax(1) < RULED_OUT, -1).tolist()
-        for draft, token, own_forks in zip(drafts, tokens, forks, strict=True):
-            if token >= 0 and (offence := draft.write(token, own_forks.get(token))):
+        tokens = self.caller.choose(drafts, lengths, guided).masked_fill(guided.amax(1) < RULED_OUT, -1)
+        signs = self._watch([draft.reply.bans for draft in drafts], scores)
+        for draft, (token, is_sign) in zip(drafts, torch.stack([tokens, signs], 1).tolist(), strict=True):
+            if is_sign:
+                draft.reply.bring_up()
+            if token >= 0 and (offence := draft.write(token)):
                 draft.take_back(offence)
             if token < 0 or draft.is_stuck:
                 draft.give_up()
@@ -93,15 +96,28 @@ class Search:
         places = self.setting.tensor([(row, refusal.token) for row, refusal in refusals]).unbind(1)
         return scores.index_put(places, self.setting.tensor([-own.ban.cost for _, own in refusals]), accumulate=True)
 
-    def _look_ahead(self, drafts: list[Draft], candidates: Tensor) -> tuple[list[dict[int, Lane]], Tensor]:
-        """Each draft's forks by their tokens, and their states [B, k, d]. A full context gives zeros, which tie."""
+    def _look_ahead(self, drafts: list[Draft], states: list[Any], scores: Tensor) -> tuple[Tensor, Tensor] | None:
+        """The k best tokens [B, k] and the states [B, k, d] after them, unless no row has a choice to make."""
+        setting, room = self.setting, self.lanes.room
+        reach = [self._writer.reach(state) if state and setting.k > 1 else 0 for state in states]
+        if not (any(reach) or self._is_traced):
+            return None
+        values, candidates = scores.topk(setting.k)
+        counts = [setting.k] * len(drafts)
+        if not self._is_traced:
+            counts = (values > values[:, :1] - setting.tensor(reach)[:, None]).sum(1).tolist()
+            if max(counts) < 2 and math.inf not in reach:
+                return None
+        options = [tokens[:count] for tokens, count in zip(candidates.tolist(), counts, strict=True)]
+        if min(counts) < 2 and not self._is_traced:  # such a row reads its next token in the same pass
+            sure = self.caller.choose(drafts, list(map(len, drafts)), scores).tolist()
+            options = [own if len(own) > 1 else [token] for own, token in zip(options, sure, strict=True)]
         self.lanes.read([draft.lane for draft in drafts])
-        forks = [
-            {token: fork.feed([token]) for token, fork in zip(tokens, draft.lane.fork(len(tokens)), strict=True)}
-            for draft, tokens in zip(drafts, candidates.tolist(), strict=True)
-        ]
-        states = torch.zeros(*candidates.shape, len(self.setting.head.whitening.mean), device=self.setting.device)
-        if rows := [row for row, draft in enumerate(drafts) if len(draft.lane) < self.lanes.room]:
-            found = self.lanes.states([fork for row in rows for fork in forks[row].values()])
-            states[self.setting.tensor(rows)] = found.to(states.device).unflatten(0, (len(rows), -1))
-        return forks, states
+        forks = [draft.fork(tokens, room) for draft, tokens in zip(drafts, options, strict=True)]
+        self.lanes.read([lane for own in forks for lanes in own for lane in lanes])
+        hidden = torch.zeros(*candidates.shape, len(setting.head.whitening.mean), device=setting.device)
+        # A full context can't read its candidates. Their states stay zero, and so they tie.
+        if cells := [(row, n) for row, own in enumerate(forks) for n, lanes in enumerate(own) if lanes]:
+            found = self.lanes.states([forks[row][n][0] for row, n in cells])
+            hidden[setting.tensor(cells).unbind(1)] = found.to(setting.device)
+        return candidates, hidden

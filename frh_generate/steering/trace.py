@@ -27,7 +27,7 @@ class Candidate:
     adjustment: float  # all that guidance added to its score, in nats
     # Parts of that. The rest comes from pushing the concept's own words, and from the penalty on repeats.
     hint: float = 0.0
-    family: float = 0.0  # against a discouraged word, and the neighbours of one that was taken back
+    family: float = 0.0  # against a discouraged word that was taken back
     frames: float = 0.0  # from reranking
 
 
@@ -121,12 +121,12 @@ def candidates_of(
     guided: Tensor,
 ) -> list[tuple[Candidate, ...]]:
     """Each row's candidates `tokens` [B, k], from its scores [B, V] at each stage of a step."""
-    stages = scores, adjusted.scores, refused, guided, adjusted.hint, adjusted.family
-    plain, leaned, kept, final, hint, family = (
+    stages = scores, adjusted.scores, refused, guided, adjusted.hint
+    plain, leaned, kept, final, hint = (
         torch.zeros_like(frame_scores) if stage is None else stage.gather(1, tokens) for stage in stages
     )
     logprobs, is_kept = scores.log_softmax(1).gather(1, tokens), is_allowed(kept, kept[:, :1])
-    parts = torch.stack([hint, family + kept - leaned, final - kept], 2).where((final != plain)[:, :, None], 0)
+    parts = torch.stack([hint, kept - leaned, final - kept], 2).where((final != plain)[:, :, None], 0)
     figures = torch.cat([torch.stack([logprobs, frame_scores, final - plain], 2), parts], 2).tolist()
     text = setting.head.vocabulary.tokens.text
     return [

@@ -10,7 +10,6 @@ import torch
 from torch import Tensor
 
 from ..concepts.concept import Concept
-from ..concepts.term import Term
 from ..head.head import Head
 
 RULED_OUT = -1e8  # a score under this is a ban: some processors use a large number, and not -inf
@@ -60,13 +59,6 @@ class Setting:
         return torch.nn.functional.normalize(self.head.whitening.features(states), dim=-1).to(self.device)
 
 
-class Moment(NamedTuple):
-    """One sequence, before its next token."""
-
-    state: Any  # the rule's own. It is None where there is no guidance.
-    refused: tuple[Term, ...] = ()  # the terms that took back what stood in this very place
-
-
 class Hinted(NamedTuple):
     """The model's logits [B, V], before any penalty. In a row that reads no hint, the two are equal."""
 
@@ -77,16 +69,13 @@ class Hinted(NamedTuple):
 
 class Adjusted(NamedTuple):
     scores: Tensor  # [B, V]
-    # [B, V]: the nats of the change that came from the hint, and from shunning an avoided term's neighbours.
-    hint: Tensor | None = None
-    family: Tensor | None = None
+    hint: Tensor | None = None  # [B, V]: the nats of the change that came from the hint
 
 
 class Writer(ABC):
-    """A rule over a batch. Each sequence has a state of its own, which is replaced and never changed."""
+    """A rule over a batch. Each sequence has a state, which is replaced and never changed, or None if it is unguided."""
 
     is_guarded = True  # it keeps the bans, and leaves reasoning, tool calls and control tokens to the model
-    reranks = False  # `rerank` can change the token, so each step needs the states after its k candidates
 
     def __init__(self, setting: Setting) -> None:
         self.setting = setting
@@ -98,15 +87,20 @@ class Writer(ABC):
     def advance(self, state: Any, token: int) -> Any:
         return state
 
-    def adjust(self, moments: list[Moment], scores: Tensor, hinted: Hinted | None) -> Adjusted:
+    def adjust(self, states: list[Any], scores: Tensor, hinted: Hinted | None) -> Adjusted:
         """`scores` [B, V] are logits or log-probabilities after penalties. They must not be changed."""
         return Adjusted(scores)
 
     @abstractmethod
-    def rerank(
-        self, moments: list[Moment], scores: Tensor, candidates: Tensor, states: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        """The scores, and each candidate's frame score [B, k], from the `states` [B, k, d] after the `candidates`."""
+    def reach(self, state: Any) -> float:
+        """The nats under the best token from which `rerank` could lift another past it."""
+
+    @abstractmethod
+    def rerank(self, states: list[Any], scores: Tensor, candidates: Tensor, hidden: Tensor) -> tuple[Tensor, Tensor]:
+        """The scores, and the frame scores [B, k] of the k best tokens, from the `hidden` states [B, k, d] after them.
+
+        The state after a candidate that is out of reach may be zero.
+        """
 
     def guarded(self, scores: Tensor, guided: Tensor) -> Tensor:
         """`guided`, unless the model wants a control token. Each stays as close to the best token as it was."""

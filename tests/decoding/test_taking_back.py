@@ -8,13 +8,15 @@ from transformers import LogitsProcessor
 from transformers.generation import BaseStreamer
 
 from frh_generate import ConceptError, ConceptGuidedDecoding, ConceptGuidedLogitsProcessor, guided
+from frh_generate.backends.hf.model.heads import head_for
 
 from .. import tiny
 from ..rig import Rig
+from ..steering.made_up import search
 
 STEPS = 16
 WORDS = ["dog", "the", "tea", "music", "sea", "old dog", "like", "a", "and", "ocean", "woman", "flat white", "in"]
-PATTERN = r"[a-e]\W{1,3}[f-z]"
+PATTERN = r"[a-h]\W|[^\0-\x7f]{3}|[0-9][^a-z]|(\S)\1"
 SORRY = "No song today."
 
 
@@ -27,7 +29,7 @@ def offences(rig, rows):
     words = "|".join(WORDS)
     texts = rig.tokenizer.batch_decode(rows, skip_special_tokens=True)
     return [
-        found for text in texts for found in re.findall(rf"(?i)(?<![^\W\d_])(?:{words})(?![^\W\d_])|{PATTERN}", text)
+        found for text in texts for found in re.finditer(rf"(?i)(?<![^\W\d_])(?:{words})(?![^\W\d_])|{PATTERN}", text)
     ]
 
 
@@ -172,9 +174,11 @@ class Listening(BaseStreamer):
 def test_a_stream_gets_only_settled_tokens_and_gets_them_as_they_settle(entry, watching_hooks):
     rig, passes = Rig(tiny.build()), []
     rig.model.model.layers[0].register_forward_pre_hook(lambda *_: passes.append(1))
+    said = re.findall(r"[^\W\d_]+", rig.tokenizer.decode(rig.generate(["I like."], 40)[0]))
     streamer = Listening(passes)
-    (tokens,) = rig.generate(["I like."], 40, streamer=streamer, **rig.argument(entry, avoided(rig)))
-    assert streamer.tokens[1:] == [*([token] for token in tokens), "end"] and not offences(rig, [tokens])
+    (tokens,) = rig.generate(["I like."], 40, streamer=streamer, **rig.argument(entry, -rig.space.from_words(said)))
+    assert streamer.tokens[1:] == [*([token] for token in tokens), "end"]
+    assert said and set(said).isdisjoint(re.findall(r"[^\W\d_]+", rig.tokenizer.decode(tokens)))
     assert len(set(streamer.times)) > 12
 
 
@@ -194,12 +198,11 @@ def test_the_fallback_stands_in_where_nothing_is_acceptable(rig, entry, eos, opt
     assert len(second) == 14 and SORRY not in rig.tokenizer.decode(second)
 
 
-def scripted(rig, text):
-    """A prefix function that allows only this text."""
-    tokens, start = [*rig.tokenizer.encode(text), 1], len(rig.tokenizer.encode("I like."))
-    return dict(
-        prefix_allowed_tokens_fn=lambda _, ids: [tokens[min(len(ids) - start, len(tokens) - 1)]], eos_token_id=1
-    )
+def test_a_ban_outweighs_a_grammar_that_allows_nothing_else(rig, entry):
+    tokens, start = rig.tokenizer.encode(" The old dog said so"), len(rig.tokenizer.encode("I like."))
+    options = dict(prefix_allowed_tokens_fn=lambda _, ids: [tokens[len(ids) - start]], eos_token_id=1)
+    (written,) = rig.generate(["I like."], 30, **rig.argument(entry, -rig.space.from_words(["dog"])), **options)
+    assert rig.tokenizer.decode(written) == " The old<eos>"
 
 
 @pytest.mark.parametrize(
@@ -208,13 +211,19 @@ def scripted(rig, text):
         (" The old dog said.", None, " The old"),
         (" The old dog said.", SORRY, f" {SORRY}"),
         (" Tea is joy. The old dog said.", SORRY, " Tea is joy."),
+        (" dog", SORRY, f" {SORRY}"),
         (" Tea is joy. The old man said", SORRY, " Tea is joy. The old man said"),
     ],
 )
-def test_a_reply_with_no_way_on_ends_at_its_settled_text(rig, entry, text, fallback, expected):
-    guide = rig.argument(entry, -rig.space.from_words(["dog"]), fallback=fallback)
-    (tokens,) = rig.generate(["I like."], 30, **guide, **scripted(rig, text))
-    assert rig.tokenizer.decode(tokens) == f"{expected}<eos>"
+def test_a_reply_with_no_way_on_ends_at_its_settled_text(rig, text, fallback, expected):
+    prompt, guide = rig.tokenizer.encode("I like."), -rig.space.from_words(["dog"])
+    script = [*prompt, *rig.tokenizer.encode(text), 1]
+
+    def read(ids):
+        return torch.nn.functional.one_hot(torch.tensor(script[len(ids)]), tiny.VOCABULARY).log()
+
+    (draft,) = search(head_for(guide, rig.model), read, [prompt], [guide], 30, ends=[1], fallback=fallback)
+    assert rig.tokenizer.decode(draft.reply.tokens) == f"{expected}<eos>"
 
 
 @pytest.mark.parametrize(
@@ -250,6 +259,6 @@ def test_the_trace_says_what_was_taken_back_and_by_which_term(smol):
     (steps,) = strategy.trace
     assert [step.token for step in steps] == tokens == smol.generate(prompts, 6, **smol.argument("strategy", guide))[0]
     first = steps[0].taken_back[0]
-    assert (first.text, first.found, first.term, first.reason) == (" dog.", "dog", "dog.n.01", "word")
+    assert (first.text, first.found, first.term, first.reason) == (" dog\n", "dog", "dog.n.01", "word")
     assert " dog" not in [candidate.text for candidate in steps[0].candidates]
     assert "dog.n.01 refused the word 'dog'" in strategy.trace.to_pandas().taken_back[0]

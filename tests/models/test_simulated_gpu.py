@@ -77,7 +77,7 @@ def test_the_rule_does_its_work_before_the_host_waits_for_the_pass():
     model, counts = tiny.build(), []
     with TwoDevices(model) as devices:
         rig = Rig(model)
-        guide = ConceptGuidedDecoding(rig.concept - rig.space.from_words(["zebra"]))
+        guide = ConceptGuidedDecoding(rig.concept - rig.space.from_words(["zebra"]), k=1)
         for steps in (4, 4, 14):
             devices.waits.clear()
             rig.generate(steps=steps, custom_generate=guide)

@@ -1,4 +1,4 @@
-"""Whatever the engine does with a request, its scores are those of transformers' `generate` with no hint."""
+"""Whatever the engine does with a request, its scores are those of transformers' `generate` at k=1 with no hint."""
 
 import gc
 import re
@@ -22,7 +22,7 @@ STEPS = 20
 def generated(rig, prompt, concept=None, strength=1.0, steps=STEPS, **options):
     """The tokens and the scores of one prompt, alone in transformers."""
     if concept:
-        options["custom_generate"] = ConceptGuidedDecoding(concept, hint=False, strength=strength)
+        options["custom_generate"] = ConceptGuidedDecoding(concept, k=1, hint=False, strength=strength)
     inputs = rig.inputs([prompt])
     output = rig.model.generate(
         **inputs, max_new_tokens=steps, do_sample=False, output_scores=True, return_dict_in_generate=True, **options
@@ -201,7 +201,7 @@ def test_an_error_in_the_engine_ends_one_reply_and_no_other(start, rig, cases, m
 
     def failing(guide, first, *rest):
         result = real(guide, first, *rest)
-        if any(text.moment().state.code.is_open for text in (first if method == "scores" else [result])):
+        if any(text.state().code.is_open for text in (first if method == "scores" else [result])):
             raise RuntimeError("Out of memory")
         return result
 

@@ -9,15 +9,17 @@ from frh_generate.steering.writer import Setting
 
 
 class MadeUp(Lanes):
-    """`read(ids)` gives the logits after a text."""
+    """`read(ids)` gives the logits after a text, and `state(ids)` the head's input."""
 
-    def __init__(self, read, prompts):
+    def __init__(self, read, state, prompts):
         super().__init__(prompts)
-        self._logits = read
+        self._logits, self._state = read, state
 
     def _read(self, lanes):
         for lane in lanes:
-            lane.remember(End(None, torch.as_tensor(self._logits(lane.tokens))))
+            lane.remember(
+                End(self._state and torch.tensor(self._state(lane.tokens)), torch.as_tensor(self._logits(lane.tokens)))
+            )
         return []
 
 
@@ -29,11 +31,11 @@ class Greedy:
         return scores.argmax(1)
 
 
-def search(head, read, prompts, concepts, limit, **options):
+def search(head, read, prompts, concepts, limit, state=None, k=1, **options):
     """Each prompt's draft, at its end."""
     width, ends = len(read(prompts[0])), frozenset(options.pop("ends", ()))
-    guidance = Guidance(concepts, 4, options.pop("rule", "balanced"), 1, **options)
-    setting = Setting(head, 4, 1.0, width, torch.device("cpu"), ends, limit)
-    found = Search(guidance, setting, MadeUp(read, prompts), Greedy(), is_traced=False)
+    guidance = Guidance(concepts, k, options.pop("rule", "balanced"), 1, **options)
+    setting = Setting(head, k, 1.0, width, torch.device("cpu"), ends, limit)
+    found = Search(guidance, setting, MadeUp(read, state, prompts), Greedy(), is_traced=False)
     found.settle(drafts := found.begin(concepts), limit)
     return drafts

@@ -35,6 +35,7 @@ class Wanted:
     def __init__(self, oracle, data, weight, forms, opposed):
         """`forms` has each word with its other forms."""
         self.weight, self.spellings = weight, [oracle.spell(word) for word in forms]
+        self.frame = oracle.frame(list(forms))
         every = [form for word, others in forms.items() for form in (word, *others)]
         self.forms = {case(form).encode().lower() for form in every for case in (str, str.title, str.upper)}
         self.firsts = {ids[0] for ids in self.spellings}
@@ -52,12 +53,13 @@ def nearness(oracle, data, words):
 
 
 class Reference:
-    """`data` has each token that can be written, and `read(ids)` gives the next logits.
+    """`data` has each token that can be written, `read(ids)` gives the next logits, and `state(ids)` the head's input.
 
     `terms` are weights with words. `hinted` is the prompt with its hint, or None. A chat's reply begins after a full stop.
     """
 
-    def __init__(self, oracle, data, read, terms, prompt, hinted, dictionary):
+    def __init__(self, oracle, data, read, terms, prompt, hinted, dictionary, state, k):
+        self.state, self.k, self.root = state, k, oracle.root
         self.data, self.read, self.prompt, self.hinted, self.dictionary = data, read, prompt, hinted, dictionary
         self.is_chat = data[prompt[-1]] == b"."
         self.context = [] if self.is_chat else prompt
@@ -71,9 +73,7 @@ class Reference:
     def write(self, limit):
         new = []
         while len(new) < limit:
-            scores = self.scores(new)
-            for token, cost, _ in self.refused.get(len(new), []):
-                scores[token] -= cost
+            scores = self.scores(new, self.refused.get(len(new), []))
             new.append(max(scores, key=scores.get))
             if offences := self.offences(new, len(new) == limit):
                 place, cost, word = min(offences, key=lambda offence: (offence[0], -offence[1]))
@@ -188,7 +188,36 @@ class Reference:
             debt = min(max(debt - max(term.weight, 1) / 48, 0 if total >= 1 else -0.25) + mention, 1)
         return term.weight * max(1 - 2 * debt, 0)
 
-    def scores(self, new):
+    def scores(self, new, refused=()):
+        scores = self.proposed(new)
+        for token, cost, _ in refused:
+            scores[token] -= cost
+        pressures, ranked = [self.pressure(term, new) for term in self.wanted], sorted(scores, key=scores.get)[::-1]
+        close = [token for token in ranked[: self.k] if scores[token] > scores[ranked[0]] - 6 * sum(pressures)]
+        gains = {token: self.gain([*new, token], pressures) for token in close}
+        for token in gains if not self.data[ranked[0]].strip()[:1].isdigit() else ():
+            scores[token] += gains[token] - min(gains.values())
+        return scores
+
+    def gain(self, new, pressures):
+        feature, starts = self.state(self.prompt + new) @ self.root, self.starts(self.context + new)
+
+        def deviations(term, row):
+            return cosine(feature, term.frame[row]) * math.sqrt(len(feature))
+
+        gain = sum(2 * due * deviations(term, 0) for term, due in zip(self.wanted, pressures, strict=True))
+        for start in filter(None, starts) if all(term.forms.isdisjoint(starts) for term in self.wanted) else ():
+            if begun := [(term, place) for term in self.wanted for _, place in self.begun(term, start)]:
+                fit = max(deviations(term, place) for term, place in begun)
+                return gain - 2 * max(pressures) * max(3 - fit, 0) * all(place == 1 for _, place in begun)
+        return gain
+
+    def begun(self, term, start):
+        """Each spelling that a text has begun, with the number of its tokens that it has."""
+        pairs = [(spelt, place) for spelt in term.spellings for place in range(1, len(spelt))]
+        return [(spelt, n) for spelt, n in pairs if b"".join(map(self.data.get, spelt[:n])).lower().lstrip() == start]
+
+    def proposed(self, new):
         logits = self.read(self.prompt + new)
         scores = {token: logits[token] for token in self.data}
         if self.data[max(scores, key=scores.get)].strip()[:1].isdigit() or not self.wanted:
@@ -233,11 +262,9 @@ class Reference:
         for start in self.starts(ids):
             found, sureness = {}, [0]
             for term, due in terms:
-                for spelt in term.spellings:
-                    for place in range(1, len(spelt)):
-                        if b"".join(self.data[token] for token in spelt[:place]).lower().lstrip() == start:
-                            sureness.append(min(term.weight if place > 1 else 2 * due * bool(start), 1))
-                            found[spelt[place]] = max(found.get(spelt[place], 0), 9 * due + 20 * sureness[-1])
+                for spelt, place in self.begun(term, start):
+                    sureness.append(min(term.weight if place > 1 else 2 * due * bool(start), 1))
+                    found[spelt[place]] = max(found.get(spelt[place], 0), 9 * due + 20 * sureness[-1])
             if found:
                 return found, max(sureness) == 1
         return {}, False
@@ -248,7 +275,8 @@ class Reference:
         for place in (place for place in range(1, len(new)) if new[place] == token):
             line = list(takewhile(lambda own: self.data[own] != b"\n", reversed(new[: place + 1])))
             opens = [bool(re.match(rb" [A-Za-z]", self.data[own])) for own in line]
-            if opens[:1] == [True] and sum(opens) >= 2:
+            is_paragraph = [self.data[own] for own in new[: place + 1 - len(line)][-2:]] == [b"\n"] * 2
+            if opens[:1] == [True] and (sum(opens) >= 2 or (is_paragraph and not self.is_chat)):
                 run = max(n for n in range(min(8, place) + 1) if new[place - n : place] == new[len(new) - n :])
                 recent, longest = recent + run * (place >= len(new) - 48), max(longest, run - 2)
         return max(recent, longest)

@@ -134,6 +134,7 @@ def written(family, script, messages=ASKED, tools=None, guide=None, spelt=False)
 
     def read(ids):
         logits = torch.full((len(tokenizer),), -50.0)
+        logits[tokenizer.encode(" music")] = -4
         logits[tokenizer.encode(" tea")], logits[[*wishes, 1][len(ids) - len(prompt)]] = -0.5, 0
         return logits
 

@@ -81,6 +81,10 @@ def made_up(rig, seed):
     return {token: data[token] for token in words}, lambda ids: read(tuple(ids))
 
 
+def state_after(ids):
+    return np.random.default_rng(ids).normal(size=96).astype(np.float32)
+
+
 def hinted(tokenizer, prompt):
     if tokenizer.decode(prompt).endswith("."):
         return prompt[:-1] + tokenizer.encode(f" {HINT}.")
@@ -98,8 +102,13 @@ def test_every_token_and_its_scores_are_the_references(clustered):
     rig, taken_back, step = clustered, [], Search.step
 
     @settings(max_examples=30, phases=[Phase.generate])
-    @given(st.lists(st.tuples(terms, prompts), min_size=1, max_size=2), st.integers(0, 999), st.booleans())
-    def compare(rows, seed, has_hint):
+    @given(
+        st.lists(st.tuples(terms, prompts), min_size=1, max_size=2),
+        st.integers(0, 999),
+        st.booleans(),
+        st.integers(1, 4),
+    )
+    def compare(rows, seed, has_hint, k):
         (data, read), ids, scored = made_up(rig, seed), [rig.tokenizer.encode(prompt) for _, prompt in rows], {}
         parts = [[weight * rig.space.from_words(words) for weight, words in own] for own, _ in rows]
         concepts = [sum(rest, first) for first, *rest in parts]
@@ -110,10 +119,20 @@ def test_every_token_and_its_scores_are_the_references(clustered):
             scored.update(zip(places, step(self, drafts)[1], strict=True))
 
         with patch.object(misspellings, "is_word", DICTIONARY.__contains__), patch.object(Search, "step", noting):
-            drafts = search(head_for(concepts[0], rig.model), read, ids, concepts, STEPS, hint=has_hint and HINT)
+            drafts = search(
+                head_for(concepts[0], rig.model), read, ids, concepts, STEPS, state_after, k, hint=has_hint and HINT
+            )
         for row, (draft, (own, _), prompt) in enumerate(zip(drafts, rows, ids, strict=True)):
             plain = Reference(
-                rig.oracle, data, read, own, prompt, has_hint and hinted(rig.tokenizer, prompt), DICTIONARY
+                rig.oracle,
+                data,
+                read,
+                own,
+                prompt,
+                has_hint and hinted(rig.tokenizer, prompt),
+                DICTIONARY,
+                state_after,
+                k,
             )
             assert draft.reply.tokens == plain.write(STEPS)
             taken_back.append(plain.taken_back)

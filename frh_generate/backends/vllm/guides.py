@@ -13,6 +13,7 @@ from ...geometry.precision import full_precision
 from ...steering.balanced.rule import Balanced
 from ...steering.draft import Steered
 from ...steering.guard import guard
+from ...steering.watching import Watch
 from ...steering.writer import RULED_OUT, Setting
 from .options import Options, check_weights
 from .saved import saved_files
@@ -25,6 +26,7 @@ class Guide:
 
     def __init__(self, concept: Concept, setting: Setting) -> None:
         self._concept, self._setting, self._writer = concept, setting, Balanced(setting)
+        self._watch = Watch(setting)
         self.scores([self.start([])], torch.zeros(1, setting.width, device=setting.device))  # builds its tables
 
     def start(self, prompt: list[int]) -> Steered:
@@ -33,9 +35,12 @@ class Guide:
     def scores(self, texts: list[Steered], logits: Tensor) -> Tensor:
         """The guided logits [B, V]. Where nothing is left that the guard allows, the reply ends."""
         with full_precision(logits.device):
-            guided = self._writer.adjust([text.moment() for text in texts], logits, None).scores
+            guided = self._writer.adjust([text.state() for text in texts], logits, None).scores
         if not texts[0].reply.bans:
             return self._writer.guarded(logits, guided)
+        for text, is_sign in zip(texts, self._watch([text.reply.bans for text in texts], logits).tolist(), strict=True):
+            if is_sign:
+                text.reply.bring_up()
         costs = torch.stack([guard(text.reply, own, self._setting) for text, own in zip(texts, guided, strict=True)])
         guided = self._writer.guarded(logits, guided - costs)
         guided[:, self._setting.end] = guided[:, self._setting.end].where(guided.amax(1) > RULED_OUT, 0)

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
 
 from ...concepts.concept import Concept
 from ...concepts.hints import ECHOES, FRAME, SUBJECT, WORDS
-from ...concepts.term import Term
 from ...geometry.frames import unit_rows
 from ...head.tokens import Tokens
 from ...lexicon.descriptions import DESCRIPTION, TONE
@@ -71,10 +71,6 @@ class Guide:
         """[P, V], from 0 to 1."""
         return self._setting.wide(self._near)
 
-    def shunned(self, term: Term) -> Tensor:
-        """[V], from 0 to the weight of an avoided term."""
-        return self._setting.wide(self.away[term] * self._contrasted(term, self.terms))
-
     @cached_property
     def firsts(self) -> Tensor:
         """[P, V]: each token's share of the push for beginning a word."""
@@ -90,20 +86,18 @@ class Guide:
         return self._setting.marked(_echoes(tones, self.tokens))
 
     @cached_property
-    def direction(self) -> Tensor:
-        """[d]: its product with a unit feature vector says, in deviations, whether a wanted word could come next."""
-        rows = [math.copysign(1, weight) * unit_rows(term.frame)[0] for weight, term in self._concept.terms]
-        return (math.sqrt(len(rows[0])) * torch.stack(rows).sum(0)).to(self._setting.device)
+    def frames(self) -> tuple[Tensor, Tensor]:
+        """[terms, r, d] on the CPU, for the wanted terms and the avoided. A product with a unit vector is in deviations."""
+        frames = pad_sequence([unit_rows(term.frame) for term in (*self.terms, *self.away)], batch_first=True)
+        frames *= math.sqrt(frames.shape[2])
+        return frames[: len(self.terms)], frames[len(self.terms) :]
 
     @cached_property
     def _near(self) -> Tensor:
-        return torch.stack([self._contrasted(term, list(self.away)) for term in self.terms])
-
-    def _contrasted(self, term: Term, opposed: list[Term]) -> Tensor:
-        """Nearness from 0 to 1, less that to any term of the other sign: `person` is near `woman` and `man`."""
-        deviations = torch.stack([nearness(other, self._setting.head) for other in (term, *opposed)])
-        near = ((deviations - NEAR_FROM) / (NEAR_FULL - NEAR_FROM)).clamp(0, 1)
-        return (near[0] - near[1:].amax(0)).clamp(min=0) if opposed else near[0]
+        """Less the nearness to any avoided term: `person` is near `woman` and `man`."""
+        deviations = torch.stack([nearness(term, self._setting.head) for term in (*self.terms, *self.away)])
+        near, count = ((deviations - NEAR_FROM) / (NEAR_FULL - NEAR_FROM)).clamp(0, 1), len(self.terms)
+        return (near[:count] - near[count:].amax(0)).clamp(min=0) if self.away else near
 
     def _sequels(self, start: bytes) -> Iterator[Sequel]:
         for term, wanted in enumerate(self._wanted):

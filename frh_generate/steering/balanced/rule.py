@@ -1,4 +1,4 @@
-"""The default rule: a hint proposes, a push brings the concept's own words, and a dose says how hard.
+"""The default rule: a hint and a push propose tokens, their frames choose among them, and a dose says how hard.
 
 Adjustments are in nats, and nearness and frame scores in standard deviations of a cosine with a random direction, so
 the constants don't depend on the model's size. docs/method.md explains each step.
@@ -12,15 +12,13 @@ import torch
 from torch import Tensor
 
 from ...concepts.concept import Concept
-from ...concepts.hints import WORDS
-from ..writer import Adjusted, Hinted, Moment, Setting, Writer
+from ..writer import Adjusted, Hinted, Setting, Writer
 from .guide import Guide
 from .kinds import Kinds, kinds_of
 from .leaning import amounts, hint_effect
 from .pushing import Push, pulls
+from .reranking import REACH, due, read_ahead
 from .state import State
-
-SHUN = 6.0  # nats for each unit of weight, against a fully near token, where a subject's word was taken back
 
 
 class Balanced(Writer):
@@ -36,23 +34,25 @@ class Balanced(Writer):
     def advance(self, state: State, token: int) -> State:
         return state.after(token)
 
-    def adjust(self, moments: list[Moment], scores: Tensor, hinted: Hinted | None) -> Adjusted:
+    def adjust(self, states: list[State | None], scores: Tensor, hinted: Hinted | None) -> Adjusted:
         """Nothing here waits for the device."""
-        states: list[State | None] = [moment.state for moment in moments]
         hint = self._hint(states, scores, hinted) if hinted else None
         leaned = scores if hint is None else scores + hint
-        family = self._shunned(moments)
-        for change in (self._pushes(states, scores, leaned, hinted), family):
-            leaned = leaned if change is None else leaned + change
-        return Adjusted(leaned, hint, family)
+        pushes = self._pushes(states, scores, leaned, hinted)
+        return Adjusted(leaned if pushes is None else leaned + pushes, hint)
+
+    def reach(self, state: State) -> float:
+        return REACH * sum(due(state))
 
     def rerank(
-        self, moments: list[Moment], scores: Tensor, candidates: Tensor, states: Tensor
+        self, states: list[State | None], scores: Tensor, candidates: Tensor, hidden: Tensor
     ) -> tuple[Tensor, Tensor]:
-        """Only a trace asks for this. Choosing single tokens by their frames makes no reply better."""
-        none = torch.zeros(states.shape[2], device=states.device)
-        directions = torch.stack([state.guide.direction if state else none for state, _ in moments])
-        return scores, (self.setting.unit_features(states) * directions[:, None]).sum(2)
+        rows = zip(states, candidates.tolist(), self.setting.unit_features(hidden).cpu(), strict=True)
+        frame_scores, gains = self.setting.tensor([read_ahead(*row) for row in rows]).float().unbind(2)
+        values, reach = scores.gather(1, candidates), [[self.reach(state) if state else 0] for state in states]
+        counts = (values > values[:, :1] - self.setting.tensor(reach)) & self._is_prose(scores)
+        gains = (gains - gains.where(counts, torch.inf).amin(1, keepdim=True)).where(counts, 0)
+        return scores.scatter_add(1, candidates, gains), frame_scores
 
     def _hint(self, states: list[State | None], scores: Tensor, hinted: Hinted) -> Tensor:
         rows = [amounts(state) if state else (0.0, 0.0) for state in states]
@@ -83,17 +83,6 @@ class Balanced(Writer):
             places, values = tensor([cell[:2] for cell in cells]).unbind(1), tensor([float(cell[2]) for cell in cells])
             change.index_put_(places, values.where(values > 0, change[places] + values))
         return change * self._is_prose(scores)
-
-    def _shunned(self, moments: list[Moment]) -> Tensor | None:
-        """The model's next choice is often another word for the same thing. For a list of words, that is welcome."""
-        terms = [{term for term in refused if term.kind != WORDS} if state else set() for state, refused in moments]
-        if not any(terms):
-            return None
-        family = torch.zeros(len(moments), self.setting.width, device=self.setting.device)
-        for row, (state, _), own in zip(family, moments, terms, strict=True):
-            if own:
-                row -= SHUN * torch.stack([state.guide.shunned(term) for term in own]).amax(0)
-        return family
 
     def _is_prose(self, scores: Tensor) -> Tensor:
         """[B, 1] bool: the model isn't about to write a number or to open code, in which a concept has no place."""

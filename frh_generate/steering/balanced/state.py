@@ -46,7 +46,7 @@ class State(NamedTuple):
         code = Code.of(b"".join(map(tokens.read, prompt[start:])))
         state = cls(guide, Dose.first(len(guide.toward)), code, end is not None, is_other)
         for token in prompt[start:][-GAP:]:  # the prompt may begin a word
-            state = state._replace(starts=state._starts_after(token), in_word=is_letter(tokens.text(token)[-1:]))
+            state = state._replace(starts=state.starts_after(token), in_word=is_letter(tokens.text(token)[-1:]))
         return state
 
     @property
@@ -62,10 +62,13 @@ class State(NamedTuple):
         guide, data = self.guide, self.guide.tokens.read(token)
         if not guide.toward:
             return self._replace(recent=(*self.recent, token)[-OPENING:])
-        starts, near = self._starts_after(token), guide.nearness_of(token)
+        starts, near = self.starts_after(token), guide.nearness_of(token)
         own, due = guide.mentions(starts), self.dose.pressure(guide.toward)
         starts_word = bool(data) and guide.tokens.starts_word[token]
         words = 0 if _STRUCTURE.search(data) else self.words + starts_word
+        # A blank line parts paragraphs of prose, and not the rows of a table. A plain text loops through them.
+        if not self.is_chat and guide.tokens.text(*self.recent[-1:], token).endswith("\n\n"):
+            words = PROSE
         return self._replace(
             dose=self.dose.after([max(o, SIGN * n) for o, n in zip(own, near, strict=True)], guide.toward),
             code=self.code.after(data),
@@ -77,7 +80,7 @@ class State(NamedTuple):
             words=words,
         )
 
-    def _starts_after(self, token: int) -> tuple[bytes, ...]:
+    def starts_after(self, token: int) -> tuple[bytes, ...]:
         data = self.guide.tokens.read(token)
         starts = [start + data.lower() for start in self.starts if start]
         starts += [] if self.in_word and is_letter(self.guide.tokens.text(token)[:1]) else [key(data)]

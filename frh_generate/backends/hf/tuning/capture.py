@@ -105,6 +105,11 @@ class Capture:
 class _NoWaits(TorchDispatchMode):
     """Raises at an operation whose result the host would wait for."""
 
+    @classmethod
+    def ignore_compile_internals(cls) -> bool:
+        """Or a compiled function that ran under this mode would stay uncompiled ever after."""
+        return True
+
     def __torch_dispatch__(self, function: Any, types: Any, arguments: Any = (), options: Any = None) -> Any:
         result = function(*arguments, **(options or {}))
         given, made = ([t for t in tree_leaves(part) if isinstance(t, Tensor)] for part in (arguments, result))
