@@ -13,6 +13,7 @@ import traceback
 import warnings
 from collections.abc import Callable
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -20,8 +21,9 @@ import torch
 from transformers import StoppingCriteria
 
 from frh_generate import Concept, ConceptSpace
-from frh_generate.backends.hf.entry.strategy import CapturedDecoding
+from frh_generate.backends.hf.entry import strategy
 from frh_generate.backends.hf.model.loading import kernel_names
+from frh_generate.backends.hf.tuning import capture
 from frh_generate.backends.hf.tuning.capture import Capture
 
 from . import random_awq
@@ -41,12 +43,13 @@ class Log:
     def __init__(self, path: Path, seconds: float) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text("")
-        self.path, self.seconds, self.start = path, seconds, time.monotonic()
+        self.path, self.start = path, time.monotonic()
+        self.deadline = self.start + seconds
         self.failed: list[str] = []
 
     def record(self, name: str, work: Callable[[], dict[str, Any]]) -> None:
         try:
-            if time.monotonic() - self.start > self.seconds:
+            if time.monotonic() > self.deadline:
                 raise TimeoutError("not begun, since the time was up")
             result = work()
         except Exception as error:  # running out of memory in one case shouldn't cost the others
@@ -59,23 +62,39 @@ class Log:
         print(line, flush=True)
 
 
-class FirstToken(StoppingCriteria):
-    """Notes when the prompts have been read."""
+class Clock(StoppingCriteria):
+    """Notes when the prompts have been read, and ends a call that runs past the deadline."""
 
-    time: float | None = None
+    def __init__(self, deadline: float) -> None:
+        self.deadline, self.first = deadline, 0.0
 
     def __call__(self, input_ids: Any, scores: Any, **_: Any) -> Any:
-        if self.time is None:
+        if time.monotonic() > self.deadline:
+            raise TimeoutError("cut short, since the time was up")
+        if not self.first:
             input_ids[0, -1].item()
-            self.time = time.perf_counter()
+            self.first = time.perf_counter()
         return torch.zeros_like(input_ids[:, 0], dtype=torch.bool)
 
 
-class PassOnly(Capture):
-    """Leaves the rule on the host, to show what capturing it gains."""
+class Counted(Capture):
+    """Counts the passes that were replayed, so that no eager time is reported as a captured one."""
 
-    def takes(self, device: torch.device, kind: str) -> bool:
-        return kind == "pass" and super().takes(device, kind)
+    replayed = 0
+
+    def run(self, step: Any, given: Any, cache: Any) -> torch.Tensor:
+        recorded = len(self._replays)
+        result = super().run(step, given, cache)
+        self.replayed += bool(recorded) and len(self._replays) == recorded
+        return result
+
+
+def simulate_graphs() -> None:
+    """A CPU records a pass as a list of operations on fixed tensors, and replays that."""
+    from tests.simulated import Graph
+
+    capture._record = Graph
+    capture.can_record = strategy.can_record = lambda _: True
 
 
 def run_tests(folder: Path) -> dict[str, Any]:
@@ -85,33 +104,36 @@ def run_tests(folder: Path) -> dict[str, Any]:
     return {"summary": (folder / "gpu-tests.txt").read_text().splitlines()[-1].strip("= ")}
 
 
-def time_steps(model: Any, ids: torch.Tensor, count: int, samples: bool, strategy: Any) -> tuple[float, int]:
+def time_steps(
+    model: Any, ids: torch.Tensor, samples: bool, deadline: float, count: int, decoding: Any
+) -> tuple[float, int]:
     """Tokens a second after the first, and the call's peak memory. The same call records the graphs beforehand."""
-    options = {"attention_mask": torch.ones_like(ids), "do_sample": samples, "custom_generate": strategy}
+    options = {"attention_mask": torch.ones_like(ids), "do_sample": samples, "custom_generate": decoding}
     generate = partial(model.generate, ids, min_new_tokens=count, max_new_tokens=count, **options)
     peak = 0
-    for first in (FirstToken(), FirstToken()):
+    for clock in (Clock(deadline), Clock(deadline)):
         torch.manual_seed(0)
         in_use = reset_peak(model.device)
         with warnings.catch_warnings():
             warnings.filterwarnings("error", "Couldn't capture")  # never time the eager fallback
-            peak = max(peak, in_use + measure(partial(generate, stopping_criteria=[first]), model.device).extra_bytes)
-    assert first.time
-    return len(ids) * (count - 1) / (time.perf_counter() - first.time), peak
+            peak = max(peak, in_use + measure(partial(generate, stopping_criteria=[clock]), model.device).extra_bytes)
+    return len(ids) * (count - 1) / (time.perf_counter() - clock.first), peak
 
 
-def compare(model: Any, ids: torch.Tensor, count: int, samples: bool, concept: Concept, away: Concept) -> Any:
-    """The paper's rule with one candidate is the same captured step, with nothing to choose."""
+def compare(steps: Any, count: int, is_short: bool, concept: Concept, away: Concept) -> dict[str, float]:
+    """The paper's rule with one candidate is the same captured pass, with nothing to choose."""
 
-    def timed(guide: Concept, capture: type[Capture] = Capture, **rule: Any) -> tuple[float, int]:
-        return time_steps(model, ids, count, samples, CapturedDecoding(capture(), guide, **rule))
+    def timed(guide: Concept, **rule: Any) -> tuple[float, int]:
+        found = steps(count, strategy.CapturedDecoding(counted := Counted(), guide, **rule))
+        if counted.replayed < count:
+            raise RuntimeError(f"only {counted.replayed} passes were replayed")
+        return found
 
     (guided, peak), (unguided, _) = timed(concept), timed(concept, rule="paper", k=1)
     figures = {"tokens_per_second": guided, "unguided_tokens_per_second": unguided, "step_ratio": unguided / guided}
-    if len(ids) == 1 and ids.shape[1] <= SHAPES[0][1]:
+    if is_short:
         figures["away_step_ratio"] = unguided / timed(away)[0]
-        figures["host_rule_step_ratio"] = unguided / timed(concept, PassOnly)[0]
-        figures["plain_generate_tokens_per_second"] = time_steps(model, ids, count // 4, samples, None)[0]
+        figures["plain_generate_tokens_per_second"] = steps(max(count // 4, 2), None)[0]
     return {name: round(value, 2) for name, value in (figures | {"peak_gb_at_most": peak / 1e9}).items()}
 
 
@@ -121,7 +143,7 @@ def main() -> None:
     add("--device", default="cuda")
     add("--backend", help="the AWQ kernel (default: marlin where it compiles, else gemm_triton)")
     add("--tiny", action="store_true", help="two narrow layers and short texts, to check the command itself")
-    add("--seconds", type=float, default=540, help="no case is begun after this (default: %(default)s)")
+    add("--seconds", type=float, default=540, help="a case is cut short at this time (default: %(default)s)")
     add("--out", type=Path, default=Path("results"), help="the folder for gpu.jsonl and gpu-tests.txt")
     args = parser.parse_args()
     if args.device.startswith("cuda") and not torch.cuda.is_available():
@@ -129,12 +151,23 @@ def main() -> None:
 
     log = Log(args.out / "gpu.jsonl", args.seconds)
     built: dict[str, Any] = {}
+    has_awq = find_spec("gptqmodel") is not None
+    if not args.device.startswith("cuda"):
+        simulate_graphs()
 
     def load() -> dict[str, Any]:
         shape = {"layers": 2, **random_awq.SMALL} if args.tiny else {}
-        built["model"], built["tokenizer"] = random_awq.build(device=args.device, backend=args.backend, **shape)
+        if has_awq:
+            built["model"], built["tokenizer"] = random_awq.build(device=args.device, backend=args.backend, **shape)
+        else:
+            built["model"], built["tokenizer"] = random_awq.build_unquantised(
+                device=args.device, **{"layers": 20} | shape
+            )
         model = built["model"]
-        return {"hardware": hardware(model.device), "torch": torch.__version__, "kernels": kernel_names(model)}
+        kernels = (
+            kernel_names(model) or f"none: without gptqmodel, {len(model.model.layers)} layers in float16 stand in"
+        )
+        return {"hardware": hardware(model.device), "torch": torch.__version__, "kernels": kernels}
 
     def space() -> dict[str, Any]:
         built["concept"], figures = measure_space(built["model"], built["tokenizer"], "music")
@@ -143,9 +176,11 @@ def main() -> None:
 
     def case(rows: int, length: int, count: int, samples: bool) -> dict[str, Any]:
         ids = prompts(built["tokenizer"], rows, length).to(args.device)
-        return compare(built["model"], ids, count, samples, built["concept"], built["away"])
+        steps = partial(time_steps, built["model"], ids, samples, log.deadline)
+        return compare(steps, count, rows == 1 and length <= SHAPES[0][1], built["concept"], built["away"])
 
-    log.record("kernel", lambda: {"backend": random_awq.kernel(args.device, args.backend, torch.float16)})
+    if has_awq:
+        log.record("kernel", lambda: {"backend": random_awq.kernel(args.device, args.backend, torch.float16)})
     log.record("tests", partial(run_tests, args.out))
     log.record("model", load)
     if "model" in built:

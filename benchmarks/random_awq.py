@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
-from transformers import LlamaConfig, LlamaForCausalLM, PreTrainedTokenizerFast
+from transformers import AutoModelForCausalLM, LlamaConfig, LlamaForCausalLM, PreTrainedTokenizerFast
 
 from frh_generate.backends.hf.model.loading import choose_awq_kernel
 
@@ -74,6 +74,16 @@ def build(
     weights = _plain_weights(config, device, dtype, seed) | _packed_weights(config, device, seed)
     model = LlamaForCausalLM.from_pretrained(None, config=config, state_dict=weights, dtype=dtype, device_map=device)
     return model, tokenizer
+
+
+def build_unquantised(layers: int, device: str, **shape: Any) -> tuple[LlamaForCausalLM, PreTrainedTokenizerFast]:
+    """For a machine without gptqmodel. A quarter of the layers in float16 have as many bytes as all do in 4 bits."""
+    shape = LLAMA_70B | shape
+    tokenizer = build_tokenizer(shape["vocab_size"])
+    ends = {name: getattr(tokenizer, name) for name in ("bos_token_id", "eos_token_id", "pad_token_id")}
+    with torch.device(device):
+        config = LlamaConfig(**shape, **ends, num_hidden_layers=layers, tie_word_embeddings=False)
+        return AutoModelForCausalLM.from_config(config, dtype=torch.float16).eval(), tokenizer
 
 
 def build_tokenizer(size: int = LLAMA_70B["vocab_size"]) -> PreTrainedTokenizerFast:

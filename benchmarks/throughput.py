@@ -1,6 +1,7 @@
 """Time and memory of guided decoding against plain `generate` and our own loop unguided, measured side by side.
 
 python -m benchmarks.throughput
+python -m benchmarks.throughput --beside HEAD~1
 python -m benchmarks.throughput --cases paper cache-free --new-tokens 32
 python -m benchmarks.throughput --model random-70b --device cuda
 """
@@ -12,10 +13,11 @@ import platform
 import sys
 import tempfile
 import traceback
-from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import ExitStack
 from dataclasses import replace
-from functools import partial
-from importlib.metadata import version
+from importlib.metadata import version as installed
+from itertools import product
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -27,12 +29,11 @@ from frh_generate import Concept, ConceptSpace
 from frh_generate.backends.hf.model.loading import awq_settings, choose_awq_kernel, kernel_names
 
 from . import random_awq
-from .measure import Sample, hardware, measure, reset_peak
-from .throughput_cases import DEFAULT, Case, Generate, all_cases, generator
+from .measure import hardware, measure, reset_peak
+from .throughput_cases import DEFAULT, LISTS, Case, all_cases
 from .throughput_prompts import prompts
 from .throughput_report import Report, Result, Row
-
-WARM_UP_TOKENS = 16
+from .throughput_timers import Timer, Timing, beside
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -46,6 +47,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--concept", default="music.n.01")
     add("--avoid", default="dog.n.01", help="a subject that the prompts don't invite")
     add("--cases", nargs="+", choices=[*all_cases(1, 1), "all", "space"], help="space times only the ConceptSpace")
+    add("--beside", metavar="COMMIT", help="time the package as it was at this git commit too, in turn")
     add("--repeats", type=int, help="timed runs of each case (default: 3, and 1 for the slow ones)")
     add("--prompt-tokens", type=int, default=128)
     add("--new-tokens", type=int, default=64)
@@ -78,7 +80,7 @@ def load(args: argparse.Namespace) -> tuple[Any, Any]:
 def describe(args: argparse.Namespace, model: Any) -> dict[str, str]:
     kernels = kernel_names(model)
     libraries = {"Python": platform.python_version(), "torch": torch.__version__}
-    libraries |= {name: version(name) for name in ["transformers", *(["gptqmodel"] if kernels else [])]}
+    libraries |= {name: installed(name) for name in ["transformers", *(["gptqmodel"] if kernels else [])]}
     layers = f"{model.config.get_text_config().num_hidden_layers} layers"
     return {
         "model": ", ".join([args.model, layers, str(model.dtype).removeprefix("torch."), *kernels]),
@@ -112,78 +114,80 @@ def chosen_groups(args: argparse.Namespace) -> list[dict[str, Case]]:
     return list(groups.values())
 
 
-def generate_exactly(generate: Generate, ids: torch.Tensor, new_tokens: int) -> None:
-    produced = generate(ids, new_tokens).shape[1] - ids.shape[1]
-    if produced != new_tokens:
-        raise RuntimeError(f"asked for {new_tokens} tokens and got {produced}")
-
-
 def interleave(
-    group: dict[str, Case], model: Any, tokenizer: Any, concepts: tuple[Concept, Concept], failures: dict[str, str]
-) -> dict[str, list[Sample]]:
-    """A warm-up of each case, then the cases in turn, so that a drift in the machine's speed hits all alike.
-
-    Each turn has other prompts, since the text decides how often the lookahead runs.
-    """
-    running = {name: generator(case, model, tokenizer, concepts[case.away]) for name, case in group.items()}
-    samples, plain = defaultdict(list), group["plain"]
-    for turn in range(1 + plain.repeats):
-        ids = prompts(tokenizer, plain.batch, plain.prompt_tokens, first=5 * turn).to(model.device)
-        for name, generate in list(running.items()):
-            case = group[name]
-            short = turn == 0 and case.entry != "captured"  # a graph is captured for one length of cache
-            call = partial(generate_exactly, generate, ids, WARM_UP_TOKENS if short else case.new_tokens)
-            try:
-                samples[name].append(measure(call, model.device))
-            except Exception as error:  # running out of memory in one case shouldn't cost the others
-                traceback.print_exc()
-                failures[name] = f"{type(error).__name__}: {error}"
-                del running[name]
-    return {name: samples[name] for name in running}
+    group: dict[str, Case], timers: dict[str, Any], failures: dict[str, str]
+) -> dict[str, dict[str, list[Timing]]]:
+    """A warm-up of each case, then the cases and versions in turn, so that a drift in the machine's speed hits all."""
+    timings: dict[str, dict[str, list[Timing]]] = {version: {name: [] for name in group} for version in timers}
+    for turn, (name, case), (version, timer) in product(
+        range(1 + group["plain"].repeats), group.items(), timers.items()
+    ):
+        try:
+            if name in timings[version]:
+                timings[version][name].append(timer(case, turn))
+        except Exception as error:  # running out of memory in one case shouldn't cost the others
+            traceback.print_exc()
+            failures[f"{name} {version}".strip()] = f"{type(error).__name__}: {error}"
+            del timings[version][name]
+    return timings
 
 
-def summarise(case: Case, samples: list[Sample], loaded_bytes: int) -> Result:
-    seconds = [sample.seconds for sample in samples[1:]]
+def summarise(case: Case, timings: list[Timing], loaded_bytes: int) -> Result:
+    seconds = [timing.seconds for timing in timings[1:]]
     # A guided case's warm-up counts, since later calls may reuse the buffers that it left.
-    working = max(sample.extra_bytes for sample in (samples[1:] if case.entry == "plain" else samples))
+    working = max(timing.extra_bytes for timing in (timings[1:] if case.entry == "plain" else timings))
     speed = case.batch * case.new_tokens * len(seconds) / sum(seconds)
-    return Result(speed, seconds, samples[0].seconds, working, loaded_bytes + working)
+    return Result(speed, seconds, timings[0].seconds, working, loaded_bytes + working)
 
 
-def compare(name: str, case: Case, guided: Result, plain: Result, own: Result) -> Row:
-    return Row(
-        name=name,
-        entry=case.entry if case.entry == "bad-words" else f"{case.entry}, {case.rule}, k={case.k}",
-        shape=f"{case.batch} × ({case.prompt_tokens} + {case.new_tokens})",
-        guided=guided,
-        plain=plain,
-        time_ratio=plain.tokens_per_second / guided.tokens_per_second,
-        own_loop_ratio=own.tokens_per_second / guided.tokens_per_second,
-        memory_ratio=guided.peak_bytes / plain.peak_bytes if plain.peak_bytes else math.nan,
-    )
+def rows(group: dict[str, Case], version: str, timings: dict[str, list[Timing]], loaded_bytes: int) -> Iterator[Row]:
+    results = {name: summarise(group[name], own, loaded_bytes) for name, own in timings.items()}
+    if not ((plain := results.pop("plain", None)) and (own := results.pop("own loop", None))):
+        return
+    for name, guided in results.items():
+        case = group[name]
+        shortest = next((results[other] for other in results if group[other] == replace(case, words=LISTS[0])), None)
+        turns = zip(timings[name][1:], timings["plain"][1:], strict=True)
+        same = [a == b for ours, theirs in turns for a, b in zip(ours.tokens, theirs.tokens, strict=True)]
+        yield Row(
+            name=f"{name} {version}".strip(),
+            entry=case.entry if case.entry == "bad-words" else f"{case.entry}, {case.rule}, k={case.k}",
+            shape=f"{case.batch} × ({case.prompt_tokens} + {case.new_tokens})",
+            guided=guided,
+            plain=plain,
+            time_ratio=plain.tokens_per_second / guided.tokens_per_second,
+            own_loop_ratio=own.tokens_per_second / guided.tokens_per_second,
+            list_ratio=shortest.tokens_per_second / guided.tokens_per_second if shortest else None,
+            unchanged=f"{sum(same)} of {len(same)}",
+            memory_ratio=guided.peak_bytes / plain.peak_bytes if plain.peak_bytes else math.nan,
+        )
+
+
+def serve() -> None:
+    args = parse_arguments()
+    Timer(*load(args), args.concept, args.avoid).serve()
 
 
 def main() -> None:
     args = parse_arguments()
     model, tokenizer = load(args)
-    concept, space = measure_space(model, tokenizer, args.concept)
-    concepts = concept, -ConceptSpace(model, tokenizer).concept(args.avoid)
-    report = Report(describe(args, model), space)
+    report = Report(describe(args, model), measure_space(model, tokenizer, args.concept)[1])
     print(report.preamble(), flush=True)
     report.write(args.out)
 
-    groups = chosen_groups(args)
-    for guide in concepts if groups else ():  # what is compiled once belongs to no one case
-        generator(Case("strategy", 0, 0), model, tokenizer, guide)(prompts(tokenizer, 1, 64).to(model.device), 2)
-    loaded_bytes = reset_peak(model.device)
-    for group in groups:
-        samples = interleave(group, model, tokenizer, concepts, report.failures)
-        results = {name: summarise(group[name], samples[name], loaded_bytes) for name in samples}
-        if (plain := results.pop("plain", None)) and (own := results.pop("own loop", None)):
-            for name, result in results.items():
-                report.rows.append(compare(name, group[name], result, plain, own))
-                print(report.rows[-1].markdown(), flush=True)
-        report.write(args.out)
+    with ExitStack() as stack:
+        timers: dict[str, Any] = {"": Timer(model, tokenizer, args.concept, args.avoid)}
+        timers |= {f"at {args.beside}": stack.enter_context(beside(args.beside))} if args.beside else {}
+        groups = chosen_groups(args)
+        for timer, away in product(timers.values(), (False, True)) if groups else ():
+            timer(Case("strategy", 64, 2, away=away), 1)  # what is compiled once belongs to no one case
+        loaded_bytes = reset_peak(model.device)
+        for group in groups:
+            for version, timings in interleave(group, timers, report.failures).items():
+                for row in rows(group, version, timings, loaded_bytes):
+                    report.rows.append(row)
+                    print(row.markdown(), flush=True)
+            report.write(args.out)
     if report.failures:
         sys.exit("\n".join(f"FAILED {name}: {error}" for name, error in report.failures.items()))
 

@@ -1,5 +1,6 @@
 """What the throughput benchmark runs: the cases, and the one `generate` call that each of them times."""
 
+import random
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -8,6 +9,7 @@ from typing import Any, Literal
 import torch
 
 from frh_generate import Concept, ConceptGuidedDecoding, ConceptGuidedLogitsProcessor
+from frh_generate.lexicon import wordnet
 
 from .bad_words import spellings
 
@@ -25,6 +27,7 @@ class Case:
     k: int = 4
     hint: bool = True
     away: bool = False
+    words: int = 0  # in a list of WordNet's nouns and noun phrases, which stands in for the concept
 
     def baselines(self) -> dict[str, "Case"]:
         """Plain `generate`, and our own loop unguided: the paper's rule with one candidate has nothing to choose."""
@@ -32,12 +35,21 @@ class Case:
         return {"plain": plain, "own loop": replace(plain, entry="strategy", rule="paper", k=1)}
 
 
-DEFAULT = ("toward", "toward-processor", "away", "away-processor", "away-bad-words", "k1", "k1-processor")
+LISTS = (3, 2000, 20_000)
+DEFAULT = (
+    "toward",
+    "toward-processor",
+    "away",
+    "away-processor",
+    "away-bad-words",
+    *(f"list-{size}" for size in LISTS),
+)
 
 
 def all_cases(prompt_tokens: int, new_tokens: int) -> dict[str, Case]:
     base = Case("strategy", prompt_tokens, new_tokens)
     slow = replace(base, repeats=1)
+    listed = replace(base, prompt_tokens=32, new_tokens=48, batch=16, away=True)
     both = {
         "toward": base,
         "away": replace(base, away=True),
@@ -50,6 +62,9 @@ def all_cases(prompt_tokens: int, new_tokens: int) -> dict[str, Case]:
         **both,
         **{f"{name}-processor": replace(case, entry="processor") for name, case in both.items()},
         "away-bad-words": replace(base, entry="bad-words", away=True),
+        **{f"list-{size}": replace(listed, words=size) for size in LISTS},
+        **{f"list-{size}-bad-words": replace(listed, words=size, entry="bad-words") for size in LISTS},
+        "wanted-list": replace(listed, words=LISTS[-1], away=False),
         "no-hint": replace(base, hint=False),
         "paper": replace(base, rule="paper"),
         "authors": replace(base, rule="authors"),
@@ -58,6 +73,11 @@ def all_cases(prompt_tokens: int, new_tokens: int) -> dict[str, Case]:
         "batch-16": replace(slow, batch=16),
         "cache-free": replace(slow, entry="cache-free", rule="paper"),
     }
+
+
+def nouns(count: int) -> list[str]:
+    every = sorted({word for name in wordnet.all_synsets() if ".n." in name for word in wordnet.lemmas(name)})
+    return random.Random(count).sample(every, count)
 
 
 def generator(case: Case, model: Any, tokenizer: Any, concept: Concept) -> Generate:

@@ -8,7 +8,10 @@ from matplotlib.figure import Figure
 
 HEADER = (
     "| Case | Entry | Batch × (prompt + new) | Runs | Tokens/s | Plain tokens/s | Time ÷ plain | Time ÷ own loop "
-    "| Peak GB | Peak ÷ plain | Working MB | Plain working MB |\n|---|---|---|" + "--:|" * 9
+    "| Time ÷ shortest list | Texts as in plain | Peak GB | Peak ÷ plain | Working MB | Plain working MB |"
+    "\n|---|---|---|"
+    + "--:|"
+    * 11
 )
 LEGEND = (
     "Tokens/s counts new tokens over the whole call, prefill included, over all of the interleaved runs. "
@@ -35,6 +38,8 @@ class Row:
     plain: Result
     time_ratio: float
     own_loop_ratio: float
+    list_ratio: float | None
+    unchanged: str
     memory_ratio: float
 
     def markdown(self) -> str:
@@ -42,6 +47,7 @@ class Row:
         return (
             f"| {self.name} | {self.entry} | {self.shape} | {len(guided.seconds)} | {guided.tokens_per_second:.1f} "
             f"| {plain.tokens_per_second:.1f} | {self.time_ratio:.2f} | {self.own_loop_ratio:.2f} "
+            f"| {f'{self.list_ratio:.2f}' if self.list_ratio else ''} | {self.unchanged} "
             f"| {guided.peak_bytes / 1e9:.2f} "
             f"| {self.memory_ratio:.2f} | {guided.working_bytes / 1e6:.0f} | {plain.working_bytes / 1e6:.0f} |"
         )

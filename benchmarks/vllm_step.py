@@ -34,9 +34,8 @@ def step_seconds(guides: Guides, load: list[dict], rows: int, width: int, device
     states = Fields(max_num_reqs=rows, vocab_size=width, prompt_len=lengths, prefill_len=lengths)
     states.all_token_ids = Fields(gpu=tokens)
     batch, slots, times = Batch(guides, states), torch.arange(rows, device=device), []
-    penalties = {"repetition_penalty": 1, "presence_penalty": 0, "frequency_penalty": 0}
     for slot in range(rows):
-        batch.admit(slot, Fields(extra_args=load[slot % len(load)], all_stop_token_ids=(), **penalties))
+        batch.admit(slot, Fields(extra_args=load[slot % len(load)], all_stop_token_ids=()))
     context = Fields(idx_mapping_np=np.arange(rows), expanded_idx_mapping=slots, expanded_local_pos=0 * slots)
     context.input_ids = tokens[:, 0]
     for step in range(_STEPS):

@@ -5,14 +5,13 @@ from contextlib import nullcontext
 from functools import cache, partial
 from typing import Any
 
-import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer, NoBadWordsLogitsProcessor
 
 from frh_generate import Concept, ConceptGuidedDecoding, ConceptSpace
 from frh_generate.backends.hf.generation.prompting import continue_greedily, encode_prompts, has_chat_template
 from frh_generate.jobs.sampling import Sampling
 
-from ..bad_words import spellings
+from ..bad_words import each_row, spellings
 from .activation import steered
 from .cases import SYSTEM, TOWARD, Case
 
@@ -66,11 +65,7 @@ class Writer:
     def banned(self, cases: Sequence[Case]) -> list[str]:
         """transformers' `bad_words_ids` over the whole family, with a list for each row."""
         bans = [NoBadWordsLogitsProcessor(spellings(self.tokenizer, self.concept(case))) for case in cases]
-
-        def each(ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
-            return torch.cat([ban(ids[row, None], scores[row, None]) for row, ban in enumerate(bans)])
-
-        return self._replies(self._encode(cases), logits_processor=[each])
+        return self._replies(self._encode(cases), logits_processor=[each_row(bans)])
 
     def activated(self, cases: Sequence[Case], strength: float) -> list[str]:
         signs = [strength if case.kind in TOWARD else -strength for case in cases]

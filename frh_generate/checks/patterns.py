@@ -17,7 +17,7 @@ _MAX_UNROLLED = 1_000_000  # characters, since compiling writes out every repeat
 
 _REPEAT = regex.compile(r"(?<=(.))(?:\{[\s,]*?(\d[\d\s]*)|\+)", regex.DOTALL)
 _SYNTAX = regex.compile(r"\\[pPN]\{[^}]*\}|\\[xuU]\p{AHex}{2,8}|\\.|\(\?P?<\w+>|\(\?P=\w+\)")
-# A partial match doesn't notice that `$` or `\Z` has met the end of the text, so a look at the next character goes first.
+# A partial match doesn't notice that `$` or `\Z` has met the text's end, so a look at the next character goes first.
 _END = regex.compile(r"(\$|\\[Zz])|\\.|\[\^?\]?(?:\\.|[^\]])*\]", regex.DOTALL)
 _WORD_START = regex.compile(r"(?r)[\p{Cased}\p{M}]*")
 

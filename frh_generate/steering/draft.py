@@ -38,7 +38,7 @@ class Steered:
         return True
 
     def state(self) -> Any:
-        """The rule's, or None where the next token is unguided. It is worked out only now, while a GPU runs the model."""
+        """The rule's, or None where the next token is unguided. It is worked out now, while a GPU runs the model."""
         for position in range(len(self._states) - 1, len(self)):
             state, token = self._states[-1], self.reply.tokens[position]
             self._states.append(self._writer.advance(state, token) if self._is_guided(position) else state)

@@ -73,7 +73,7 @@ class Adjusted(NamedTuple):
 
 
 class Writer(ABC):
-    """A rule over a batch. Each sequence has a state, which is replaced and never changed, or None if it is unguided."""
+    """A rule over a batch. A sequence's state is replaced and never changed, and is None where it is unguided."""
 
     is_guarded = True  # it keeps the bans, and leaves reasoning, tool calls and control tokens to the model
 

@@ -43,6 +43,44 @@ def test_concept_flags_add_up(generate):
     assert "gato" in result["words"]
 
 
+def test_words_to_avoid_come_as_typed_or_from_a_file_and_a_pattern_is_avoided_too(frh, tmp_path):
+    def guided(*flags):
+        status, out, err = frh("generate", "The quick brown fox jumps over the lazy", "--max-new-tokens", 2, *flags)
+        assert status == 0, err
+        plain, own = out.split("Guided by ")
+        assert "lazy dog" in plain
+        return own.partition(":\n")[2]
+
+    (tmp_path / "banned.txt").write_bytes("\ufeffDog\r\n\r\nsleeping cat\r\n".encode())
+    assert "dog" not in (typed := guided("--avoid-words", "dog, sleeping cat", "--explain")).partition("step")[0]
+    assert "taken back: dog, sleeping cat refused the word 'dog'" in typed
+    assert typed.startswith(guided("--avoid-words", tmp_path / "banned.txt"))
+    assert "lazy do" not in guided("--avoid-pattern", "-x", "--avoid-pattern", r"\bdo\w")
+
+
+def test_the_fallback_is_written_where_nothing_else_can_be(generate):
+    assert generate("--avoid-pattern", "(?s).", "--fallback", "No song.")["guided"] == " No song."
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        (["--avoid-words", ","], "--avoid-words is empty"),
+        (["--avoid-words", "missing.txt"], "No such file"),
+        (["--avoid-pattern", "(a"], "isn't a regular expression"),
+        (["--avoid", "dog", "--fallback", "No.", "--rule", "paper"], "never need a fallback"),
+    ],
+)
+def test_a_bad_ban_is_refused_before_any_model_is_loaded(frh, flags, cause):
+    status, _, error = frh("generate", "I like", "--model", "./nowhere", *flags)
+    assert status == 2 and cause in error
+
+
+def test_the_papers_rule_says_that_it_bans_nothing(frh, folder):
+    flags = ["--avoid", "dog", "--rule", "paper", "--model", folder, "--max-new-tokens", 1]
+    assert "frh: warning: The rule 'paper' bans nothing" in frh("generate", "I like", *flags)[2]
+
+
 def test_a_seed_repeats_a_sample(generate):
     first, again, other = (generate("--concept", "music", "--temperature", 1, "--seed", seed) for seed in (1, 1, 2))
     assert first == again and first["guided"] != other["guided"]

@@ -33,6 +33,14 @@ def test_concept_of_version_2(smol):
     assert "life at sea" in loaded.hint and loaded.family == smol.space.concept("dog").family
 
 
+def test_concept_of_version_3(smol):
+    loaded = smol.space.load(V1.with_name("v3") / "concept.safetensors")
+    assert loaded.name == "music.n.01 - Ford - clichés"
+    assert [term.patterns for _, term in loaded.terms] == [(), (), (r"not only [^.]{3,60} but", r"\d+")]
+    (tokens,) = smol.generate(["1, 2, 3, 4,"], 4, **smol.argument("strategy", loaded))
+    assert not any(map(str.isdecimal, smol.tokenizer.decode(tokens)))
+
+
 def test_concept_of_a_users_frame(smol):
     loaded = smol.space.load(V1.with_name("v2") / "frame-concept.safetensors")
     rebuilt = smol.space.from_frame(smol.space.word_frame("flat white"), "mine")

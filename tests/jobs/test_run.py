@@ -44,6 +44,21 @@ def test_why_a_text_ended(go):
     assert [row["finish_reason"] for row in go(PROMPTS[:2], rig=rig)] == ["stop", "length"]
 
 
+def test_a_rows_concept_replaces_what_all_rows_want_and_adds_to_what_they_avoid(go, smol):
+    rows = [{"prompt": "The quick brown fox jumps over the lazy", "topic": topic} for topic in ("music", "", "dog")]
+    own, blank, clash = go(rows, rig=smol, concept="0.1 * ocean - dog", concept_column="topic")
+    assert (own["concept_name"], blank["concept_name"]) == ("music.n.01 - dog.n.01", "0.1 * ocean.n.01 - dog.n.01")
+    assert "dog" not in own["generated_text"] + blank["generated_text"]
+    assert clash["generation_error"] == "The row asks for dog.n.01, which all rows avoid."
+
+
+def test_a_sample_with_words_taken_back_does_not_depend_on_its_batch(go, rig):
+    options = dict(concept=-rig.space.from_patterns(["[a-m]"]), temperature=1.0, fallback="No.", max_new_tokens=10)
+    alone, together = (go(PROMPTS[:5], f"{size}.jsonl", batch_size=size, **options) for size in (1, 5))
+    assert alone == together and {row["concept_score"] for row in alone} == {None}
+    assert len(set(texts(alone))) == 5 and not set("".join(texts(alone)).lower()) & set("abcdefghijklm")
+
+
 def test_columns_are_carried_unchanged_and_bad_rows_are_recorded(go, rig, tmp_path):
     given = [
         {"id": "007", "prompt": "I like", "topic": "music", "when": "2024-01-01", "more": {"a": [1, None]}},

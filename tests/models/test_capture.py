@@ -34,9 +34,9 @@ def test_the_pass_is_one_graph_however_long_the_text_grows(family):
         graphs.append(graph)
         return lambda *inputs: runs.append(1) or graph(*inputs)
 
-    eager = rig.generate(steps=100, **rig.argument("strategy"))
+    eager = rig.generate(steps=100, **rig.argument("strategy", k=1))
     for _ in range(2):
-        assert rig.generate(steps=100, **rig.argument("strategy"), **static(counting)) == eager
+        assert rig.generate(steps=100, **rig.argument("strategy", k=1), **static(counting)) == eager
     assert len(graphs) == 1 and len(runs) > 2 * 90
 
 

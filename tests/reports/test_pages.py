@@ -78,6 +78,16 @@ def test_a_probe_and_a_trace_share_a_notebook(rig, show):
     assert trace.locator("#tip tr").count() == 4
 
 
+def test_a_trace_strikes_out_what_was_taken_back_and_names_the_term(rig, show):
+    strategy = ConceptGuidedDecoding(-rig.space.from_patterns(["[a-m]"], name=HOSTILE), trace=True)
+    (tokens,) = rig.generate(["I like"], 16, custom_generate=strategy)
+    page, taken = show(strategy.trace.to_html()), [own for step in strategy.trace[0] for own in step.taken_back]
+    assert page.locator("#texts del").all_text_contents() == [own.text for own in taken] != []
+    assert "".join(page.locator("#texts span").all_text_contents()) == rig.tokenizer.decode(tokens)
+    page.locator("#texts del").first.hover()
+    assert f"{HOSTILE} refused the pattern {taken[0].found!r}" in page.text_content("#tip")
+
+
 def test_a_page_has_a_size_limit(rig, monkeypatch):
     monkeypatch.setattr(heat_map, "MAX_TOKENS", 3)
     with pytest.raises(ConceptError, match="at most 3 tokens"):

@@ -9,12 +9,11 @@ import unicodedata
 from difflib import SequenceMatcher
 from itertools import takewhile
 
-import numpy as np
 from scipy.special import log_softmax
 
 from ..oracle import cosine
 
-ECHOES = "work subject answer mention tone never avoid exclude request following".split()
+ECHOES = ["work", "subject", "answer", "mention", "tone", "never", "avoid", "exclude", "request", "following"]
 LETTER = r"[^\W\d_\u4e00-\u9fff]"
 
 
@@ -55,7 +54,7 @@ def nearness(oracle, data, words):
 class Reference:
     """`data` has each token that can be written, `read(ids)` gives the next logits, and `state(ids)` the head's input.
 
-    `terms` are weights with words. `hinted` is the prompt with its hint, or None. A chat's reply begins after a full stop.
+    `terms` are weights with words. `hinted` is the prompt with its hint, or None. A full stop ends a chat.
     """
 
     def __init__(self, oracle, data, read, terms, prompt, hinted, dictionary, state, k):
@@ -246,10 +245,8 @@ class Reference:
             glue = max(glue, 6 * was * min(self.pressure(term, new[:-1]), 1))
         pushes = {}
         for token, data in self.data.items():
-            own, near = (
-                max(due * share(term) for term, due in terms)
-                for share in (lambda t: token in t.firsts, lambda t: t.near[token])
-            )  # noqa: B023
+            own = max(due * (token in term.firsts) for term, due in terms)
+            near = max(due * term.near[token] for term, due in terms)
             push = 3 * own * (token in sensible) if is_led else max(9 * own, 7 * near)
             is_glued = in_word and is_letter(decoded(data)[:1])
             push = (0 if is_barred or is_glued else push) - glue * is_glued

@@ -16,14 +16,14 @@ from .. import tiny
 from .made_up import search
 
 
-def template(user, assistant, call, tool, start, prefix=""):
+def template(user, assistant, call, tool, start):
     parts = dict(user=user, assistant=assistant, tool=tool)
     turns = "".join(
         f"{{% elif m.role == '{role}' %}}{text.replace('TEXT', '{{ m.content }}')}" for role, text in parts.items()
     )
     call = call.replace("CALL", "{{ m.tool_calls[0].function | tojson }}")
     offer = "{% for tool in tools or [] %}{{ tool | tojson }}{% endfor %}"
-    return f"{prefix}{offer}{{% for m in messages %}}{{% if m.tool_calls %}}{call}{turns}{{% endif %}}{{% endfor %}}{start}"
+    return offer + "{% for m in messages %}{% if m.tool_calls %}" + call + turns + "{% endif %}{% endfor %}" + start
 
 
 # Each has its template, its special tokens, and its other added tokens.

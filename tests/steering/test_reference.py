@@ -6,7 +6,7 @@ from unittest.mock import patch
 
 import numpy as np
 import pytest
-from hypothesis import Phase, given, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from frh_generate.backends.hf.model.heads import head_for
@@ -101,7 +101,7 @@ prompts = st.sampled_from([" dogs like", " a flat", " the music", " tea.", " the
 def test_every_token_and_its_scores_are_the_references(clustered):
     rig, taken_back, step = clustered, [], Search.step
 
-    @settings(max_examples=30, phases=[Phase.generate])
+    @settings(max_examples=30)
     @given(
         st.lists(st.tuples(terms, prompts), min_size=1, max_size=2),
         st.integers(0, 999),

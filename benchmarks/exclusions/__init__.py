@@ -1,0 +1,1 @@
+"""Keeping given words out of replies."""
