@@ -9,9 +9,7 @@ from matplotlib.figure import Figure
 HEADER = (
     "| Case | Entry | Batch × (prompt + new) | Runs | Tokens/s | Plain tokens/s | Time ÷ plain | Time ÷ own loop "
     "| Time ÷ shortest list | Texts as in plain | Peak GB | Peak ÷ plain | Working MB | Plain working MB |"
-    "\n|---|---|---|"
-    + "--:|"
-    * 11
+    "\n|---|---|---|" + "--:|" * 11
 )
 LEGEND = (
     "Tokens/s counts new tokens over the whole call, prefill included, over all of the interleaved runs. "

@@ -177,7 +177,8 @@ class Reference:
                 found.append(b"".join(self.data[token] for token in ids[first:]).lower().lstrip())
         return found
 
-    def pressure(self, term, new):
+    def pressure(self, term, new, leads=False):
+        """With `leads`, that with which its frame counts."""
         debt = total = 0
         for count in range(1, len(new) + 1):
             mention = max(
@@ -185,14 +186,17 @@ class Reference:
             )
             total += mention
             debt = min(max(debt - max(term.weight, 1) / 48, 0 if total >= 1 else -0.25) + mention, 1)
-        return term.weight * max(1 - 2 * debt, 0)
+        return term.weight * max(1 - 2 * debt, 0) * (not leads or (total < 1 and len(new) < 48))
 
     def scores(self, new, refused=()):
         scores = self.proposed(new)
         for token, cost, _ in refused:
             scores[token] -= cost
-        pressures, ranked = [self.pressure(term, new) for term in self.wanted], sorted(scores, key=scores.get)[::-1]
-        close = [token for token in ranked[: self.k] if scores[token] > scores[ranked[0]] - 6 * sum(pressures)]
+        pressures, ranked = (
+            [self.pressure(term, new, True) for term in self.wanted],
+            sorted(scores, key=scores.get)[::-1],
+        )
+        close = [token for token in ranked[: self.k] if scores[token] > scores[ranked[0]] - 3 * sum(pressures)]
         gains = {token: self.gain([*new, token], pressures) for token in close}
         for token in gains if not self.data[ranked[0]].strip()[:1].isdigit() else ():
             scores[token] += gains[token] - min(gains.values())

@@ -46,8 +46,8 @@ class Guide:
         self.away = {term: -setting.strength * weight for weight, term in concept.terms if weight < 0}
         self.is_tone = [term.kind == TONE for term in self.terms]
         self.is_spelt = [term.kind in (SUBJECT, WORDS) for term in self.terms]  # its very words are wanted
-        # A description's words stand for it together.
-        self._worth = [1 / len(term.words) if term.kind == DESCRIPTION else 1.0 for term in self.terms]
+        # Half of a description's words make a mention.
+        self._worth = [min(2 / len(term.words), 1) if term.kind == DESCRIPTION else 1.0 for term in self.terms]
         self._wanted = [wanted_of(term, self.tokens) for term in self.terms]
 
     def begins_word(self, start: bytes) -> bool:

@@ -29,7 +29,7 @@ def hint_effect(plain: Tensor, hinted: Tensor, share: Tensor, contrast: Tensor, 
     # A token that makes no sense gains nothing on the best one, however much the hint has raised it.
     limited = torch.minimum(effect, effect.gather(1, hinted.argmax(1, keepdim=True)))
     change = share * effect + contrast * effect.where(plausible(hinted), limited)
-    return change.clamp(max=0).where(echoes, change)
+    return change.masked_fill_(echoes & (change > 0), 0)
 
 
 def plausible(hinted: Tensor) -> Tensor:

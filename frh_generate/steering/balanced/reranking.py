@@ -3,16 +3,21 @@
 from torch import Tensor
 
 from ..nearness import NEAR_FROM
+from .dose import GAP
 from .state import State
 
 LOOK = 2.0  # nats for each deviation of a frame score, at pressure 1: it decides between candidates that both fit
-REACH = 6.0  # nats at pressure 1, which is three deviations between two candidates' frame scores
+REACH = 3.0  # nats at pressure 1, within which nine in ten of the candidates lie that their frames would lift
 
 
 def due(state: State) -> list[float]:
-    """The pressure with which each wanted term's frame counts. A tone has no word to lead up to."""
-    pressures = zip(state.dose.pressure(state.guide.toward), state.guide.is_tone, strict=True)
-    return [0 if is_tone or state.is_held else pressure for pressure, is_tone in pressures]
+    """The pressure with which each wanted term's frame counts. A tone has no word to lead up to.
+
+    Frames lead up to the first mention. After it, or after two sentences without one, they only cost time.
+    """
+    is_early = len(state.recent) < 2 * GAP and not state.is_held
+    terms = zip(state.dose.pressure(state.guide.toward), state.dose.totals, state.guide.is_tone, strict=True)
+    return [pressure if is_early and total < 1 and not is_tone else 0 for pressure, total, is_tone in terms]
 
 
 def read_ahead(state: State | None, tokens: list[int], features: Tensor) -> list[tuple[float, float]]:

@@ -4,7 +4,6 @@ Adjustments are in nats, and nearness and frame scores in standard deviations of
 the constants don't depend on the model's size. docs/method.md explains each step.
 """
 
-from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -16,7 +15,7 @@ from ..writer import Adjusted, Hinted, Setting, Writer
 from .guide import Guide
 from .kinds import Kinds, kinds_of
 from .leaning import amounts, hint_effect
-from .pushing import Push, pulls
+from .pushing import Push, pushed
 from .reranking import REACH, due, read_ahead
 from .state import State
 
@@ -36,10 +35,17 @@ class Balanced(Writer):
 
     def adjust(self, states: list[State | None], scores: Tensor, hinted: Hinted | None) -> Adjusted:
         """Nothing here waits for the device."""
-        hint = self._hint(states, scores, hinted) if hinted else None
-        leaned = scores if hint is None else scores + hint
-        pushes = self._pushes(states, scores, leaned, hinted)
-        return Adjusted(leaned if pushes is None else leaned + pushes, hint)
+        rows = hinted.rows if hinted else [False] * len(states)
+        pushes = [state and Push.of(state, is_hinted) for state, is_hinted in zip(states, rows, strict=True)]
+        if not (hinted or any(pushes)):
+            return Adjusted(scores)
+        is_prose = self._is_prose(scores)
+        hint = self._hint(states, is_prose, hinted) if hinted else None
+        adjusted = scores if hint is None else scores + hint
+        if any(pushes):
+            change = pushed(pushes, adjusted, hinted.hinted if hinted else None, self._kinds, self.setting)
+            adjusted = adjusted.addcmul(change, is_prose)
+        return Adjusted(adjusted, hint)
 
     def reach(self, state: State) -> float:
         return REACH * sum(due(state))
@@ -54,35 +60,11 @@ class Balanced(Writer):
         gains = (gains - gains.where(counts, torch.inf).amin(1, keepdim=True)).where(counts, 0)
         return scores.scatter_add(1, candidates, gains), frame_scores
 
-    def _hint(self, states: list[State | None], scores: Tensor, hinted: Hinted) -> Tensor:
+    def _hint(self, states: list[State | None], is_prose: Tensor, hinted: Hinted) -> Tensor:
         rows = [amounts(state) if state else (0.0, 0.0) for state in states]
-        share, contrast = (self.setting.tensor(rows).float() * self._is_prose(scores)).split(1, 1)
+        share, contrast = (self.setting.tensor(rows).float() * is_prose).split(1, 1)
         echoes = torch.stack([state.guide.echoes if state else self.setting.control for state in states])
         return hint_effect(hinted.plain, hinted.hinted, share, contrast, echoes)
-
-    def _pushes(
-        self, states: list[State | None], scores: Tensor, leaned: Tensor, hinted: Hinted | None
-    ) -> Tensor | None:
-        groups = defaultdict(list)
-        for row, state in enumerate(states):
-            if state and state.guide.toward and not state.is_held:
-                groups[state.guide].append((row, state, Push.of(state, bool(hinted and hinted.rows[row]))))
-        if not groups:
-            return None
-        tensor, letters, change = self.setting.tensor, self._kinds.letters, torch.zeros_like(scores)
-        for guide, group in groups.items():
-            rows, pressure = tensor([row for row, _, _ in group]), tensor([push.pressure for *_, push in group])
-            is_led, in_word, glue = tensor([[p.is_led, s.in_word, p.glue] for _, s, p in group]).float().split(1, 1)
-            pull = pulls(guide, pressure.float(), is_led > 0, hinted.hinted[rows] if hinted else None)
-            # A new word would cut short the one that the model is writing, or be glued to it.
-            wish = leaned[rows].argmax(1, keepdim=True)
-            is_barred = (in_word > 0) & (letters | letters[wish]) | self._kinds.tails[wish]
-            change[rows] = pull.masked_fill_(is_barred, 0) - glue * letters
-        cells = [(row, *cell) for group in groups.values() for row, _, push in group for cell in push.tokens.items()]
-        if cells:
-            places, values = tensor([cell[:2] for cell in cells]).unbind(1), tensor([float(cell[2]) for cell in cells])
-            change.index_put_(places, values.where(values > 0, change[places] + values))
-        return change * self._is_prose(scores)
 
     def _is_prose(self, scores: Tensor) -> Tensor:
         """[B, 1] bool: the model isn't about to write a number or to open code, in which a concept has no place."""

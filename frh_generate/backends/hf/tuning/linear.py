@@ -8,6 +8,7 @@ Numbers of rows share a choice up to the next power of two, since catching up br
 import math
 import time
 from collections.abc import Callable
+from functools import partial
 from statistics import median
 from typing import Any
 
@@ -37,14 +38,20 @@ def _blocked(weight: Tensor) -> Product:
     return lambda x: torch.bmm(blocks, x.T.expand(count, -1, -1)).view(weight.shape[0], -1).T.contiguous()
 
 
-def _interleaved(weight: Tensor) -> Product:
-    """Tiles of 16 far-apart rows: too small for a BLAS to repack, and read as 16 streams that the CPU prefetches."""
-    tiles = weight.view(math.gcd(len(weight), 16), -1, weight.shape[1]).permute(1, 2, 0)
+def _interleaved(streams: int, weight: Tensor) -> Product:
+    """Tiles of a few far-apart rows: too small for a BLAS to repack, and read as streams that the CPU prefetches."""
+    tiles = weight.view(math.gcd(len(weight), streams), -1, weight.shape[1]).permute(1, 2, 0)
     count, outputs = len(tiles), len(weight)
     return lambda x: torch.bmm(x.expand(count, -1, -1), tiles).permute(1, 2, 0).reshape(-1, outputs)
 
 
-ROUTES: tuple[Route, ...] = (_plain, _transposed, _blocked, _interleaved)
+def _by_onednn(weight: Tensor) -> Product:
+    """It repacks its second operand, so the few rows go there."""
+    return lambda x: torch.ops.mkldnn._linear_pointwise(weight, x, None, "none", [], "").T.contiguous()
+
+
+ROUTES: tuple[Route, ...] = (_plain, _transposed, _blocked, partial(_interleaved, 4), partial(_interleaved, 16))
+ROUTES += (_by_onednn,) if hasattr(torch.ops.mkldnn, "_linear_pointwise") else ()
 
 _fastest: dict[tuple[int, ...], Route] = {}
 _timings: dict[tuple[int, ...], list[list[float]]] = {}
