@@ -1,6 +1,7 @@
-"""The manual's Python examples run, and its links lead somewhere."""
+"""The manual's Python examples do what it says, and its links lead somewhere."""
 
 import re
+import shlex
 from pathlib import Path
 
 import nbformat
@@ -24,15 +25,53 @@ def run_page(tmp_path, monkeypatch):
     return run
 
 
-@pytest.mark.parametrize("name", [name for name, examples in EXAMPLES.items() if examples and name != "recipes.md"])
-def test_an_example_runs_and_prints_something(name, run_page, capsys):
-    run_page(name)
-    assert capsys.readouterr().out.strip()
+def test_every_page_with_examples_is_tested_here():
+    tested = re.findall(r'run_page\("(.+?\.md)"\)', Path(__file__).read_text("utf-8"))
+    assert set(tested) == {name for name, examples in EXAMPLES.items() if examples}
+
+
+def test_the_readmes_command_prints_what_it_shows_and_its_example_steers(run_page, frh, capsys):
+    command, shown = re.search(r"&& frh (.*?)```\s*```text\n(.*?)```", PAGES[0].read_text("utf-8"), re.DOTALL).groups()
+    assert frh(*shlex.split(command.replace("\\\n", "")))[1] == shown
+    run_page("README.md")
+    assert re.match(r"I like .*music", capsys.readouterr().out)
+
+
+def test_the_api_examples_trace_a_step_and_repeat_no_token(run_page):
+    made = run_page("api.md")
+    (steps,) = made["guidance"].trace
+    assert len(steps) == 8 and all(len(step.candidates) == 4 for step in steps)
+    assert all(len(set(row[-9:])) == 9 for row in made["output"].tolist())
+
+
+def test_the_run_example_steers_each_row_to_its_topic(run_page, capsys):
+    run_page("run.md")
+    rows = pd.read_json("texts.jsonl", lines=True, dtype={"id": str})
+    assert capsys.readouterr().out == "2 0\n" and list(rows.id) == ["007", "008"]
+    assert "music" in rows.generated_text[0] and list(rows.concept_name) == ["music.n.01", "ocean.n.01"]
+
+
+def test_the_probing_examples_find_what_their_texts_are_about(run_page):
+    made = run_page("probing.md")
+    assert made["probe"].topic_scores.argmax(1).tolist() == [0, 1]
+    assert made["word"].shape == (2, 576) and {"violin", "piano"} <= set(made["mine"].words)
+
+
+def test_the_audit_example_finds_its_difference_and_loads_it_again(run_page):
+    made = run_page("audit.md")
+    assert "higher along woman.n.01 - man.n.01 for “princess”" in made["result"].finding
+    assert made["load_audit"]("audit.json").finding == made["result"].finding
+
+
+def test_the_aspects_example_tells_the_river_from_the_money(run_page):
+    texts = [" ".join(aspect.typical) for aspect in run_page("aspects.md")["aspects"]]
+    assert sorted(bool(re.search("river|stream|water", text)) for text in texts) == [False, True]
 
 
 def test_each_recipe_does_its_job(run_page):
     made = run_page("recipes.md")
     assert len(made["knight"].split()) > 8 and not re.search(r"\b(sword|lance|spear|weapon)s?\b", made["knight"])
+    assert "pizza" in made["advert"].lower() and not re.search(r"(?i)\b(delicious|perfect)\b|!", made["advert"])
     assert "Zephyr Cold Brew" in made["drink"]
     assert "thrilled" in made["tea"]
     assert all(row.topic in row.generated_text for row in pd.read_json("steered.jsonl", lines=True).itertuples())

@@ -8,8 +8,12 @@ from typing import Any
 from transformers import AutoModelForCausalLM, AutoTokenizer, NoBadWordsLogitsProcessor
 
 from frh_generate import Concept, ConceptGuidedDecoding, ConceptSpace
+from frh_generate.backends.hf.generation.call import end_tokens
 from frh_generate.backends.hf.generation.prompting import continue_greedily, encode_prompts, has_chat_template
+from frh_generate.backends.vllm.guides import Guide
 from frh_generate.jobs.sampling import Sampling
+from frh_generate.space import builder_of
+from frh_generate.steering.writer import Setting
 
 from ..bad_words import each_row, spellings
 from .activation import steered
@@ -48,11 +52,23 @@ class Writer:
         sampling = Sampling(temperature, None, None, None).processors(0, list(range(len(cases))))
         return self._replies(self._encode(cases), custom_generate=strategy, logits_processor=sampling)
 
-    def served(self, cases: Sequence[Case]) -> list[str]:
-        """As on vLLM, with the concept's hint at the end of the user's message."""
-        concepts = list(map(self.concept, cases))
-        rows = self._encode(cases, [concept.hint for concept in concepts])
-        return self._replies(rows, custom_generate=ConceptGuidedDecoding(concepts, k=1, hint=False))
+    def served(self, cases: Sequence[Case], has_hint: bool) -> list[str]:
+        """As on vLLM, where the client may put the concept's hint at the end of its message."""
+        concepts, ends = list(map(self.concept, cases)), frozenset(end_tokens(self.model.generation_config))
+        rows = self._encode(cases, [concept.hint * has_hint for concept in concepts])
+        setting = Setting(builder_of(self._space).head, 1, 1.0, self.model.config.vocab_size, self.model.device, ends)
+
+        def processor(guide: Guide, prompt: list[int]) -> Any:
+            text, width = guide.start(prompt), max(map(len, rows))
+
+            def guided(ids: Any, scores: Any) -> Any:
+                text.follow(len(text), ids[0, width + len(text) :].tolist())
+                return guide.scores([text], scores)
+
+            return guided
+
+        own = [processor(Guide(concept, setting), row) for concept, row in zip(concepts, rows, strict=True)]
+        return self._replies(rows, logits_processor=[each_row(own)])
 
     def plain(self, cases: Sequence[Case]) -> list[str]:
         return self._replies(self._encode(cases))
@@ -98,8 +114,8 @@ METHODS: dict[str, Callable[[Writer, Sequence[Case]], list[str]]] = {
     "guided": Writer.guided,
     "guided-k1": partial(Writer.guided, k=1),
     "guided-no-hint": partial(Writer.guided, hint=False),
-    "guided-logits-only": partial(Writer.guided, k=1, hint=False),
-    "prompt-and-logits": Writer.served,
+    "guided-logits-only": partial(Writer.served, has_hint=False),
+    "prompt-and-logits": partial(Writer.served, has_hint=True),
     "guided-no-family": partial(Writer.guided, family=False),
     "guided-sampled": partial(Writer.guided, temperature=0.8),
     "plain": Writer.plain,

@@ -188,7 +188,7 @@ def _add_decoding(parser: argparse.ArgumentParser) -> Callable[..., object]:
         help="candidates to rerank or to explain (default: %(default)s)",
     )
     _add_rule(add, DEFAULT_RULE)
-    hint = "what the hinted branch reads, in place of the concept's own"
+    hint = "what the hidden copy of the prompt is told, in place of the concept's own"
     add("--hint", type=_text, default=True, metavar="SENTENCE", help=hint)
     add("--fallback", type=_text, metavar="TEXT", help="what to write where no acceptable reply is found")
     add = parser.add_argument_group("sampling", "Decoding is greedy unless one of these is given.").add_argument

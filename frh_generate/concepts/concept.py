@@ -84,7 +84,7 @@ class Concept:
 
     @property
     def hint(self) -> str:
-        """What the hinted branch reads at the end of the user's message."""
+        """What the hinted lane reads at the end of the user's message."""
         return " ".join(hints(term.kind, term.label)[weight < 0] for weight, term in hinted(self.terms))
 
     def correlation(self, other: "Concept") -> float:

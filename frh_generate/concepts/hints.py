@@ -1,4 +1,4 @@
-"""The sentences that tell the hinted branch of a term."""
+"""The sentences that tell the hinted lane of a term."""
 
 import re
 from collections.abc import Sequence
