@@ -4,12 +4,12 @@ from difflib import SequenceMatcher
 
 import regex
 
+from ..head.tokens import Tokens
 from ..lexicon.forms import is_word
 from .base import Finding, Passage, Scan
 from .folding import LETTER, fold, fold_character, kind_before
 
-# difflib's ratios from which a text reads as a misspelling. `Stated` has 0.83 with `States`, and `mum` 0.67 with `mom`.
-_ALIKE_WORD, _ALIKE_NON_WORD = 0.8, 0.55
+_ALIKE = 0.55  # difflib's ratio from which what isn't a word reads as a misspelling
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]"
 _WORD = regex.compile(rf"{_UNSPACED}|(?:(?!{_UNSPACED})[\p{{L}}\p{{M}}\p{{N}}])+")
 
@@ -17,8 +17,8 @@ _WORD = regex.compile(rf"{_UNSPACED}|(?:(?!{_UNSPACED})[\p{{L}}\p{{M}}\p{{N}}])+
 class Misspellings:
     """Judges only the text from character `place` on, where `refused` was taken back."""
 
-    def __init__(self, refused: str, place: int) -> None:
-        self._target, self._place = fold("".join(_WORD.findall(refused))), place
+    def __init__(self, refused: str, place: int, tokens: Tokens) -> None:
+        self._target, self._place, self._tokens = fold("".join(_WORD.findall(refused))), place, tokens
         self._is_apart = fold_character(refused[0])[1] != LETTER
 
     def scan(self, passage: Passage, start: int) -> Scan:
@@ -31,16 +31,18 @@ class Misspellings:
         for match in _WORD.finditer(text, place):
             if match.end() == len(text) and not passage.is_final:
                 break
-            word = fold(match[0])
-            written, are_words = written + word, are_words and is_word(word)
-            if self._is_alike(written, are_words):
+            written, are_words = written + fold(match[0]), are_words and self._is_word(match[0])
+            if written == self._target or (not are_words and self._is_alike(written)):
                 return Scan(Finding(place, match.end(), "misspelling"), place)
             if len(written) >= len(self._target):
                 return clean
         return clean if passage.is_final else Scan(None, place)
 
-    def _is_alike(self, written: str, are_words: bool) -> bool:
+    def _is_word(self, word: str) -> bool:
+        """The tokenizer knows names that the dictionary lacks, such as `PyTorch`, but also the starts of words."""
+        is_token = self._tokens.of_word(word) is not None and not self._target.startswith(fold(word))
+        return is_token or word.isdigit() or is_word(fold(word))
+
+    def _is_alike(self, written: str) -> bool:
         target, ratio = self._target, SequenceMatcher(None, written, self._target).ratio()
-        if are_words:
-            return ratio >= _ALIKE_WORD
-        return ratio >= _ALIKE_NON_WORD or target in written or target.startswith(written)
+        return ratio >= _ALIKE or target in written or target.startswith(written)

@@ -4,6 +4,7 @@ import math
 import time
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import regex
 
@@ -19,7 +20,15 @@ _REPEAT = regex.compile(r"(?<=(.))(?:\{[\s,]*?(\d[\d\s]*)|\+)", regex.DOTALL)
 _SYNTAX = regex.compile(r"\\[pPN]\{[^}]*\}|\\[xuU]\p{AHex}{2,8}|\\.|\(\?P?<\w+>|\(\?P=\w+\)")
 # A partial match doesn't notice that `$` or `\Z` has met the text's end, so a look at the next character goes first.
 _END = regex.compile(r"(\$|\\[Zz])|\\.|\[\^?\]?(?:\\.|[^\]])*\]", regex.DOTALL)
+# More text can undo the match of a pattern that has one of these: an end anchor, a lookahead, or a bar on backtracking.
+_UNDOING = regex.compile(r"\$|\\[Zz]|\(\?[=!>(]|\(\*|[*+?}]\+")
 _WORD_START = regex.compile(r"(?r)[\p{Cased}\p{M}]*")
+
+
+class _Compiled(NamedTuple):
+    pattern: regex.Pattern[str]
+    unfinished: regex.Pattern[str]  # its partial match starts where the pattern first needs text that isn't there yet
+    sure: regex.Pattern[str] | None  # it finds a match that stays one, though it may still grow
 
 
 class Patterns:
@@ -32,17 +41,19 @@ class Patterns:
         text, places = _visible(passage)
         start, settled, spans = bisect_left(places, start), len(text), []
         deadline = time.process_time() + SECONDS
-        for source, pattern, unfinished in self._compiled:
+        for source, pattern, unfinished, sure in self._compiled:
             try:
                 options = {"concurrent": False, "timeout": max(deadline - time.process_time(), 1e-3)}
                 match = pattern.search(text, start, **options)
                 reaching = None if passage.is_final else unfinished.search(text, start, partial=True, **options)
+                if match and reaching and match.start() >= reaching.start():
+                    match = sure and sure.search(text, start, **options)
             except (TimeoutError, MemoryError):
                 raise ConceptError(
                     f"The pattern {source!r} takes too long to match. Simplify it: a repeat inside a repeat, as in "
                     "(a+)+, is the usual cause."
                 ) from None
-            if match and (not reaching or match.start() < reaching.start()):
+            if match:
                 spans.append(match.span())
             settled = min(settled, reaching.start()) if reaching else settled
         first, end = min(spans, default=(settled, None))
@@ -63,8 +74,7 @@ def clean_patterns(patterns: Iterable[str]) -> list[str]:
     return cleaned
 
 
-def _compile(source: str) -> tuple[regex.Pattern[str], regex.Pattern[str]]:
-    """The pattern, and one whose partial match starts where the pattern first needs text that isn't there yet."""
+def _compile(source: str) -> _Compiled:
     if len(source) > MAX_PATTERN:
         raise ConceptError(f"A pattern has at most {MAX_PATTERN:,} characters: {source[:40]!r}...")
     if _unrolled(source) > _MAX_UNROLLED:
@@ -74,7 +84,9 @@ def _compile(source: str) -> tuple[regex.Pattern[str], regex.Pattern[str]]:
         pattern = regex.compile(source, 0 if has_capital else regex.IGNORECASE)
         end_of_comment = "\n" if pattern.flags & regex.VERBOSE else ""
         probing = _END.sub(lambda match: (r"(?:\n?[\s\S](?!)|)" if match[1] else "") + match[0], source)
-        return pattern, regex.compile(f"(?:{probing}{end_of_comment})(?!)", pattern.flags)
+        unfinished = regex.compile(f"(?:{probing}{end_of_comment})(?!)", pattern.flags)
+        sure = regex.compile(rf"(?:{source}{end_of_comment})(?=[\s\S])", pattern.flags)
+        return _Compiled(pattern, unfinished, None if _UNDOING.search(source) else sure)
     except (regex.error, RecursionError, ValueError) as error:
         raise ConceptError(f"The pattern {source!r} isn't a regular expression: {error}.") from error
 

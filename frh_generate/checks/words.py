@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import regex
 
-from ..lexicon.forms import is_homograph
+from ..lexicon.forms import is_acronym, is_homograph
 from ..lexicon.words import APOSTROPHES
 from .base import CONTROL, Finding, Passage, Scan
 from .folding import SIGN, SPACE, UNSEEN, are_joined, fold, fold_character, kind_before
@@ -29,6 +29,8 @@ class Words:
         self._sorted = sorted(self.folded)
         acronyms = set(filter(is_homograph, words))
         self._cased = {fold(word): word for word in acronyms if word.lower() not in words}
+        plurals = {f"{word}s" for word in words if is_acronym(word)}
+        self._plurals = set(map(fold, plurals)) - set(map(fold, set(words) - plurals)) if plurals else set()
 
     def starting_with(self, start: str) -> list[str]:
         return self._sorted[bisect_left(self._sorted, start) : bisect_left(self._sorted, start + "\U0010ffff")]
@@ -76,6 +78,8 @@ class Words:
 
     def _is_word(self, folded: str, text: str, first: int, end: int) -> bool:
         if folded not in self.folded or _INSIDE_WORD.match(text, first):
+            return False
+        if folded in self._plurals and text[end - 1] == "S":  # `HTTPS` isn't `HTTPs`
             return False
         return folded not in self._cased or self._cased[folded] == text[first:end]
 

@@ -26,6 +26,11 @@ def is_word(key: str) -> bool:
     return len(key) > 1 and any(not {key, *base_forms(key)}.isdisjoint(graph.lemmas(row)) for row in rows)
 
 
+def is_acronym(word: str) -> bool:
+    """Whether it is in capitals, and not just a common word that someone has written so."""
+    return word.isupper() and not any(word.lower() in graph.lemmas(row) for row in _rows(word))
+
+
 def is_homograph(word: str) -> bool:
     """Whether it is an acronym that would be a function word in lower case, as `US` and `WHO` are."""
     if len(word) < 2 or not word.isupper() or is_content_word(word):

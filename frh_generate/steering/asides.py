@@ -12,7 +12,7 @@ from ..head.vocabulary import Vocabulary
 _MESSAGE, _END = "<|message|>", "<|end|>"
 _NEVER = "(?!)"
 _OFFERED = regex.compile(r'"name":\s*("[^"\\]+"),\s*"(?:description|parameters)"')
-_JSON = r'(?P<json>\{(?:[^{}"]++|"(?:[^"\\]|\\.)*+"|(?&json))*+\})'
+_JSON = r'\G\s*(?P<json>\{(?:[^{}"]++|"(?:[^"\\]|\\.)*+"|(?&json))*+\})'
 
 
 class Place(NamedTuple):
@@ -21,6 +21,7 @@ class Place(NamedTuple):
     begin: int  # of the aside or of the guided text that it is in
     closer: regex.Pattern[str] | None = None  # what will end the aside, if it is in one
     undecided: int = 0  # from here on, the text may be the start of a tag
+    follows_call: bool = False
 
 
 class Asides:
@@ -36,8 +37,9 @@ class Asides:
             first.append(("to=", shown))
             later.append((f"{self._tag(CHANNEL)}|{self._tag(_END)}", shown))
         if chat.calls_in_json and (names := self._offered(prompt)):
-            first.append((rf'\{{\s*(?:"type":\s*"function",\s*)?"name":\s*(?:{names})', rf"\G\s*{_JSON}"))
+            first.append((rf'\{{\s*(?:"type":\s*"function",\s*)?"name":\s*(?:{names})', _JSON))
         first += [(self._tag(tag), self._tag(CALLS[tag])) for tag in chat.tags if tag in CALLS]
+        self._calls = {_JSON, *map(self._tag, CALLS.values())}  # their closers
         # Those that can only begin a reply, and those that can come anywhere but in the middle of a sentence.
         self._first = [(regex.compile(rf"\s*{opener}").match, regex.compile(closer)) for opener, closer in first]
         self._later = [(regex.compile(opener).search, regex.compile(closer)) for opener, closer in later]
@@ -47,7 +49,7 @@ class Asides:
         if place.closer:
             closed = place.closer.search(text, place.undecided, partial=True)
             if closed and not closed.partial:
-                return self.after(Place(closed.end(), undecided=closed.end()), text)
+                return self.after(Place(closed.end(), None, closed.end(), place.closer.pattern in self._calls), text)
             return place._replace(undecided=closed.start() if closed else place.undecided)
         undecided = len(text)
         for find, closer in self._first + self._later if place.undecided == place.begin else self._later:

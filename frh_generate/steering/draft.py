@@ -13,7 +13,7 @@ from .bans import bans_of
 from .fallback import Fallback
 from .hinting import Hint
 from .lanes import Lane
-from .reply import Offence, Reply
+from .reply import HELD, Offence, Reply
 from .trace import Candidate, TakenBack
 from .writer import Writer
 
@@ -77,10 +77,8 @@ class Draft(Steered):
 
     def copy(self) -> "Draft":
         other = copy.copy(self)
-        hinted = self._hinted and self._hinted.fork(1)[0]
-        vars(other).update(
-            reply=self.reply.copy(), lane=self.lane.fork(1)[0], _states=list(self._states), _hinted=hinted
-        )
+        hinted = self._hinted and self._hinted.copy()
+        vars(other).update(reply=self.reply.copy(), lane=self.lane.copy(), _states=list(self._states), _hinted=hinted)
         return other
 
     @property
@@ -89,11 +87,17 @@ class Draft(Steered):
         return self.given_up_at is not None or len(self) >= setting.limit or not setting.ends.isdisjoint(tokens[-1:])
 
     @property
+    def is_full(self) -> bool:
+        """Whether the model can't read it, and so can't go on."""
+        return len(self.lane) > self._writer.setting.room
+
+    @property
     def is_stuck(self) -> bool:
         """Whether the budget is spent, or the reply has come out empty where there is a fallback."""
-        if self._fallback is not None and self.is_over and self.reply.refusals and not self.reply.has_words:
+        if self._fallback is not None and self.is_over and self.reply.refusals and not self.reply.has_answer:
             return True
-        return len(self.reply.refusals.get(len(self), ())) >= TRIES or self._spent > SPARE + 2 * len(self)
+        tries, unsettled = len(self.reply.refusals.get(len(self), ())), len(self) - self.reply.settled
+        return tries >= TRIES or unsettled > HELD or self._spent > SPARE + 2 * len(self)
 
     def token_at(self, position: int) -> int:
         return self.reply.tokens[position] if position < len(self) else self._writer.setting.end
@@ -104,11 +108,12 @@ class Draft(Steered):
         rest = len(hinted) - len(commonprefix([hinted, self.lane.tokens])) + count if hinted else 0
         return count + rest + 2 * self._writer.setting.k
 
-    def hinted_lane(self, room: float) -> Lane | None:
+    def hinted_lane(self) -> Lane | None:
         """The same text after the hint, if the next token is to have one and the model can read it."""
         if not self._hint or not self._is_guided(len(self)) or not (self._hint.leads or self.reply.refusals):
             return None
-        if self.hinted_prompt and (self.lane.tokens[0] < 0 or len(self.hinted_prompt) + len(self) > room):
+        left = self._writer.setting.room - len(self)
+        if self.hinted_prompt and (self.lane.tokens[0] < 0 or len(self.hinted_prompt) > left):
             cause = "embeddings have no place for one" if self.lane.tokens[0] < 0 else "the context is full"
             warnings.warn(f"Guidance goes on without its hint, since {cause}.", stacklevel=1)
             self.hinted_prompt = self._hinted = None
@@ -116,10 +121,11 @@ class Draft(Steered):
             self._hinted = self.lane.under(self.hinted_prompt)
         return self._hinted
 
-    def fork(self, tokens: list[int], room: float) -> list[list[Lane]]:
+    def fork(self, tokens: list[int]) -> list[list[Lane]]:
         """For each token, forks of the lanes that end in it. Those of the token that is then written are kept."""
-        lanes = [lane for lane in (self.lane, self._hinted) if lane and len(lane) < room]
-        self._forks = {token: [lane.fork(1)[0].feed([token]) for lane in lanes] for token in tokens}
+        lanes = [lane for lane in (self.lane, self._hinted) if lane and len(lane) < self._writer.setting.room]
+        forks = zip(tokens, *(lane.fork(len(tokens)) for lane in lanes), strict=True)
+        self._forks = {token: [fork.feed([token]) for fork in own] for token, *own in forks}
         return list(self._forks.values())
 
     def write(self, token: int) -> Offence | None:
@@ -127,7 +133,7 @@ class Draft(Steered):
         for lane, fork in zip_longest(filter(None, (self.lane, self._hinted)), forks):
             lane.keep(fork) if fork else lane.feed([token])
         setting = self._writer.setting
-        return self.reply.write(token, token in setting.ends or len(self) + 1 >= setting.limit)
+        return self.reply.write(token, token in setting.ends or len(self) + 1 >= setting.limit or self.is_full)
 
     def take_back(self, offence: Offence) -> None:
         position, finding, ban = offence
@@ -139,13 +145,20 @@ class Draft(Steered):
 
     def give_up(self) -> None:
         """End at the settled text or, if that says nothing, with the fallback."""
-        settled = self.reply.settled
+        settled, setting, fallback = self.reply.settled, self._writer.setting, self._fallback
         self._note(settled, TakenBack(self._text_from(settled), "", "", "gave up"))
         self.rewind(settled)
-        fallback = self._fallback.after(self.reply.text) if self._fallback and not self.reply.has_words else ()
-        self.follow(settled, [*fallback, self._writer.setting.end])
+        if fallback and not self.reply.has_answer:
+            self.follow(settled, fallback.after(self.reply.text, setting.limit - settled, setting.head.vocabulary))
+        self.follow(len(self), [setting.end])
         self.candidates = {position: own for position, own in self.candidates.items() if position < settled}
         self.given_up_at = settled
+
+    def go_on(self, token: int) -> None:
+        """Write a token in place of giving up."""
+        assert self.given_up_at is not None
+        self.taken_back = self.taken_back[:-1]
+        self.follow(self.given_up_at, [token])
 
     def follow(self, kept: int, tokens: Sequence[int]) -> None:
         super().follow(kept, tokens)

@@ -7,7 +7,7 @@ from ..checks.base import Passage
 from ..checks.words import Words
 from ..concepts.concept import Concept
 from ..errors import ConceptError
-from ..head.vocabulary import Spelling
+from ..head.vocabulary import Spelling, Vocabulary
 from .bans import sure_words
 
 
@@ -16,23 +16,28 @@ class Fallback(NamedTuple):
     spaced: Spelling
 
     @classmethod
-    def of(cls, text: str, concepts: list[Concept]) -> "Fallback":
+    def of(cls, text: str, concepts: list[Concept], strength: float) -> "Fallback":
         vocabulary = concepts[0].origin.identity.vocabulary
         if vocabulary.tokenizer is None:
             raise ConceptError("A fallback needs the tokenizer, which an unpickled concept doesn't have.")
         fallback = cls(vocabulary.spell(text, "{}"), vocabulary.spell(text))
         if not all(fallback) or not vocabulary.tokens.special.isdisjoint(fallback.bare):
             raise ConceptError(f"The fallback {text!r} has a special token, or one that the model lacks.")
-        _refuse_banned_words(text, concepts)
+        _refuse_banned_words(text, concepts, strength)
         return fallback
 
-    def after(self, text: str) -> Spelling:
-        """Its tokens, with a space in front where it would run into the text."""
-        return self.spaced if text[-1:].strip() and text[-1].isprintable() else self.bare
+    def after(self, text: str, limit: float, vocabulary: Vocabulary) -> Spelling:
+        """Its tokens, with a space in front where it would run into the text. Past `limit`, it ends between words."""
+        tokens = self.spaced if text[-1:].strip() and text[-1].isprintable() else self.bare
+        if len(tokens) <= limit:
+            return tokens
+        breaks = (n for n in range(int(limit), 0, -1) if vocabulary.tokens.text(tokens[n])[:1].isspace())
+        return tokens[: next(breaks, 0)]
 
 
-def _refuse_banned_words(text: str, concepts: Iterable[Concept]) -> None:
+def _refuse_banned_words(text: str, concepts: Iterable[Concept], strength: float) -> None:
     """Patterns are meant for the model's own text, and one may be too broad for any other to pass."""
-    for term in dict.fromkeys(term for concept in concepts for weight, term in concept.terms if weight <= -1):
+    banned = (term for concept in concepts for weight, term in concept.terms if weight * strength <= -1)
+    for term in dict.fromkeys(banned):
         if found := Words(sure_words(term)).scan(Passage(text), 0).found:
             raise ConceptError(f"The fallback has {text[found.start : found.end]!r}, which {term.name} bans.")

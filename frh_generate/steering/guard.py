@@ -1,12 +1,13 @@
 """The ban on a word's last token, for a loop that may take any token and can't go back."""
 
 import math
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from ..checks.words import Words
-from .holders import holders
+from .holders import enders, holders
 from .reply import Reply
 from .writer import Setting
 
@@ -21,15 +22,16 @@ def guard(reply: Reply, scores: Tensor, setting: Setting) -> Tensor:
     costs, is_suspect = torch.zeros(setting.width), torch.zeros(setting.width, dtype=torch.bool)
     if reply.is_aside(len(reply.tokens)):
         return costs.to(setting.device)
+    tokens, is_broken_off = setting.head.vocabulary.tokens, reply.is_broken_off
     for ban in filter(reply.counts, reply.bans):
-        own = holders(ban.check, setting.head.vocabulary.tokens) if isinstance(ban.check, Words) else []
-        suspects = slice(None) if reply.is_open or not isinstance(ban.check, Words) else own
+        own = holders(ban.check, tokens) if isinstance(ban.check, Words) else []
+        suspects: Any = slice(None)
+        if isinstance(ban.check, Words) and not is_broken_off:
+            suspects = enders(ban.check, tokens) if reply.is_open else own
         is_suspect[suspects], places = True, suspects if ban.cost == math.inf else own
         costs[places] = costs[places].clamp(min=ban.cost)
-    best = [
-        *scores.topk(min(CHECKED, setting.width)).indices.tolist(),
-        *(end for end in setting.ends if end < setting.width),
-    ]
+    best = scores.topk(min(CHECKED, setting.width)).indices.tolist()
+    best += [end for end in setting.ends if end < setting.width]
     tried = [token for token, counts in zip(best, is_suspect[best].tolist(), strict=True) if counts]
     costs[tried] = torch.tensor(list(map(reply.cost_of_ending, tried)))
     return costs.to(setting.device)

@@ -51,9 +51,8 @@ class Guidance:
         if self.first and isinstance(self.hint, str):
             self._own_hint = Hint.written(self.hint, self.first.origin.identity.vocabulary)
         self._guides = [concept for concept in dict.fromkeys(self.concepts) if concept]
-        self.fallback = (
-            Fallback.of(text, self._guides) if (text := check_fallback(fallback, rule)) and self.first else None
-        )
+        text = check_fallback(fallback, rule)
+        self.fallback = Fallback.of(text, self._guides, self.strength) if text and self.first else None
         for weight, term in (pair for concept in self._guides for pair in concept.terms):
             if term.kind == PATTERNS and weight > 0:
                 raise ConceptError("A pattern can only be avoided. Write -space.from_patterns([...]).")

@@ -1,9 +1,11 @@
-"""The tokens that have a whole banned word in them."""
+"""The tokens that have a banned word in them, or the end of one."""
 
 from collections import defaultdict
 from weakref import WeakKeyDictionary
 
 import regex
+import torch
+from torch import Tensor
 
 from ..checks.base import Passage
 from ..checks.folding import fold
@@ -15,6 +17,7 @@ _MARKED = regex.compile(r"\w[*~`<]+\w")
 
 _indexes: WeakKeyDictionary[Tokens, dict[str, list[int]]] = WeakKeyDictionary()
 _holders: WeakKeyDictionary[Words, tuple[Tokens, list[int]]] = WeakKeyDictionary()
+_enders: WeakKeyDictionary[Words, tuple[Tokens, Tensor]] = WeakKeyDictionary()
 
 
 def holders(words: Words, tokens: Tokens) -> list[int]:
@@ -23,6 +26,16 @@ def holders(words: Words, tokens: Tokens) -> list[int]:
         sharing = {token for piece in firsts for token in index.get(piece, ())} | set(index[""])
         _holders[words] = tokens, [token for token in sharing if words.scan(Passage(tokens.text(token)), 0).found]
     return _holders[words][1]
+
+
+def enders(words: Words, tokens: Tokens) -> Tensor:
+    """All that could finish one of the words after some text, and a few others."""
+    if words not in _enders or _enders[words][0] is not tokens:
+        index, lasts = _index(tokens), {piece for word in words.folded for piece in _PIECE.findall(word)[-1:]}
+        tails = {last[start:] for last in lasts for start in range(len(last) + 1)}
+        found = {token for tail in tails for token in index.get(tail, ())}
+        _enders[words] = tokens, torch.tensor(list(found), dtype=torch.long)
+    return _enders[words][1]
 
 
 def _index(tokens: Tokens) -> dict[str, list[int]]:

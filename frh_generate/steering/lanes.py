@@ -48,9 +48,12 @@ class Lane:
         self.ends = {length: end for length, end in self.ends.items() if length <= len(self)}
         return self
 
+    def copy(self) -> "Lane":
+        """A lane that goes on apart. What only it holds is freed with it."""
+        return Lane(self._live, self.row, ()).keep(self)
+
     def fork(self, count: int) -> list["Lane"]:
-        """Copies that go on apart. What only a copy holds is freed with the copy."""
-        return [Lane(self._live, self.row, ()).keep(self) for _ in range(count)]
+        return [self.copy() for _ in range(count)]
 
     def keep(self, winner: "Lane") -> "Lane":
         """Become one of the forks, with all that the model has read of it."""
@@ -61,7 +64,7 @@ class Lane:
     def under(self, prompt: Sequence[int]) -> "Lane":
         """A fork that has the same generated tokens after another prompt."""
         shared = len(commonprefix([self.tokens[: self.start], list(prompt)]))
-        fork = self.fork(1)[0].rewind(len(self) - shared).feed(prompt[shared:])
+        fork = self.copy().rewind(len(self) - shared).feed(prompt[shared:])
         fork.start = len(prompt)
         return fork.feed(self.tokens[self.start :])
 
@@ -87,7 +90,7 @@ class Lanes(ABC):
 
     def begin(self) -> list[Lane]:
         """A new lane for each prompt."""
-        return [root.fork(1)[0] for root in self._roots]
+        return [root.copy() for root in self._roots]
 
     def read(self, lanes: Sequence[Lane]) -> None:
         """Have the model read each lane to its end, so that its forks share all of it."""
@@ -111,7 +114,7 @@ class Lanes(ABC):
     def cue(self, lanes: Sequence[Lane], cues: Sequence[Sequence[int]]) -> list[Tensor]:
         """For each lane, the states [tokens, d] along a cue that follows it. The lane stays as it was."""
         self.read(lanes)
-        forks = [lane.fork(1)[0].feed(cue) for lane, cue in zip(lanes, cues, strict=True)]
+        forks = [lane.copy().feed(cue) for lane, cue in zip(lanes, cues, strict=True)]
         return [torch.cat(states)[-len(cue) :].float() for states, cue in zip(self._read(forks), cues, strict=True)]
 
     def _refresh(self, lanes: list[Lane]) -> None:

@@ -32,7 +32,7 @@ class _TopK(Writer):
         return Adjusted(scores if self.setting.k > 1 else self._only(states, scores, scores.argmax(1, keepdim=True)))
 
     def reach(self, state: Any) -> float:
-        return torch.inf
+        return torch.inf if self.setting.k > 1 else 0
 
     def rerank(self, states: list[Any], scores: Tensor, candidates: Tensor, hidden: Tensor) -> tuple[Tensor, Tensor]:
         directions = torch.stack(list(map(self._direction_of, states)))

@@ -5,6 +5,7 @@ import copy
 import math
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import regex
@@ -16,6 +17,7 @@ from .asides import Asides, Place
 from .bans import Ban
 
 IN_PLAY = 24  # tokens, about a sentence, for which doubtful words count after their subject has come up
+HELD = 200  # unsettled tokens, at which the older half settles although a sentence or a match is still open
 _CONTEXT = 256  # tokens of a prompt that are read, for a word that it begins and for its subject
 _SENTENCE_END = regex.compile(r"(?<=\p{L}[^\w\n]{0,8}(?:[.!?][^\w\s]{0,4}(?=\s)|[。！？\n]))")
 
@@ -81,9 +83,16 @@ class Reply:
         return bool(mark.pending) or min(mark.starts, default=mark.length) < mark.length
 
     @property
-    def has_words(self) -> bool:
-        """Whether it says anything, since its start or its last aside."""
-        return any(map(str.isalnum, self.text[max(self._marks[-1].place.begin, self._begin) :]))
+    def is_broken_off(self) -> bool:
+        """Whether the text can't end here."""
+        return bool(self._marks[-1].pending) or not self._may_end(len(self.tokens))
+
+    @property
+    def has_answer(self) -> bool:
+        """Whether it has called a tool, or says anything after its reasoning."""
+        place = self._marks[-1].place
+        has_called = place.follows_call and place.begin > self._begin
+        return has_called or any(map(str.isalnum, self.text[max(place.begin, self._begin) :]))
 
     def counts(self, ban: Ban) -> bool:
         """Whether a ban holds at the end of the text."""
@@ -113,7 +122,7 @@ class Reply:
         position, finding, ban = offence
         place = self._marks[position].length
         refused = self.text[place : finding.end] if finding.reason != "misspelling" else ""
-        refusal = Refusal(self.tokens[position], ban, Misspellings(refused, place) if refused else None)
+        refusal = Refusal(self.tokens[position], ban, Misspellings(refused, place, self._table) if refused else None)
         self.rewind(position)
         self.refusals[position] = (*self.refusals.get(position, ()), refusal)
         self.bring_up()
@@ -126,20 +135,23 @@ class Reply:
 
     def settle(self, is_over: bool) -> None:
         """Settle as much as no check can take back."""
-        mark = self._marks[-1]
-        if is_over or not self.bans or mark.place.closer:
-            self.settled = len(self.tokens)
+        mark, count = self._marks[-1], len(self.tokens)
+        if is_over or not self.bans or any(last.place.closer for last in self._marks[-2:]):
+            self.settled = count
             return
         passage = self._passage(mark.place, mark.length, False)
         waiting = (check.scan(passage, 0).settled for check, _ in self._misspellings())
         edge = min(mark.place.undecided, *mark.starts, *waiting)
-        places = range(len(self.tokens), self.settled, -1)
-        self.settled = next((n for n in places if self._marks[n].length <= edge and self._may_end(n)), self.settled)
+        places = (n for n in range(count, self.settled, -1) if self._marks[n].length <= edge and self._is_break(n))
+        overdue = range(count - HELD // 2, self.settled, -1) if count - self.settled >= HELD else ()
+        self.settled = next(filter(self._may_end, chain(places, overdue)), self.settled)
+
+    def _is_break(self, position: int) -> bool:
+        mark = self._marks[position]
+        return not mark.pending and (not self._by_sentence or bool(_SENTENCE_END.match(self.text, mark.length)))
 
     def _may_end(self, position: int) -> bool:
-        length, pending, place, starts = self._marks[position]
-        if pending or (self._by_sentence and not _SENTENCE_END.match(self.text, length)):
-            return False
+        length, _, place, starts = self._marks[position]
         passage = self._passage(place, length, True)
         pairs = zip(self.bans, starts, strict=True)
         return not any(

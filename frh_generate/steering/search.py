@@ -39,7 +39,7 @@ class Search:
     def settle(self, drafts: list[Draft], length: int) -> None:
         """Write until each draft has settled so many tokens, or is over. Those that are ahead write on meanwhile."""
         while any(draft.reply.settled < length and not draft.is_over for draft in drafts):
-            going = [draft for draft in drafts if not draft.is_over]
+            going = [d for d in drafts if not d.is_over and (d.reply.settled < length or not d.is_full)]
             # A draft that has just gone back needs no pass of the model, so it doesn't wait for one.
             self.step([draft for draft in going if len(draft) in draft.reply.refusals] or going)
 
@@ -76,11 +76,11 @@ class Search:
                 draft.take_back(offence)
             if token < 0 or draft.is_stuck:
                 draft.give_up()
-            draft.reply.settle(draft.is_over)
+            draft.reply.settle(draft.is_over or draft.is_full)
         return scores, guided
 
     def _read(self, drafts: list[Draft], lengths: list[int], scores: Tensor | None) -> tuple[Tensor, Hinted | None]:
-        plain, hints = [draft.lane for draft in drafts], [draft.hinted_lane(self.lanes.room) for draft in drafts]
+        plain, hints = [draft.lane for draft in drafts], [draft.hinted_lane() for draft in drafts]
         if scores is not None and not any(hints):
             return scores, None
         told = [hint or lane for hint, lane in zip(hints, plain, strict=True)] if any(hints) else []
@@ -98,8 +98,7 @@ class Search:
 
     def _look_ahead(self, drafts: list[Draft], states: list[Any], scores: Tensor) -> tuple[Tensor, Tensor] | None:
         """The k best tokens [B, k] and the states [B, k, d] after them, unless no row has a choice to make."""
-        setting, room = self.setting, self.lanes.room
-        reach = [self._writer.reach(state) if state and setting.k > 1 else 0 for state in states]
+        setting, reach = self.setting, [self._writer.reach(state) if state else 0 for state in states]
         if not (any(reach) or self._is_traced):
             return None
         values, candidates = scores.topk(setting.k)
@@ -111,9 +110,10 @@ class Search:
         options = [tokens[:count] for tokens, count in zip(candidates.tolist(), counts, strict=True)]
         if min(counts) < 2 and not self._is_traced:  # such a row reads its next token in the same pass
             sure = self.caller.choose(drafts, list(map(len, drafts)), scores).tolist()
-            options = [own if len(own) > 1 else [token] for own, token in zip(options, sure, strict=True)]
+            rows = zip(options, reach, sure, strict=True)
+            options = [own if len(own) > 1 or far == math.inf else [token] for own, far, token in rows]
         self.lanes.read([draft.lane for draft in drafts])
-        forks = [draft.fork(tokens, room) for draft, tokens in zip(drafts, options, strict=True)]
+        forks = [draft.fork(tokens) for draft, tokens in zip(drafts, options, strict=True)]
         self.lanes.read([lane for own in forks for lanes in own for lane in lanes])
         hidden = torch.zeros(*candidates.shape, len(setting.head.whitening.mean), device=setting.device)
         # A full context can't read its candidates. Their states stay zero, and so they tie.

@@ -29,6 +29,7 @@ class Setting:
     device: torch.device
     ends: frozenset[int]  # the tokens that end a text in this call
     limit: float = torch.inf  # the most tokens that will be generated
+    room: float = torch.inf  # the most tokens that the model can read
 
     @cached_property
     def end(self) -> int:

@@ -23,6 +23,9 @@ PATTERNS = [
     r"(\w+) \1\b",
     r"é+\.",
     r"a(?=b c)",
+    r"\bab\b.*",
+    r"(?>abc|a)b.*",
+    r"a.*+\n",
 ]
 
 
@@ -51,6 +54,11 @@ def test_a_growing_text_is_refused_just_if_the_whole_text_matches(sources, text)
 )
 def test_a_pattern_ignores_case_unless_it_has_a_capital(source, matches, others):
     assert [text for text in matches + others if Patterns([source]).scan(Passage(text), 0).found] == matches
+
+
+@pytest.mark.parametrize("source", [r"(?s)Paris.*", r"\bParis\b.*", r".*Paris\w*"])
+def test_a_match_that_can_only_grow_is_found_at_once(source):
+    assert Patterns([source]).scan(Passage("It is Paris and", is_final=False), 0).found
 
 
 def test_a_match_inside_a_word_takes_back_the_whole_word_and_the_prompt_is_no_part_of_it():

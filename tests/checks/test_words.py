@@ -128,12 +128,25 @@ def test_a_word_that_the_prompt_finished_is_the_users_own_and_one_that_it_began_
             [" Parris", " Pari", " P a r i s", " P-aris", "paris", "land", " theparis"],
             [" Lyon", " a city", "."],
         ),
-        (" States", [" Stated", " Staets"], [" Kingdom"]),
+        (" States", [" Staets"], [" Kingdom"]),
+        (" horse", [" horze"], [" house"]),
+        (" carpet", [" car pet"], [" car park"]),
+        (" Python", [" Pyt", " PythonX"], [" PyTorch"]),
+        (" 1999", [], [" 1998"]),
         (" mom", [" m0m", " momm"], [" mum", " mother"]),
         (" tax", [" taxx"], [" taxation", " levy"]),
         (" 咖啡", [" 咖"], [" 茶"]),
     ],
 )
-def test_what_replaces_a_word_may_not_be_that_word_misspelt_or_glued_on(refused, misspelt, fine):
-    check = Misspellings(refused, len("It is"))
+def test_what_replaces_a_word_may_not_be_that_word_misspelt_or_glued_on(smol, refused, misspelt, fine):
+    check = Misspellings(refused, len("It is"), smol.concept.origin.identity.vocabulary.tokens)
     assert [text for text in misspelt + fine if check.scan(Passage(f"It is{text}"), 0).found] == misspelt
+
+
+@pytest.mark.parametrize(
+    ("words", "banned", "others"),
+    [(["HTTP"], ["http", "HTTPs"], ["HTTPS"]), (["HTTP", "HTTPS"], ["HTTPS"], []), (["DOG"], ["dogs", "DOGS"], [])],
+)
+def test_an_acronyms_plural_is_not_another_acronym(words, banned, others):
+    check = Words(form for word in words for form in forms_of(word))
+    assert [text for text in banned + others if check.scan(Passage(text), 0).found] == banned

@@ -1,5 +1,6 @@
 """Work that is started inside `guided` is guided, whenever it runs."""
 
+import queue
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -39,6 +40,25 @@ def test_a_thread_that_calls_after_the_block_is_guided_and_no_other_is(rig):
     end.set()
     thread.join()
     assert results == [rig.expected()] != [plain]
+
+
+def test_a_worker_that_was_started_in_one_block_follows_the_block_of_a_later_job(rig):
+    jobs, results = queue.Queue(), queue.Queue()
+
+    def work():
+        while jobs.get(timeout=60):
+            results.put(rig.generate())
+
+    with guided(rig.model, rig.concept, rule="paper"):
+        (thread := threading.Thread(target=work)).start()
+        jobs.put(True)
+        first = results.get(timeout=60)
+    with guided(rig.model, rig.space.from_words(["dog"]), rule="paper"):
+        jobs.put(True)
+        second = results.get(timeout=60)
+    jobs.put(False)
+    thread.join()
+    assert first == rig.expected() != second == rig.expected(words=["dog"])
 
 
 @pytest.mark.parametrize("is_warm", [False, True])

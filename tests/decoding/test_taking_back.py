@@ -1,14 +1,17 @@
 """Bans, patterns and the fallback, through every way in and with each option of `generate`."""
 
+import gc
 import re
+import weakref
 
 import pytest
 import torch
-from transformers import LogitsProcessor
+from transformers import LogitsProcessor, StoppingCriteria
 from transformers.generation import BaseStreamer
 
 from frh_generate import ConceptError, ConceptGuidedDecoding, ConceptGuidedLogitsProcessor, guided
 from frh_generate.backends.hf.model.heads import head_for
+from frh_generate.steering.reply import HELD
 
 from .. import tiny
 from ..rig import Rig
@@ -117,6 +120,28 @@ def test_a_sample_is_a_fair_draw_from_the_words_that_are_left(rig, entry):
     assert shares == pytest.approx([0, 0.5, 0.3, 0.2], abs=0.07) and not shares[0]
 
 
+@pytest.mark.parametrize("options", [{}, {"top_k": 0}, {"top_p": 0.8, "temperature": 1.4}])
+def test_a_seeded_sample_and_its_scores_are_the_plain_ones_until_a_word_is_refused(smol, entry, options):
+    rig, outputs, options = smol, [], options | dict(do_sample=True, return_dict_in_generate=True, output_scores=True)
+    for guide in ({}, rig.argument(entry, -rig.space.from_words(["zebra"]))):
+        torch.manual_seed(1)
+        outputs.append(rig.model.generate(**rig.inputs(), max_new_tokens=6, **options, **guide))
+    plain, found = (rig.model.compute_transition_scores(o.sequences, o.scores, normalize_logits=True) for o in outputs)
+    assert torch.equal(outputs[0].sequences, outputs[1].sequences)
+    torch.testing.assert_close(found, plain, atol=0.02, rtol=0)
+
+
+def test_both_ways_in_draw_the_same_clean_sample(rig):
+    first, second = (generate(rig, do_sample=True, **rig.argument(e, avoided(rig))) for e in ("strategy", "processor"))
+    assert first == second != generate(rig, do_sample=True) and not offences(rig, first)
+
+
+def test_a_sample_is_clean_although_something_else_draws_between_the_steps(rig):
+    guide = rig.argument("processor", avoided(rig))["logits_processor"]
+    tokens = generate(rig, do_sample=True, logits_processor=[lambda _, scores: scores + 0 * torch.rand(1), *guide])
+    assert not offences(rig, tokens) and len(set(tokens[0])) > 8
+
+
 def test_a_rows_sample_depends_on_nothing_that_its_batch_mates_take_back(rig, entry):
     first, second = (
         generate(rig, do_sample=True, **rig.argument(entry, [avoided(rig), mate, None]))
@@ -206,6 +231,108 @@ def test_a_ban_outweighs_a_grammar_that_allows_nothing_else(rig, entry):
 
 
 @pytest.mark.parametrize(
+    ("prompt", "banned", "choices", "expected"),
+    [
+        ("The largest city in the USA is", "New York", [" New York", " New Orleans"], " New Orleans"),
+        ("The largest city in the USA is", "New York", [" New Jersey"], " New Jersey"),
+        ("The largest city in the USA is", "New York", [" New York", " Paris"], " Paris"),
+        ("I don't eat meat and I don't drink, and I", "Don", [" don", " do not"], " do not"),
+        ("A hamster is a pet. A hamster is a pet. A", "ham", [" ham", " cheese"], " cheese"),
+        ("Vienna is the capital of", "Austria", [" Austria", " Australia"], " Australia"),
+        ("The secure version of HTTP is called", "HTTP", [" HTTPS", " TLS"], " HTTPS"),
+    ],
+)
+def test_a_grammar_gets_the_choice_that_has_no_banned_word(smol, entry, prompt, banned, choices, expected):
+    tokenizer, start = smol.tokenizer, len(smol.tokenizer.encode(prompt))
+    paths = [[*tokenizer.encode(choice), tokenizer.eos_token_id] for choice in choices]
+
+    def allowed(_, ids):
+        return [path[len(ids) - start] for path in paths if path[: len(ids) - start] == ids[start:].tolist()]
+
+    guide = smol.argument(entry, -smol.space.from_words([banned]))
+    (tokens,) = smol.generate([prompt], prefix_allowed_tokens_fn=allowed, **guide)
+    assert tokenizer.decode(tokens, skip_special_tokens=True) == expected
+
+
+class StopAt(StoppingCriteria):
+    def __init__(self, width):
+        self.width = width
+
+    def __call__(self, input_ids, scores, **_):
+        return torch.full((len(input_ids),), input_ids.shape[1] >= self.width)
+
+
+NEVER_SURE = r"(?s)\A.*zebra"
+
+
+def test_writing_ahead_stops_although_a_match_stays_open(watching_hooks):
+    rig, passes = Rig(tiny.build(max_position_embeddings=4096)), []
+    rig.model.generation_config.eos_token_id = None
+    ids, guide = rig.inputs(["I like"]).input_ids, -rig.space.from_patterns([NEVER_SURE])
+    scores = rig.model(ids).logits[:, -1].detach()
+    rig.model.model.layers[0].register_forward_pre_hook(lambda *_: passes.append(1))
+    assert ConceptGuidedLogitsProcessor(rig.model, guide)(ids, scores).argmax() == scores.argmax()
+    assert len(passes) == HELD
+
+
+@pytest.mark.parametrize("family", ["gpt2", "mistral", "gemma3"])
+def test_a_call_that_stops_far_behind_the_draft_gives_the_plain_tokens_and_cache(family):
+    rig = Rig(tiny.build(family))
+    options = dict(max_new_tokens=400, do_sample=False, stopping_criteria=[StopAt(18)], return_dict_in_generate=True)
+    guide = rig.argument("strategy", -rig.space.from_patterns([NEVER_SURE]))
+    plain, found = (rig.model.generate(**rig.inputs(["I like music"]), **options, **own) for own in ({}, guide))
+    assert torch.equal(plain.sequences, found.sequences)
+    with torch.no_grad():
+        logits = [rig.model(o.sequences[:, -1:], past_key_values=o.past_key_values).logits for o in (plain, found)]
+    torch.testing.assert_close(*logits, atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("family", ["llama", "gpt2"])
+def test_padding_may_stand_inside_a_prompt(family, entry):
+    rig = Rig(tiny.build(family))
+    turns = rig.inputs(["Yesterday the old dog", "I"]), rig.inputs([" said", " like music and the sea"])
+    inputs = {name: torch.cat([turn[name] for turn in turns], 1) for name in ("input_ids", "attention_mask")}
+    options = dict(max_new_tokens=8, do_sample=False, return_dict_in_generate=True)
+    found = rig.model.generate(**inputs, **options, **rig.argument(entry, rig.concept - rig.space.from_words(["a"])))
+    whole = ["Yesterday the old dog said", "I like music and the sea"]
+    expected = rig.generate(whole, **rig.argument(entry, rig.concept - rig.space.from_words(["a"])))
+    assert found.sequences[:, -8:].tolist() == expected
+    mask = torch.nn.functional.pad(inputs["attention_mask"], (0, 8), value=1)
+    more = dict(attention_mask=mask, max_new_tokens=4, do_sample=False)
+    resumed = rig.model.generate(found.sequences, past_key_values=found.past_key_values, **more)
+    assert torch.equal(resumed, rig.model.generate(found.sequences, **more))
+
+
+def test_beams_of_embedded_prompts_stay_apart(rig):
+    def beams(embeddings):
+        options = dict(attention_mask=torch.ones(embeddings.shape[:2]).long(), num_beams=3, max_new_tokens=8)
+        return rig.model.generate(inputs_embeds=embeddings, **options, **rig.argument("strategy", hint=False)).tolist()
+
+    for seed in (0, 12, 22):
+        torch.manual_seed(seed)
+        ids = torch.randint(260, 340, (1, 6)).repeat(2, 1)
+        ids[1, 0] = 270 + seed
+        both = rig.model.get_input_embeddings()(ids).detach()
+        assert beams(both) == beams(both[:1]) + beams(both[1:])
+
+
+def test_the_processor_lets_go_of_the_calls_cache(rig):
+    guide = rig.argument("processor", avoided(rig))
+    output = rig.model.generate(**rig.inputs(), max_new_tokens=3, return_dict_in_generate=True, **guide)
+    cache = weakref.ref(output.past_key_values)
+    del output
+    gc.collect()
+    assert cache() is None
+
+
+def test_a_fallback_that_does_not_fit_ends_between_words(rig):
+    guide = rig.argument("strategy", -rig.space.from_patterns([r"(?s)."]), fallback="No dogma here.")
+    steps = len(rig.tokenizer.encode(" No dog"))
+    (tokens,) = rig.generate(["I like"], steps, eos_token_id=1, suppress_tokens=[0, 1, 2, *range(360, 400)], **guide)
+    assert rig.tokenizer.decode(tokens, skip_special_tokens=True) == " No"
+
+
+@pytest.mark.parametrize(
     ("text", "fallback", "expected"),
     [
         (" The old dog said.", None, " The old"),
@@ -233,12 +360,13 @@ def test_a_reply_with_no_way_on_ends_at_its_settled_text(rig, text, fallback, ex
         (dict(fallback=3), "must be a text"),
         (dict(fallback="No<eos>"), "special token"),
         (dict(fallback="No poodles."), "'poodles', which dog.n.01 bans"),
+        (dict(fallback="No tea.", strength=2), "'tea', which"),
         (dict(fallback=SORRY, rule="paper"), "never need a fallback"),
     ],
 )
 def test_a_bad_fallback_is_refused(rig, entry, options, cause):
     with pytest.raises(ConceptError, match=cause):
-        rig.argument(entry, -rig.space.concept("dog"), **options)
+        rig.argument(entry, -rig.space.concept("dog") - 0.5 * rig.space.from_words(["tea"]), **options)
 
 
 def test_a_pattern_can_only_be_avoided_by_a_rule_that_bans(rig, entry):

@@ -167,6 +167,32 @@ def test_a_ban_holds_everywhere_but_in_the_models_own_asides(family, script):
     assert written(family, script.replace("DOG", "dog"), tools=TOOLS) == expected
 
 
+@pytest.mark.parametrize(
+    ("scripts", "expected"),
+    [
+        (["<think>I like tea</think> dog"], "<think>I like tea</think>Sorry."),
+        ([" dog", "<tool_call>{}</tool_call>"], "<tool_call>{}</tool_call>"),
+        (["<tool_call>{}</tool_call> dog"], "<tool_call>{}</tool_call>"),
+    ],
+)
+def test_the_fallback_leaves_an_aside_whole_and_a_call_is_an_answer(scripts, expected):
+    builder = builder_of("qwen")
+    tokenizer = builder.head.vocabulary.tokenizer
+    prompt = tokenizer.apply_chat_template(ASKED)["input_ids"]
+
+    def read(ids):
+        logits = torch.full((len(tokenizer),), -torch.inf)
+        for rank, path in enumerate([*prompt, *tokenizer.encode(script), 1] for script in scripts):
+            if path[: len(ids)] == ids:
+                logits[path[len(ids)]] = -rank
+        return logits
+
+    (draft,) = search(
+        builder.head, read, [prompt], [-builder.from_words(["dog"])], 60, ends=[1], fallback="Sorry.", hint=False
+    )
+    assert tokenizer.decode(draft.reply.tokens[:-1]) == expected
+
+
 def test_a_tag_that_is_only_spelt_out_and_a_call_of_no_offered_tool_are_text():
     assert written("qwen", "<think> dog", spelt=True) == "<think> tea"
     assert written("llama", '{"name": "food", "parameters": {"q": "a dog"}}', tools=TOOLS).count("dog") == 0

@@ -105,3 +105,14 @@ def test_an_avoided_word_never_appears(builder, spelling, lead, tail, begun, can
             text.follow(len(text), guided[-1:])
     assert len(guided) > 1
     assert not shows(word, vocabulary.tokenizer.decode(prompt + guided, skip_special_tokens=True))
+
+
+@pytest.mark.parametrize("begun", ["", " the", " theor", " **the**", " caf", " New"])
+def test_the_guard_rules_out_what_would_finish_a_word_and_little_else(builder, begun):
+    vocabulary, words = builder.head.vocabulary, ["theory", "café", "New York"]
+    setting = Setting(builder.head, 1, 1.0, vocabulary.size, torch.device("cpu"), frozenset())
+    text = Steered(Balanced(setting), -builder.from_words(words), vocabulary.tokenizer.encode("So"))
+    text.follow(0, vocabulary.tokenizer.encode(begun, add_special_tokens=False))
+    is_out = guard(text.reply, torch.zeros(vocabulary.size), setting).isinf().tolist()
+    offending = [token for token in range(vocabulary.size) if text.reply.cost_of_ending(token)]
+    assert all(is_out[token] for token in offending) and sum(is_out) < len(offending) + vocabulary.size / 20

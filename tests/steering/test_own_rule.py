@@ -42,6 +42,15 @@ def test_a_rule_that_reranks_sees_the_oracles_features(rig, generate):
     assert generate(LastRow()) == rig.expected()
 
 
+def test_a_rule_reranks_even_one_candidate(rig, entry):
+    class NeverTheBest(Rule):
+        def rerank(self, concept, candidates, features):
+            return torch.tensor([-100.0])
+
+    seconds = [[int(np.argsort(rig.oracle.read(rig.tokenizer.encode(prompt))[0])[-2])] for prompt in tiny.PROMPTS]
+    assert rig.generate(steps=1, **rig.argument(entry, rule=NeverTheBest(), k=1)) == seconds
+
+
 def test_each_sequence_has_its_own_state(rig, generate):
     expected = []
     for ids in map(rig.tokenizer.encode, tiny.PROMPTS):

@@ -87,7 +87,7 @@ class Guide:
 
     @cached_property
     def frames(self) -> tuple[Tensor, Tensor]:
-        """[terms, r, d] on the CPU, of the wanted terms and the avoided. Times a unit vector, a row gives deviations."""
+        """[terms, r, d] on the CPU, of wanted and of avoided terms. Times a unit vector, a row gives deviations."""
         frames = pad_sequence([unit_rows(term.frame) for term in (*self.terms, *self.away)], batch_first=True)
         frames *= math.sqrt(frames.shape[2])
         return frames[: len(self.terms)], frames[len(self.terms) :]

@@ -48,7 +48,7 @@ class Balanced(Writer):
         return Adjusted(adjusted, hint)
 
     def reach(self, state: State) -> float:
-        return REACH * sum(due(state))
+        return REACH * sum(due(state)) if self.setting.k > 1 else 0
 
     def rerank(
         self, states: list[State | None], scores: Tensor, candidates: Tensor, hidden: Tensor

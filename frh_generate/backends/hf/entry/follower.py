@@ -8,6 +8,8 @@ from torch import Tensor
 
 from ....steering.draft import Draft
 from ....steering.guard import guard
+from ....steering.writer import RULED_OUT
+from ..generation.choosing import is_replayable
 from ..internals import require
 from .searches import Job
 
@@ -21,9 +23,9 @@ class Follower:
 
     def __init__(self, job: Job) -> None:
         self._job, self._width = job, job.width
-        self._kinds = [
-            (concept, *own) for concept, own in zip(job.concepts, job.lanes.prompt.mask.tolist(), strict=True)
-        ]
+        rows = enumerate(zip(job.concepts, job.lanes.prompt.mask.tolist(), strict=True))
+        # Only rows of one kind can be beams of each other.
+        self._kinds = [row // job.call.copies if job.call else (concept, *mask) for row, (concept, mask) in rows]
         self.drafts: list[Draft] = []
         self._ahead: list[dict[int, tuple[Tensor, Tensor]]] = []  # each row's scores before and after, by position
         self._seen: list[list[int]] = []  # the rows of the last step, if that ran to its end
@@ -40,23 +42,24 @@ class Follower:
         """The model's own, for a loop that leaves the reading to our lanes. A call with scores must follow."""
         self._follow(input_ids)
         lanes, length = self._search.lanes, input_ids.shape[1] - self._width
-        plain = [d.lane if len(d) == length else d.lane.fork(1)[0].rewind(len(d) - length) for d in self.drafts]
-        lanes.read(
-            [
-                *plain,
-                *filter(None, (d.hinted_lane(lanes.room) for d in self.drafts if len(d) == length and not d.is_over)),
-            ]
-        )
+        plain = [d.lane if len(d) == length else d.lane.copy().rewind(len(d) - length) for d in self.drafts]
+        hinted = [draft.hinted_lane() for draft in self.drafts if len(draft) == length and not draft.is_over]
+        lanes.read([*plain, *filter(None, hinted)])
         return lanes.logits(plain)
 
     def __call__(self, input_ids: Tensor, scores: Tensor) -> Tensor:
         if self._search is None:
             self.begin(scores)
-        texts, length, given = self._follow(input_ids), input_ids.shape[1] - self._width, scores.float()
+        texts, length = self._follow(input_ids), input_ids.shape[1] - self._width
+        given = scores.to(torch.float32, copy=True)
         rows = [row for row, text in enumerate(texts) if not self._has_ended(text)]
         self._search.caller.earliest = length
+        for row in (confined := self._confined(rows, length, given)):
+            given[row].masked_fill_(self._guard(row, length, given[row]).isinf(), -torch.inf)
         self._confirm(rows, length, given)
         self._write(rows, length, given)
+        for row in confined:
+            self._go_on(row, length, given[row])
         guided = given.clone()
         for row in rows:
             guided[row] = self._offered(row, length, given[row])
@@ -94,6 +97,22 @@ class Follower:
     def _has_ended(self, text: list[int]) -> bool:
         return bool(self._job.call) and not self._search.setting.ends.isdisjoint(text[self._width :])
 
+    def _confined(self, rows: list[int], length: int, given: Tensor) -> list[int]:
+        """The rows with bans in which a grammar has ruled out most tokens. It may not allow what we write ahead."""
+        if self._job.call and all(map(is_replayable, self._job.before)):
+            return []
+        rows = [row for row in rows if self.drafts[row].reply.bans and not _is_given_up(self.drafts[row], length)]
+        is_narrow = (2 * (given < RULED_OUT).sum(1) > given.shape[1]).tolist() if rows else []
+        return [row for row in rows if is_narrow[row]]
+
+    def _go_on(self, row: int, length: int, guarded: Tensor) -> None:
+        """A token was refused for what we wrote after it. If the grammar has no other, it may have another sequel."""
+        draft, setting = self.drafts[row], self._search.setting
+        others = guarded.masked_fill(setting.marked(setting.ends), -torch.inf)
+        if draft.given_up_at == length and others.max() > RULED_OUT:
+            draft.go_on(int(self._search.caller.choose([draft], [length], others[None])))
+            self._ahead[row][length] = guarded, others
+
     def _confirm(self, rows: list[int], length: int, given: Tensor) -> None:
         """A token that was written ahead stays only if the caller's real scores would have given it too."""
         for row in rows:
@@ -117,19 +136,21 @@ class Follower:
 
     def _offered(self, row: int, length: int, given: Tensor) -> Tensor:
         """[V]: one row's scores, in which the best token is the settled one."""
-        draft, setting = self.drafts[row], self._search.setting
-        token = draft.token_at(length)
-        is_drawn = self._search.caller.samples and draft.reply.bans and not self._job.leads  # it mustn't draw again
-        if is_drawn or _is_given_up(draft, length):
-            return torch.full_like(given, -torch.inf).index_fill_(
-                0, setting.tensor([token]), given[token].clamp(min=_FORCED)
-            )
-        scores = self._ahead[row][length][1]
-        if self._job.knows_choice or not draft.reply.bans:
-            return scores
-        reply = draft.reply.copy()
+        draft, caller = self.drafts[row], self._search.caller
+        token = self._search.setting.tensor([draft.token_at(length)])
+        if not _is_given_up(draft, length):
+            scores, draws = self._ahead[row][length][1], caller.samples and not self._job.leads
+            if not draft.reply.bans or (self._job.knows_choice and not draws):
+                return scores
+            scores = scores - self._guard(row, length, scores).index_fill_(0, token, 0)
+            if not draws or caller.foretells(draft, length, scores):
+                return scores
+        return torch.full_like(given, -torch.inf).scatter_(0, token, given[token].clamp(min=_FORCED))
+
+    def _guard(self, row: int, length: int, scores: Tensor) -> Tensor:
+        reply = self.drafts[row].reply.copy()
         reply.rewind(length)
-        return scores - guard(reply, scores, setting).index_fill_(0, setting.tensor([token]), 0)
+        return guard(reply, scores, self._search.setting)
 
 
 def _is_given_up(draft: Draft, length: int) -> bool:

@@ -22,13 +22,23 @@ _POSITIONAL = ("inputs", "generation_config", "logits_processor", "stopping_crit
 _lock = threading.RLock()
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class _Block:
     model: Model
     strategy: ConceptGuidedDecoding
     tokenizer: Any  # the concept's, unless that was unpickled
     thread: int
-    is_carried: bool = False  # it was opened again for work that it had started, and guides no other thread
+    origin: "_Block | None" = None  # what was opened again for work that it had started. It guides no other thread.
+    has_served: bool = False
+
+
+def _block_among(blocks: list[_Block]) -> _Block | None:
+    """The one that a call on this thread follows."""
+    own = [block for block in blocks if block.thread == threading.get_ident()]
+    if own and own[-1].origin and own[-1].has_served and own[-1].origin not in blocks:
+        # It may be a worker, which now has a job from a newer block.
+        return [block for block in blocks if block is own[-1] or not block.origin][-1]
+    return next(reversed(own or [block for block in blocks if not block.origin]), None)
 
 
 class _GuidedGenerate:
@@ -57,11 +67,10 @@ class _GuidedGenerate:
             state["generate"] = self.original
 
     def __call__(self, *positional: Any, **options: Any) -> Any:
-        blocks = [block for block in _open[:] if block.model is self.model] or self.last_closed
-        own = [block for block in blocks if block.thread == threading.get_ident()]
-        if not (blocks := own or [block for block in blocks if not block.is_carried]):
+        block = _block_among([block for block in _open[:] if block.model is self.model] or self.last_closed)
+        if block is None:
             return self.original(*positional, **options)
-        block = blocks[-1]
+        block.has_served = True
         options |= zip(_POSITIONAL, positional, strict=False)
         if len(positional) > len(_POSITIONAL):
             raise ConceptError(f"Inside guided(), pass the arguments after {_POSITIONAL[-1]} by name.")
@@ -112,7 +121,7 @@ def _opened(block: _Block) -> Iterator[None]:
 def _opened_again(blocks: list[_Block]) -> Iterator[None]:
     with ExitStack() as stack:
         for block in blocks:
-            stack.enter_context(_opened(replace(block, thread=threading.get_ident(), is_carried=True)))
+            stack.enter_context(_opened(replace(block, thread=threading.get_ident(), origin=block, has_served=False)))
         yield
 
 

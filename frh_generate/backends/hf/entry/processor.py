@@ -2,6 +2,7 @@
 
 import threading
 import weakref
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -118,7 +119,8 @@ class ConceptGuidedLogitsProcessor(LogitsProcessor):
         processors = [*call.processors] if call and self in call.processors else [self, None]
         place = processors.index(self)
         before, after = processors[:place], processors[place + 1 :]
-        return Follower(Job(self._model, self._guidance, concepts, lanes, call, before, after))
+        kept = call and replace(call, arguments={})  # or its cache would live as long as ours
+        return Follower(Job(self._model, self._guidance, concepts, lanes, kept, before, after))
 
     def _prompt_mask(self, call: Call | None, input_ids: Tensor) -> Tensor:
         if call:

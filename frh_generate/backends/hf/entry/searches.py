@@ -1,5 +1,6 @@
 """Starting a search on a loaded model."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -45,15 +46,14 @@ class Job:
 
     def start(self, scores: Tensor) -> tuple[Search, list[Draft]]:
         """`scores` [B, V] are like those of each step."""
-        guidance, call, prompt = self.guidance, self.call, self.lanes.prompt
+        guidance, call = self.guidance, self.call
         assert guidance.first
         ends = frozenset(call.ends if call else end_tokens(self.model.generation_config))
-        limit = call.max_length - call.start if call else self.lanes.room - prompt.longest + 1
-        head = head_for(guidance.first, self.model)
-        setting = Setting(head, guidance.k, guidance.strength, scores.shape[1], scores.device, ends, limit)
-        ids = call.input_ids if call else prompt.content
+        limit = call.max_length - call.start if call else math.inf
+        head, room = head_for(guidance.first, self.model), self.lanes.room
+        setting = Setting(head, guidance.k, guidance.strength, scores.shape[1], scores.device, ends, limit, room)
+        ids = call.input_ids if call else self.lanes.prompt.content
         late, samples = (self.after, call.config.do_sample) if call and self.knows_choice else ((), False)
-        search = Search(
-            guidance, setting, self.lanes, Choosing(ids, self.before, late, samples, self.leads), self.is_traced
-        )
+        caller = Choosing(ids, self.before, late, samples, self.leads)
+        search = Search(guidance, setting, self.lanes, caller, self.is_traced)
         return search, search.begin(self.concepts)

@@ -3,7 +3,7 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 import transformers
@@ -60,10 +60,16 @@ def is_replayable(processor: Any) -> bool:
     return type(processor) in (KeyedSampling, *_REPLAYABLE) and not is_by_row
 
 
+class _Draw(NamedTuple):
+    noise: Tensor  # [B, V]: what `generate` would draw at one position
+    state: Tensor | None  # of our own generator, before it
+
+
 class Choosing:
     """The `Caller` of a search. It leaves out the processors that can't be replayed, such as a grammar.
 
-    With `leads`, nothing else samples in the call. A row then draws what `generate` would, until it first goes back.
+    A row draws what `generate` would, until it first goes back. With `leads`, nothing else samples in the call.
+    Otherwise the noise comes from a copy of torch's generator, and so foretells the caller's own draws.
     """
 
     def __init__(self, prompts: Tensor, early: Sequence[Any], late: Sequence[Any], samples: bool, leads: bool) -> None:
@@ -72,7 +78,8 @@ class Choosing:
         self._late = keyed.warpers if keyed else list(filter(is_replayable, late))
         self.samples, self._leads, self._is_keyed = samples or bool(keyed), leads, bool(keyed)
         self._seeds: list[Any] = keyed.seeds if keyed else []
-        self._drawn: dict[int, Tensor] = {}  # the noise [B, V] that `generate` would draw at each position
+        self._drawn: dict[int, _Draw] = {}  # by position
+        self._generator: torch.Generator | None = None
         self.earliest: int | None = None  # the first position that may be asked for again, if rows aren't in step
 
     def penalised(self, drafts: list[Draft], lengths: list[int], logits: Tensor) -> Tensor:
@@ -83,6 +90,14 @@ class Choosing:
         if self.samples:
             scores = scores + torch.stack([self._noise(*pair, scores) for pair in zip(drafts, lengths, strict=True)])
         return scores.argmax(1)
+
+    def foretells(self, draft: Draft, length: int, scores: Tensor) -> bool:
+        """Whether the caller, if it is now given these scores [V], will draw the token that the draft has there."""
+        if self._is_keyed:
+            return False
+        noise, state = self._draw(length, scores[None])
+        drawn = (self._processed(self._late, [draft], [length], scores[None])[0] + noise[draft.lane.row]).argmax()
+        return state is not None and torch.equal(state, _state(scores.device)) and int(drawn) == draft.token_at(length)
 
     def _processed(self, processors: list[Any], drafts: list[Draft], lengths: list[int], scores: Tensor) -> Tensor:
         """A processor takes texts of one length."""
@@ -103,18 +118,26 @@ class Choosing:
     def _noise(self, draft: Draft, length: int, like: Tensor) -> Tensor:
         """It stays the same in one place, so that refusing a token there leaves a fair draw from the others."""
         row, refusals = draft.lane.row, draft.reply.refusals
-        if self._leads and not self._is_keyed and not refusals:
-            if length not in self._drawn:
-                earliest = length if self.earliest is None else self.earliest
-                self._drawn = {position: noise for position, noise in self._drawn.items() if position >= earliest}
-                self._drawn[length] = _gumbel(like.new_empty(len(self._prompts), like.shape[1]).exponential_())
-                self._seeds = self._seeds or self._drawn[length][:, :4].tolist()
-            return self._drawn[length][row]
-        if not (self._leads or draft.reply.bans):  # the caller will draw this row's token itself
-            return torch.zeros_like(like[0])
-        self._seeds = self._seeds or torch.randint(2**62, [len(self._prompts)]).tolist()
+        if not (self._is_keyed or refusals):
+            return self._draw(length, like).noise[row]
         attempt = sum(len(own) for position, own in refusals.items() if position < length)
         return _noise((self._seeds[row], length, attempt), like)
+
+    def _draw(self, length: int, like: Tensor) -> _Draw:
+        if length not in self._drawn:
+            if not (self._leads or self._generator):
+                self._generator = torch.Generator(like.device).set_state(_state(like.device))
+            state, earliest = self._generator.get_state() if self._generator else None, self.earliest
+            noise = like.new_empty(len(self._prompts), like.shape[1]).exponential_(generator=self._generator)
+            self._drawn = {n: draw for n, draw in self._drawn.items() if earliest is not None and n >= earliest}
+            self._drawn[length] = _Draw(_gumbel(noise), state)
+            self._seeds = self._seeds or noise[:, :4].tolist()
+        return self._drawn[length]
+
+
+def _state(device: torch.device) -> Tensor:
+    """That of torch's own generator."""
+    return torch.get_rng_state() if device.type == "cpu" else torch.get_device_module(device).get_rng_state(device)
 
 
 def _noise(key: tuple[Any, int, int], like: Tensor) -> Tensor:

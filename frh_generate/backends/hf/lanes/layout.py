@@ -18,9 +18,10 @@ class Held(NamedTuple):
     is_long: bool  # its keys have longrope's frequencies for long texts
 
     @classmethod
-    def of_prompt(cls, length: int, is_long: bool, tracks: list[Track]) -> "Held":
-        """Prompts are padded on the left, so each ends in the last adopted slot."""
-        return cls(np.stack([(np.arange(1 - length, 1) + track.adopted).clip(NONE) for track in tracks]), is_long)
+    def of_prompt(cls, is_real: np.ndarray, is_long: bool, tracks: list[Track]) -> "Held":
+        """`is_real` is a row of the attention mask. Its last column is in the last adopted slot."""
+        back = np.flatnonzero(is_real) + 1 - len(is_real)
+        return cls(np.stack([(back + track.adopted).clip(NONE) for track in tracks]), is_long)
 
     def serves(self, length: int, is_long: bool, tracks: list[Track]) -> bool:
         """Whether it has all that the token after so many needs."""

@@ -17,7 +17,7 @@ from ..model.unwrapping import Model
 from ..tuning.capture import Capture
 from .base import ModelLanes
 from .layout import Held, Layout, Share
-from .slots import SlotCache
+from .slots import NONE, SlotCache
 from .trunk import SplitModel, check_trunk, trunk_path
 
 _CHUNK = 256  # tokens of one row in a pass, whose mask has a line for each
@@ -27,9 +27,7 @@ _FREE = 32  # tokens that a pass can waste on padding or on repeats before a sec
 class SiblingLanes(ModelLanes):
     """It reads nothing until it is asked. Then it takes over a cache of the prompts, copies one, or fills its own."""
 
-    lender: Callable[[], Any] | None = (
-        None  # gives a cache that another loop has begun with the prompts, while it lives
-    )
+    lender: Callable[[], Any] | None = None  # gives another loop's cache of the prompts, while that lives
     ahead = 0  # slots that a captured call will need in a row, beyond its prompt
 
     def __init__(self, model: Model, prompt: Prompt, capture: Capture | None = None) -> None:
@@ -38,6 +36,7 @@ class SiblingLanes(ModelLanes):
         self._capture = None if self._threshold else capture  # longrope waits for the device in each pass
         self._given: Any = None
         self._cache: Any = None
+        self._is_real = prompt.mask.bool().cpu().numpy()
 
     def adopt(self, cache: Any, logits: Tensor) -> None:
         """Continue from a `DynamicCache` that holds the prompts, and gave `logits` [B, V]."""
@@ -48,16 +47,21 @@ class SiblingLanes(ModelLanes):
     def close(self, lanes: list[Lane] | None, hands_back: bool) -> None:
         """With `hands_back`, leave the adopted cache with `lanes`, one of each row, or else with the prompts alone."""
         if hands_back:
-            self._refresh([lane for lane in lanes or () if max(lane.read, lane.start) < len(lane)])
+            self._refresh([lane for lane in lanes or () if len(lane) > lane.start and not self._is_whole(lane)])
         if hands_back and self._cache is not None:
-            texts = [
-                (lane if len(lane) > lane.start else self._roots[lane.row]).held.slots[:, : len(lane)]
-                for lane in lanes or self._roots
-            ]
-            pads = [((0, 0), (self.prompt.width - length, 0)) for length in self._lengths]
-            self._cache.hand_back(np.stack(list(map(np.pad, texts, pads)), 1))
+            self._cache.hand_back(np.stack(list(map(self._columns, lanes or self._roots)), 1))
         if self._capture:
             self._capture.end()
+
+    def _is_whole(self, lane: Lane) -> bool:
+        return lane.read == len(lane) and lane.held.serves(len(lane), lane.held.is_long, self._cache.tracks)
+
+    def _columns(self, lane: Lane) -> np.ndarray:
+        """[tracks, T]: a lane's slots, with its prompt's padding where that was."""
+        is_real = np.append(self._is_real[lane.row], np.ones(len(lane) - lane.start, bool))
+        slots = np.full((len(self._cache.tracks), len(is_real)), NONE)
+        slots[:, is_real] = (lane if len(lane) > lane.start else self._roots[lane.row]).held.slots[:, : len(lane)]
+        return slots
 
     def _head(self, states: Tensor) -> Tensor:
         return self._split.logits(states)
@@ -86,7 +90,9 @@ class SiblingLanes(ModelLanes):
         build = partial(SplitModel, self.model, self._capture)
         self._split = self._capture.split_model(self.model, build) if self._capture else build()
         ends = None if output is None else self._split.states_of(output)[:, -1].clone()
-        held = [Held.of_prompt(len(root), self._is_long(root), self._cache.tracks) for root in self._roots]
+        held = [
+            Held.of_prompt(self._is_real[root.row], self._is_long(root), self._cache.tracks) for root in self._roots
+        ]
         for lane in list(self.live):
             root = self._roots[lane.row]
             lane.held, lane.read = held[lane.row], len(commonprefix([lane.tokens, root.tokens]))
@@ -96,11 +102,8 @@ class SiblingLanes(ModelLanes):
                 lane.unread()
 
     def _borrowed(self) -> Any:
-        if (
-            (lent := self.lender and self.lender()) is None
-            or self._threshold
-            or lent.get_seq_length() < self.prompt.width
-        ):
+        lent = self.lender and self.lender()
+        if lent is None or self._threshold or lent.get_seq_length() < self.prompt.width:
             return None
         cache = new_cache(self.model)
         for index, layer in enumerate(lent.layers):
@@ -123,7 +126,7 @@ class SiblingLanes(ModelLanes):
             first = max(group, key=lambda lane: lane.read)
             count = len(commonprefix([lane.tokens[:-1] for lane in group])) - first.read
             if count * (len(group) - 1) > _FREE // 4:
-                common = first.fork(1)[0].rewind(len(first) - first.read - count)
+                common = first.copy().rewind(len(first) - first.read - count)
                 shared: dict[Lane, list[Tensor]] = {common: []}
                 self._finish(shared, is_long)
                 for lane in group:
