@@ -13,6 +13,7 @@ from transformers import AutoTokenizer
 
 from frh_generate.concepts.builder import Builder
 from frh_generate.head.head import Head
+from frh_generate.space import builder_of
 from frh_generate.steering.balanced.rule import Balanced
 from frh_generate.steering.draft import Steered
 from frh_generate.steering.guard import guard
@@ -108,7 +109,8 @@ def test_an_avoided_word_never_appears(builder, spelling, lead, tail, begun, can
 
 
 @pytest.mark.parametrize("begun", ["", " the", " theor", " **the**", " caf", " New"])
-def test_the_guard_rules_out_what_would_finish_a_word_and_little_else(builder, begun):
+def test_the_guard_rules_out_what_would_finish_a_word_and_little_else(smol, begun):
+    builder = builder_of(smol.space)
     vocabulary, words = builder.head.vocabulary, ["theory", "café", "New York"]
     setting = Setting(builder.head, 1, 1.0, vocabulary.size, torch.device("cpu"), frozenset())
     text = Steered(Balanced(setting), -builder.from_words(words), vocabulary.tokenizer.encode("So"))
