@@ -1,10 +1,10 @@
 """What a model writes when it can't write a word: that word misspelt, cut short, spaced out or glued on."""
 
+from collections.abc import Callable
 from difflib import SequenceMatcher
 
 import regex
 
-from ..head.tokens import Tokens
 from ..lexicon.forms import is_word
 from .base import Finding, Passage, Scan
 from .folding import LETTER, fold, fold_character, kind_before
@@ -15,10 +15,13 @@ _WORD = regex.compile(rf"{_UNSPACED}|(?:(?!{_UNSPACED})[\p{{L}}\p{{M}}\p{{N}}])+
 
 
 class Misspellings:
-    """Judges only the text from character `place` on, where `refused` was taken back."""
+    """Judges only the text from character `place` on, where `refused` was taken back.
 
-    def __init__(self, refused: str, place: int, tokens: Tokens) -> None:
-        self._target, self._place, self._tokens = fold("".join(_WORD.findall(refused))), place, tokens
+    `token_of` gives the one token that spells a word, if the model has one.
+    """
+
+    def __init__(self, refused: str, place: int, token_of: Callable[[str], int | None]) -> None:
+        self._target, self._place, self._token_of = fold("".join(_WORD.findall(refused))), place, token_of
         self._is_apart = fold_character(refused[0])[1] != LETTER
 
     def scan(self, passage: Passage, start: int) -> Scan:
@@ -40,7 +43,7 @@ class Misspellings:
 
     def _is_word(self, word: str) -> bool:
         """The tokenizer knows names that the dictionary lacks, such as `PyTorch`, but also the starts of words."""
-        is_token = self._tokens.of_word(word) is not None and not self._target.startswith(fold(word))
+        is_token = self._token_of(word) is not None and not self._target.startswith(fold(word))
         return is_token or word.isdigit() or is_word(fold(word))
 
     def _is_alike(self, written: str) -> bool:

@@ -122,7 +122,8 @@ class Reply:
         position, finding, ban = offence
         place = self._marks[position].length
         refused = self.text[place : finding.end] if finding.reason != "misspelling" else ""
-        refusal = Refusal(self.tokens[position], ban, Misspellings(refused, place, self._table) if refused else None)
+        misspellings = Misspellings(refused, place, self._table.of_word) if refused else None
+        refusal = Refusal(self.tokens[position], ban, misspellings)
         self.rewind(position)
         self.refusals[position] = (*self.refusals.get(position, ()), refusal)
         self.bring_up()

@@ -139,7 +139,7 @@ def test_a_word_that_the_prompt_finished_is_the_users_own_and_one_that_it_began_
     ],
 )
 def test_what_replaces_a_word_may_not_be_that_word_misspelt_or_glued_on(smol, refused, misspelt, fine):
-    check = Misspellings(refused, len("It is"), smol.concept.origin.identity.vocabulary.tokens)
+    check = Misspellings(refused, len("It is"), smol.concept.origin.identity.vocabulary.tokens.of_word)
     assert [text for text in misspelt + fine if check.scan(Passage(f"It is{text}"), 0).found] == misspelt
 
 
