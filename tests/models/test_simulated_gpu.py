@@ -3,7 +3,7 @@
 import gc
 import json
 import weakref
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from functools import wraps
 from itertools import groupby
 
@@ -39,6 +39,7 @@ def test_the_step_runs_on_fake_cuda_tensors(family, length, monkeypatch):
         mask = torch.ones(2, length, dtype=torch.long, device=CUDA)
         prompt, cache = Prompt(mask, mask), DynamicCache(config=model.config)
         monkeypatch.setattr(Prompt, "tokens", lambda _: [[1] * length] * 2)
+        monkeypatch.setattr(Prompt, "is_real", lambda _: [[True] * length] * 2)
         for layer in range(2):
             cache.update(*torch.empty(2, 2, 4 if family == "gpt2" else 2, length, 8, device=CUDA).unbind(), layer)
         lanes = siblings.SiblingLanes(model, prompt, fixed := capture.Capture())
@@ -200,7 +201,6 @@ def test_no_recording_is_begun_of_a_pass_that_would_break_it(graphs, watching_ho
 
 
 @pytest.mark.parametrize("fails", [False, True])
-@pytest.mark.filterwarnings("ignore:Couldn't capture")
 def test_nothing_is_collected_during_a_recording(graphs, rig, monkeypatch, fails):
     collects, record = [], capture._record
 
@@ -209,7 +209,8 @@ def test_nothing_is_collected_during_a_recording(graphs, rig, monkeypatch, fails
         return record(*step) if not fails else 1 / 0
 
     monkeypatch.setattr(capture, "_record", watched)
-    rig.generate(cache_implementation="static", **rig.argument("strategy"))
+    with pytest.warns(UserWarning, match="Couldn't capture") if fails else nullcontext():
+        rig.generate(cache_implementation="static", **rig.argument("strategy"))
     assert collects == [False] and gc.isenabled()
 
 

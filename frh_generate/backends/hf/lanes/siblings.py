@@ -36,7 +36,7 @@ class SiblingLanes(ModelLanes):
         self._capture = None if self._threshold else capture  # longrope waits for the device in each pass
         self._given: Any = None
         self._cache: Any = None
-        self._is_real = prompt.mask.bool().cpu().numpy()
+        self._is_real = np.array(prompt.is_real())
 
     def adopt(self, cache: Any, logits: Tensor) -> None:
         """Continue from a `DynamicCache` that holds the prompts, and gave `logits` [B, V]."""

@@ -54,6 +54,10 @@ class Prompt:
     def width(self) -> int:
         return self.mask.shape[1]
 
+    def is_real(self) -> list[list[bool]]:
+        """The mask, on the host."""
+        return self.mask.bool().tolist()
+
     def tokens(self) -> list[list[int]]:
         """Each prompt without its padding. An embedding has its column in place of a token, counted from the end."""
         return [ids[real].tolist() for ids, real in zip(self._ids, self.mask.bool().cpu(), strict=True)]
