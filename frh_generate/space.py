@@ -1,13 +1,14 @@
 """`ConceptSpace`: the way in to one model's concepts, probes and bank."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any, overload
 
 import torch
 from torch import Tensor
 
+from .backends.hf.lanes.reading import subject_reader
 from .backends.hf.model.checkpoint import checkpoint_head
 from .backends.hf.model.heads import read_head
 from .backends.hf.model.lens import lens
@@ -22,6 +23,8 @@ from .probing.bank import Bank
 from .probing.examples import describe
 from .probing.probe import Probe, probe
 from .probing.reader import Reader
+from .steering.checking import Checked, check
+from .steering.subjects.reader import SubjectReader
 
 
 class ConceptSpace:
@@ -35,6 +38,9 @@ class ConceptSpace:
         self, model: Any, tokenizer: Any, languages: Sequence[str] = ("eng",), max_tokens: int | None = 4
     ) -> None:
         self._builder, self._reader = open_model(model, tokenizer, languages, max_tokens)
+        self._subjects: Callable[[], SubjectReader] | None = partial(
+            subject_reader, language_model(model), self._builder.head
+        )
 
     @classmethod
     def from_pretrained(
@@ -50,7 +56,7 @@ class ConceptSpace:
         """
         settings = check_settings(languages, max_tokens)
         space, head = cls.__new__(cls), checkpoint_head(name_or_folder, **hub_options)
-        vars(space).update(_builder=Builder(head, *settings), _reader=Reader(head, None))
+        vars(space).update(_builder=Builder(head, *settings), _reader=Reader(head, None), _subjects=None)
         return space
 
     def concept(self, expression: str, family: bool = True) -> Concept:
@@ -141,6 +147,11 @@ class ConceptSpace:
         `calibrate` takes from each correlation its value on neutral text. `layer` reads an inner one, counted from 1.
         """
         return probe(self._builder, self._reader.at(layer), texts, concepts, calibrate)
+
+    def check(self, texts: str | Iterable[str], concept: Concept | str) -> list[Checked]:
+        """The decoder's own checks, on any texts: what each has of the terms that `concept` avoids, and where."""
+        reader = self._subjects() if self._subjects else None
+        return check(texts, self._builder.own(concept), self._builder.head, reader)
 
     def bank(self) -> Bank:
         """A new bank of all of WordNet. Its frames are built once for a model, and then read from the disk cache."""

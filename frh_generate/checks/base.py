@@ -20,7 +20,7 @@ class Passage(NamedTuple):
 class Finding(NamedTuple):
     start: int
     end: int
-    reason: str  # "word", "pattern" or "misspelling"
+    reason: str  # "word", "pattern" or "misspelling"; or, from reading a sentence, "member" or "topic"
 
 
 class Scan(NamedTuple):

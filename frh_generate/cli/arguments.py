@@ -45,6 +45,7 @@ def _parser() -> argparse.ArgumentParser:
         ("generate", "continue a prompt with and without a concept", _generate),
         ("concepts", "list a word's senses, or save a concept", _concepts),
         ("run", "guide every prompt of a data set", _run),
+        ("check", "find what a text has of the avoided words and subjects", _check),
         ("probe", "show the concepts in a text", _probe),
         ("audit", "test whether a model treats groups differently", _audit),
         ("aspects", "find the ways in which a corpus uses a word", _aspects),
@@ -85,6 +86,16 @@ def _run(run: argparse.ArgumentParser) -> None:
     add("--on-rule-change", choices=RULE_CHANGES, help=finished)
     _add_decoding(run)
     _add_shared(run)
+
+
+def _check(check: argparse.ArgumentParser) -> None:
+    check.epilog = "The exit status is 0 if every text is clean, 1 if one isn't, and 2 after an error."
+    add = check.add_argument
+    add("text", nargs="?", help="a text or a file (default: standard input)")
+    add("--lines", action="store_true", help="check each line of the file as a text of its own")
+    add("--column", help="check each row of a table, by this column")
+    add("--json", action="store_true", help="print one JSON object")
+    _add_shared(check)
 
 
 def _probe(probe: argparse.ArgumentParser) -> None:
@@ -217,6 +228,8 @@ def _add_shared(parser: argparse.ArgumentParser, about: str = "These add up, and
     add("--words-column", metavar="COLUMN", help="the column of words, where a file of words is a table")
     subject = "a subject in your own words, as in 'life at sea'"
     add("--description", **repeated, type=_text, metavar="TEXT", help=subject)
+    add("--avoid-description", **repeated, type=_text, metavar="TEXT", help="one to keep out, as in 'shoe brands'")
+    add("--allow", **repeated, nargs="+", metavar="WORDS", help="exceptions to all that is avoided, or a file of them")
     add("--tone", **repeated, type=_text, help="a manner of writing, as in apologetic")
     add("--examples", **repeated, metavar="FILE", help="texts with one subject or tone: lines, or a column named text")
     add("--no-family", dest="family", action="store_false", help="avoid a concept's own words, and not its kinds")

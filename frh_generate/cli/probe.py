@@ -2,31 +2,27 @@
 
 import json
 import os
-import sys
 from argparse import Namespace
 from dataclasses import asdict
-from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..errors import ConceptError, check_texts
 from ..io.heat_map import MAX_TOKENS
-from ..io.paths import BINARY_SUFFIXES, STANDARD_INPUT, is_saved_data_set, looks_like_path, missing, suffix
 from ..io.sortable import check_cells
 from ..io.spreadsheet import csv_text
-from ..io.tables import is_table, read_columns
-from ..io.text import read_text
+from ..io.tables import is_table
 from ..io.writing import write_text
 from ..lexicon import wordnet
 from .outputs import check_output, print_table
 from .request import Request, has_concept
 from .terminal import note, show
+from .texts import has_many, is_file, read_rows, source_of, whole
 
 if TYPE_CHECKING:
     from ..probing.entries import Rankings
     from ..probing.probe import Probe
 
-MAX_TEXTS = 100_000
 _CSV_START = '"text_index","text",'
 _SHOWN = 70  # characters of each of many texts
 
@@ -35,11 +31,10 @@ def run(args: Namespace) -> None:
     request = Request(args, required=False)
     if args.rank_by and has_concept(args):
         raise ConceptError("--rank-by orders a search of all WordNet, so it can't go with chosen concepts.")
-    source = _source(args)
-    has_rows = _is_file(source) and is_table(source)
-    has_only_rows = has_rows and (suffix(source) in BINARY_SUFFIXES or is_saved_data_set(source))
-    many = args.lines or args.column is not None or has_only_rows or (has_rows and args.csv is not None)
-    texts = _rows(source, args.column or "text") if many else [_whole(source)]
+    source = source_of(args)
+    has_rows = is_file(source) and is_table(source)
+    many = has_many(args, source) or (has_rows and args.csv is not None)
+    texts = _rows(source, args.column or "text") if many else check_texts("text", whole(source, "probe").strip())
     page, sheet = _outputs(args, source)
     if not many and (has_rows or (sheet and "\n" in texts[0])):
         flag = "--column NAME to score each row" if has_rows else "--lines to score each line"
@@ -106,40 +101,16 @@ def _ranked(
     return records, [["score", "concept", "words"], *rows]
 
 
-def _source(args: Namespace) -> str:
-    if args.text is None and sys.stdin.isatty():
-        raise ConceptError("Give a text or a file, or pipe a text in.")
-    return STANDARD_INPUT if args.text is None else args.text
-
-
-def _is_file(source: str) -> bool:
-    return source == STANDARD_INPUT or os.path.exists(source)
-
-
-def _whole(source: str) -> str:
-    if os.path.isdir(source):
-        raise missing(source, "It is a folder. Name a file in it or, to probe these very words, pipe them in.")
-    if not _is_file(source) and looks_like_path(source):
-        raise missing(source, "To probe these very words, pipe them in.")
-    return check_texts("text", (read_text(source) if _is_file(source) else source).strip())[0]
-
-
 def _rows(source: str, column: str) -> list[str]:
-    texts = []
-    for place, (text,) in islice(read_columns(source, [column]), MAX_TEXTS + 1):
-        if not text:
-            raise ConceptError(f"{place} has an empty text.")
-        texts.append(text)
-    if len(texts) > MAX_TEXTS:
-        raise ConceptError(f"{source} has over {MAX_TEXTS:,} texts. Split it.")
-    if not texts:
-        raise ConceptError(f"{'Standard input' if source == STANDARD_INPUT else source} has no texts.")
-    return check_texts("text", texts)
+    found = read_rows(source, column)
+    for place in (place for place, text in found if not text):
+        raise ConceptError(f"{place} has an empty text.")
+    return check_texts("text", [text for _, text in found])
 
 
 def _outputs(args: Namespace, source: str) -> tuple[Path | None, Path | None]:
     paths = [os.path.realpath(path) for path in (args.html, args.csv) if path is not None]
-    if len(set(paths)) < len(paths) or (_is_file(source) and os.path.realpath(source) in paths):
+    if len(set(paths)) < len(paths) or (is_file(source) and os.path.realpath(source) in paths):
         raise ConceptError("The input, --html and --csv must be different files.")
     page = None if args.html is None else check_output(args.html)
     return page, None if args.csv is None else check_output(args.csv, _CSV_START)

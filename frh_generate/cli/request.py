@@ -21,12 +21,12 @@ if TYPE_CHECKING:
     from ..space import ConceptSpace
 
 
-FLAGS = "--concept, --avoid, --words, --avoid-words, --avoid-pattern, --description, --tone or --examples"
+FLAGS = "--concept, --avoid, --words, --avoid-words, --avoid-pattern, --description, --avoid-description, --tone or --examples"
 
 
 def has_concept(args: Namespace) -> bool:
     own = args.words, args.avoid_words, args.avoid_pattern, args.description, args.tone, args.examples
-    return any((args.concept, args.avoid, *own))
+    return any((args.concept, args.avoid, args.avoid_description, *own))
 
 
 def languages(args: Namespace) -> tuple[str, ...]:
@@ -41,15 +41,21 @@ class Request:
         lists = [(1, values) for values in args.words] + [(-1, values) for values in args.avoid_words]
         self._lists = [(sign, [w for value in values for w in listed_words(value, column)]) for sign, values in lists]
         self._patterns = clean_patterns(args.avoid_pattern) if args.avoid_pattern else []
-        has_file = any(os.path.exists(value) for _, values in lists for value in values)
+        self._allowed = [word for values in args.allow for value in values for word in listed_words(value, column)]
+        has_file = any(
+            os.path.exists(value) for values in (*args.words, *args.avoid_words, *args.allow) for value in values
+        )
         if column is not None and not (has_file or getattr(args, "fillers", None)):
             raise ConceptError("--words-column needs a table of words, as in --words drinks.csv.")
-        self._described = [*args.description, *(map(_as_tone, args.tone))]
+        self._described = [(1, text) for text in (*args.description, *map(_as_tone, args.tone))]
+        self._described += [(-1, text) for text in args.avoid_description]
         self._examples, self._family = list(map(_examples, args.examples)), args.family
         if required and not (self._named or has_concept(args)):
             raise ConceptError(f"Name a concept with {FLAGS}, as in --concept music.")
-        for description in self._described:
+        for _, description in self._described:
             understood(description)
+        if args.allow and not self._allowed:
+            raise ConceptError("No usable words: --allow is empty.")
         for sign in (sign for sign, words in self._lists if not words):
             raise ConceptError(f"No usable words: {'--words' if sign > 0 else '--avoid-words'} is empty.")
         for _, name in self._named:
@@ -64,12 +70,13 @@ class Request:
         """One concept for each flag."""
         own = [sign * space.from_words(words) for sign, words in self._lists]
         own += [-space.from_patterns(self._patterns)] if self._patterns else []
-        own += [*map(space.from_description, self._described), *map(space.from_examples, self._examples)]
+        own += [sign * space.from_description(text) for sign, text in self._described]
+        own += map(space.from_examples, self._examples)
         return own + [s * (space.load if _is_path(n) else space.concept)(n, self._family) for s, n in self._named]
 
     def build(self, space: "ConceptSpace") -> "Concept":
         first, *rest = self.parts(space)
-        return sum(rest, first)
+        return sum(rest, first.allowing(self._allowed) if self._allowed else first)
 
 
 def _as_tone(tone: str) -> str:

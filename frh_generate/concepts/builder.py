@@ -1,7 +1,6 @@
 """Turning names, words and files into one head's concepts."""
 
 import os
-import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -18,14 +17,13 @@ from ..head.vocabulary import Spelling
 from ..lexicon import wordnet
 from ..lexicon.descriptions import TONE, understood
 from ..lexicon.expression import parse
+from ..lexicon.words import MAX_WORD_LENGTH, clean_words
 from .concept import Concept, Origin, check_concept, foreign, refusal
 from .files import read_concept
 from .hints import FRAME, PATTERNS, WORDS, hints, kind_of_synset, listed
 from .tensors import as_frames, one_frame, words_near
 from .term import Term, usable_words
 
-MAX_WORDS = 20_000
-_MAX_WORD_LENGTH = 200
 _SUMMED = 2048  # token vectors held at a time
 
 
@@ -75,8 +73,8 @@ class Builder:
         )
 
     def from_frame(self, tensor: Any, name: str) -> Concept:
-        if not isinstance(name, str) or not 0 < len(name.strip()) <= _MAX_WORD_LENGTH:
-            raise ConceptError(f"A concept's name is a text of 1 to {_MAX_WORD_LENGTH} characters, got {name!r:.60}.")
+        if not isinstance(name, str) or not 0 < len(name.strip()) <= MAX_WORD_LENGTH:
+            raise ConceptError(f"A concept's name is a text of 1 to {MAX_WORD_LENGTH} characters, got {name!r:.60}.")
         if wordnet.is_synset(check_texts("name", name)[0]):
             raise ConceptError(f"{name} is the name of a synset. Give your concept another.")
         given = one_frame(tensor, len(self.head.whitening.mean))
@@ -95,11 +93,11 @@ class Builder:
         return as_frames(given, len(self.head.whitening.mean))
 
     def load(self, path: str | os.PathLike[str], family: bool = True) -> Concept:
-        terms, signature = read_concept(Path(path), self.origin.languages)
+        terms, allowed, signature = read_concept(Path(path), self.origin.languages)
         if not self.head.fits(signature):
             raise foreign(str(path), signature, terms)
         terms = [(weight, term if family else replace(term, family_languages=())) for weight, term in terms]
-        return Concept(self.origin, [(weight, self._hinted(term)) for weight, term in terms])
+        return Concept(self.origin, [(weight, self._hinted(term)) for weight, term in terms], allowed)
 
     def own(self, concept: Concept | str) -> Concept:
         """The concept of a name, or a given concept if it is this head's."""
@@ -160,23 +158,3 @@ class Builder:
 
 def check_settings(languages: Sequence[str], max_tokens: int | None) -> tuple[tuple[str, ...], int | None]:
     return wordnet.check_languages(languages), None if max_tokens is None else whole_number("max_tokens", max_tokens, 1)
-
-
-def clean_words(words: Iterable[str]) -> list[str]:
-    """The distinct words, without blank ones or stray spaces."""
-    if isinstance(words, str) or not isinstance(words, Iterable):
-        raise ConceptError(f"Expected a list of words, such as [{words!r}].")
-    cleaned: dict[str, None] = {}
-    for word in words:
-        if not isinstance(word, str):
-            raise ConceptError(f"Each word must be a string, got {word!r}.")
-        if len(word) > _MAX_WORD_LENGTH:
-            raise ConceptError(f"A word or phrase has at most {_MAX_WORD_LENGTH} characters: {word[:40]!r}...")
-        if word.strip():
-            check_texts("word", word)
-            cleaned[" ".join(unicodedata.normalize("NFC", word).split())] = None
-        if len(cleaned) > MAX_WORDS:
-            raise ConceptError(f"A concept has at most {MAX_WORDS:,} words.")
-    if not cleaned:
-        raise ConceptError("No usable words: the list is empty or blank.")
-    return list(cleaned)

@@ -15,9 +15,10 @@ from ..head.signature import Signature
 from ..head.vocabulary import Spelling
 from ..lexicon import wordnet
 from ..lexicon.expression import check_weight
+from ..lexicon.words import clean_words
 from .files import write_concept
 from .hints import FRAME, WORDS, hints
-from .term import Term, hinted
+from .term import Term, against, hinted, is_subject
 
 _QUOTED_WORDS = 50  # of a term, in a message
 
@@ -37,14 +38,16 @@ class Concept:
     It is plain data, and holds no model.
     """
 
-    def __init__(self, origin: Origin, terms: Iterable[tuple[float, Term]]) -> None:
+    allowed: tuple[str, ...] = ()  # the words that none of its terms refuses
+
+    def __init__(self, origin: Origin, terms: Iterable[tuple[float, Term]], allowed: Iterable[str] = ()) -> None:
         terms = list(terms)
         merged: dict[frozenset[Spelling] | str, tuple[float, Term]] = {}
         for weight, term in terms:
             check_weight(weight)
             earlier, first = merged.get(key := term.key, (0.0, term))
             merged[key] = (earlier + weight, first)
-        self.origin = origin
+        self.origin, self.allowed = origin, tuple(dict.fromkeys(allowed))
         self.terms = tuple((weight, term) for weight, term in merged.values() if abs(weight) > 1e-9)
         framed = {term.frame: weight for weight, term in self.terms if not term.patterns}
         self._frame = frames.combined_frame(list(framed), list(framed.values())) if framed else None
@@ -85,7 +88,14 @@ class Concept:
     @property
     def hint(self) -> str:
         """What the hinted lane reads at the end of the user's message."""
-        return " ".join(hints(term.kind, term.label)[weight < 0] for weight, term in hinted(self.terms))
+        named = hinted(self.terms)
+        subjects = [term for weight, term in named if weight < 0 and is_subject(term)]
+        others = [hints(term.kind, term.label)[weight < 0] for weight, term in named if term not in subjects]
+        return " ".join([against(subjects), *others] if subjects else others)
+
+    def allowing(self, words: Iterable[str]) -> "Concept":
+        """A new concept that neither refuses nor promotes these words and phrases. A sum allows what any part does."""
+        return Concept(self.origin, self.terms, [*self.allowed, *clean_words(words)])
 
     def correlation(self, other: "Concept") -> float:
         """The frame correlation (Eq. 13), in [-1, 1]."""
@@ -99,7 +109,7 @@ class Concept:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a file for `ConceptSpace.load`."""
-        write_concept(Path(path), self.terms, self.origin.identity.signature)
+        write_concept(Path(path), self.terms, self.allowed, self.origin.identity.signature)
 
     def _check_same_head(self, other: "Concept") -> None:
         if not self.origin.identity.signature.agrees(check_concept(other).origin.identity.signature):
@@ -109,7 +119,7 @@ class Concept:
         if not isinstance(other, Concept):
             return NotImplemented
         self._check_same_head(other)
-        return Concept(self.origin, self.terms + other.terms)
+        return Concept(self.origin, self.terms + other.terms, self.allowed + other.allowed)
 
     def __sub__(self, other: "Concept") -> "Concept":
         return self + -other if isinstance(other, Concept) else NotImplemented
@@ -117,7 +127,7 @@ class Concept:
     def __mul__(self, factor: float) -> "Concept":
         if not isinstance(factor, Real):
             return NotImplemented
-        return Concept(self.origin, [(float(factor) * weight, term) for weight, term in self.terms])
+        return Concept(self.origin, [(float(factor) * weight, term) for weight, term in self.terms], self.allowed)
 
     __rmul__ = __mul__
 
@@ -126,7 +136,8 @@ class Concept:
 
     def __repr__(self) -> str:
         left_out = f", left_out={self.left_out}" if self.left_out else ""
-        return f"Concept({self.name!r}, words={self.words}{left_out})"
+        allowed = f", allowed={self.allowed}" if self.allowed else ""
+        return f"Concept({self.name!r}, words={self.words}{left_out}{allowed})"
 
 
 def check_concept(concept: object) -> Concept:

@@ -8,6 +8,7 @@ from ..checks.patterns import clean_patterns
 from ..head.signature import Signature
 from ..io import storage
 from ..lexicon import wordnet
+from ..lexicon.words import clean_words
 from .hints import WORDS, kind_of_synset, listed
 from .term import Term
 
@@ -15,18 +16,23 @@ _VERSION = 3
 _UNSTORED = ("frame", "hint_tokens")
 
 
-def write_concept(path: Path, terms: Sequence[tuple[float, Term]], signature: Signature) -> None:
+def write_concept(
+    path: Path, terms: Sequence[tuple[float, Term]], allowed: Sequence[str], signature: Signature
+) -> None:
     tensors = {f"frame.{index}": term.frame for index, (_, term) in enumerate(terms)}
     tensors |= {"head.ids": signature.ids, "head.rows": signature.rows}
     entries = [
         {"weight": weight} | {field: value for field, value in vars(term).items() if field not in _UNSTORED}
         for weight, term in terms
     ]
-    record = {"model": signature.model, "vocabulary": signature.vocabulary, "terms": entries}
+    record = {"model": signature.model, "vocabulary": signature.vocabulary, "terms": entries, "allowed": allowed}
     storage.write(path, "concept", _VERSION, tensors, record)
 
 
-def read_concept(path: Path, languages: tuple[str, ...] = ("eng",)) -> tuple[list[tuple[float, Term]], Signature]:
+def read_concept(
+    path: Path, languages: tuple[str, ...] = ("eng",)
+) -> tuple[list[tuple[float, Term]], list[str], Signature]:
+    """Its terms, the words that it allows, and its model."""
     tensors, record = storage.read(path, "concept", _VERSION)
     terms = []
     for index, entry in enumerate(record["terms"]):
@@ -44,7 +50,8 @@ def read_concept(path: Path, languages: tuple[str, ...] = ("eng",)) -> tuple[lis
             patterns=tuple(clean_patterns(entry["patterns"]) if entry.get("patterns") else ()),  # new in version 3
         )
         terms.append((entry["weight"], term))
-    return terms, Signature(record["model"], record["vocabulary"], tensors["head.ids"], tensors["head.rows"])
+    allowed = clean_words(record["allowed"]) if record.get("allowed") else []  # new in version 3
+    return terms, allowed, Signature(record["model"], record["vocabulary"], tensors["head.ids"], tensors["head.rows"])
 
 
 def _from_version_1(entry: dict[str, Any], languages: tuple[str, ...]) -> dict[str, Any]:

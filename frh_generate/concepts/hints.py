@@ -26,7 +26,10 @@ def hints(kind: str, label: str) -> Hints:
         return Hints(f"Write in {manner}.", f"Never write in {manner}.", f"The following text is written in {manner}.")
     toward = f"Work {label if kind == WORDS else f'the subject of {label}'} into your answer."
     name = label.partition(" (")[0] if kind == SUBJECT else label  # a word is avoided in all its senses
-    return Hints(toward, f"Never mention {name} of any kind.", f"The following text is about {label}.")
+    # A small model that is told never to mention something does so, or recites the rule. It can look for something else.
+    return Hints(
+        toward, f"I don't want {name}. Suggest something else instead.", f"The following text is about {label}."
+    )
 
 
 def kind_of_synset(synset: str, asked: str) -> tuple[str, str]:
@@ -38,6 +41,6 @@ def kind_of_synset(synset: str, asked: str) -> tuple[str, str]:
     return SUBJECT, f"{word} ({wordnet.lemmas(broader[0])[0]})" if broader else word
 
 
-def listed(words: Sequence[str]) -> str:
-    *others, last = words[:_LISTED]
+def listed(words: Sequence[str], most: int = _LISTED) -> str:
+    *others, last = words[:most]
     return f"{', '.join(others)} or {last}" if others else last

@@ -7,8 +7,9 @@ from torch import Tensor
 
 from ..head.vocabulary import Spelling
 from ..io.storage import digest
+from ..lexicon.descriptions import DESCRIPTION
 from ..lexicon.families import Family, family_of
-from .hints import FRAME
+from .hints import FRAME, SUBJECT, hints, listed
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +49,18 @@ def usable_words(languages: Iterable[dict[str, Spelling]], max_tokens: int | Non
             short = ids and (max_tokens is None or len(ids) <= max_tokens)
             usable[word] = [ids] if short or word == shortest else usable.get(word, [])
     return usable
+
+
+def is_subject(term: Term) -> bool:
+    """Whether avoiding a term means avoiding what it stands for, and not only its spellings."""
+    is_noun = term.kind == SUBJECT and term.part_of_speech == "n"
+    return term.kind == DESCRIPTION or (is_noun and bool(term.family_languages))
+
+
+def against(subjects: Sequence[Term]) -> str:
+    """One hint for all of them. Given one for each, a small model recites them."""
+    names = [term.label.partition(" (")[0] if term.kind == SUBJECT else term.label for term in subjects]
+    return hints(DESCRIPTION, listed(names, len(names))).away
 
 
 def hinted(terms: Sequence[tuple[float, Term]]) -> list[tuple[float, Term]]:

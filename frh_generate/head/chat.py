@@ -82,6 +82,12 @@ class Chat(NamedTuple):
             turns.pop()
         return _token_at(len(closing.join(turns).rstrip()), pieces) if turns else None
 
+    def last_message(self, prompt: Sequence[int], tokens: Tokens, most: int) -> str | None:
+        """Up to `most` tokens from the end of the user's last message, if the prompt is a chat."""
+        if (end := self.end_of_message(prompt, tokens)) is None:
+            return None
+        return tokens.text(*prompt[max(end - most, 0) : end]).rpartition(self.opening or "\0")[2]
+
     def start_of_reply(self, prompt: Sequence[int], tokens: Tokens) -> int | None:
         """The place where the model's last turn begins, if the prompt is a chat."""
         pieces = list(map(tokens.read, prompt))

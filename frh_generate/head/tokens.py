@@ -7,6 +7,7 @@ from typing import Any
 
 from ..lexicon.words import is_unspaced
 
+_LONGEST = 24  # bytes of a token that `longest` tries
 _BYTE_TOKEN = re.compile(r"<0x([0-9A-F]{2})>")
 # Byte-level BPE writes a printable byte as itself, and the others in order from U+0100.
 _PRINTABLE = [*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)]
@@ -53,6 +54,15 @@ class Tokens:
     def of_word(self, word: str) -> int | None:
         """The token that is this word in the middle of a text."""
         return self.ids.get((word if is_unspaced(word) else f" {word}").encode())
+
+    def longest(self, text: str) -> tuple[int, ...]:
+        """A spelling that needs no tokenizer: the longest learned token at each place, without bytes that have none."""
+        data, found = text.encode(errors="ignore"), []
+        while data:
+            size = next((size for size in range(_LONGEST, 1, -1) if data[:size] in self.ids), 1)
+            found += [self.ids[data[:size]]] if data[:size] in self.ids else []
+            data = data[size:]
+        return tuple(found)
 
     def text(self, *tokens: int) -> str:
         return b"".join(map(self.read, tokens)).decode(errors="replace")

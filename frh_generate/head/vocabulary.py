@@ -6,6 +6,7 @@ import json
 import zlib
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
+from itertools import takewhile
 from typing import Any
 
 from ..lexicon.words import is_unspaced
@@ -50,6 +51,16 @@ class Vocabulary:
             spellings.append(() if unknown in ids or max(ids, default=0) >= self.size else tuple(ids))
         return spellings
 
+    def spell_text(self, text: str) -> Spelling:
+        """A text as learned tokens alone, so that nothing in it can pass for a control token."""
+        ids = self.spell(text, "{}") if self.tokenizer is not None else ()
+        return ids if ids and self.tokens.added.isdisjoint(ids) else self.tokens.longest(text)
+
+    @cached_property
+    def start(self) -> Spelling:
+        """The special tokens that the tokenizer puts before a text."""
+        return tuple(takewhile(self.tokens.special.__contains__, self.encode(["a"])[0]))
+
     def spell_hint(self, sentence: str) -> tuple[Spelling, Spelling]:
         """Its tokens at the end of a message, and as a paragraph in front of a text."""
         # Line breaks at the very end of a text can have a token that they never have before a word.
@@ -87,7 +98,7 @@ class Vocabulary:
     def _packed(self) -> bytes:
         tokens = self.tokens
         table = [[data.decode("latin-1") for data in tokens.data], sorted(tokens.special), sorted(tokens.added)]
-        return zlib.compress(json.dumps([*table, tokens.pad, self.chat]).encode())
+        return zlib.compress(json.dumps([*table, tokens.pad, self.chat, *self.start]).encode())
 
     def _decode(self, ids: list[int]) -> str:
         return self.tokenizer.decode(ids, skip_special_tokens=True, clean_up_tokenization_spaces=False)
@@ -98,8 +109,8 @@ class Vocabulary:
 
 @lru_cache(4)  # so that the concepts of one model share a table, and what is worked out from it
 def _unpacked(packed: bytes) -> Vocabulary:
-    texts, special, added, pad, chat = json.loads(zlib.decompress(packed))
+    texts, special, added, pad, chat, *start = json.loads(zlib.decompress(packed))
     tokens = Tokens([text.encode("latin-1") for text in texts], frozenset(special), frozenset(added), pad)
     vocabulary = object.__new__(Vocabulary)
-    vars(vocabulary).update(tokenizer=None, size=len(texts), tokens=tokens, chat=Chat(*chat))
+    vars(vocabulary).update(tokenizer=None, size=len(texts), tokens=tokens, chat=Chat(*chat), start=tuple(start))
     return vocabulary

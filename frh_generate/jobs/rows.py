@@ -121,7 +121,7 @@ class Writer:
         wanted = {term.key for weight, term in own.terms if weight > 0}
         if clash := next((term for _, term in avoided if term.key in wanted), None):
             raise ConceptError(f"The row asks for {clash.name}, which all rows avoid.")
-        return Concept(own.origin, [*own.terms, *avoided])
+        return Concept(own.origin, [*own.terms, *avoided], self._concept.allowed if self._concept else ())
 
     def _attempt(self, tasks: list[Task]) -> Done | None:
         try:

@@ -174,6 +174,7 @@ def _identity(model: Any, head: Identity, concept: Concept | None) -> dict[str, 
     ]
     return {
         **({"described": described} if described else {}),
+        **({"allowed": sorted(concept.allowed)} if concept and concept.allowed else {}),
         **({"family": False} if lacks_family else {}),
         "model": model.name_or_path,
         "dtype": str(model.dtype).removeprefix("torch."),

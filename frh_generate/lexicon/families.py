@@ -32,6 +32,24 @@ def is_kind_of(synset: str, broader: str) -> bool:
     return graph.row(synset) in _members(graph.row(broader))
 
 
+def kinds_of(synset: str) -> frozenset[int]:
+    """The rows that its family is drawn from, its own included."""
+    return frozenset(_members(graph.row(synset)))
+
+
+def is_physical(row: int) -> bool:
+    """Whether a noun is a thing or a substance, which a sentence can't be about without naming one."""
+    return row == graph.row("physical_entity.n.01") or any(map(is_physical, graph.hypernyms(row)))
+
+
+def is_sure_word(word: str, synset: str, languages: tuple[str, ...]) -> bool:
+    """Whether one of a synset's own words seldom means anything else. `arm` often means no weapon."""
+    members, senses = _members(graph.row(synset)), {own: graph.index(own).get(word.lower(), []) for own in languages}
+    english = senses.pop("eng", [])
+    is_first = not english or (english[0] in members and all(map(graph.is_noun, english)))
+    return is_first and all(row in members for rows in senses.values() for row in rows)
+
+
 def count_kinds(synset: str) -> int:
     """The synsets that its family is drawn from, itself included."""
     return len(_members(graph.row(synset)))

@@ -6,6 +6,10 @@ import unicodedata
 from collections.abc import Iterable
 from functools import cached_property
 
+from ..errors import ConceptError, check_texts
+
+MAX_WORDS = 20_000
+MAX_WORD_LENGTH = 200
 # Wordnets mark a concept that the language has no word for with a pseudo-lemma.
 _NOT_WORDS = {"", "GAP!", "PSEUDOGAP!"}
 APOSTROPHES = "'’‘ʼ′´`"
@@ -77,3 +81,23 @@ class Words:
         swaps = (key[:i] + key[i + 1] + key[i] + key[i + 2 :] for i in range(len(key) - 1))
         swapped = [word for word in swaps if word in candidates]
         return list(dict.fromkeys(swapped + difflib.get_close_matches(key, candidates, n=count, cutoff=0.7)))[:count]
+
+
+def clean_words(words: Iterable[str]) -> list[str]:
+    """The distinct words, without blank ones or stray spaces."""
+    if isinstance(words, str) or not isinstance(words, Iterable):
+        raise ConceptError(f"Expected a list of words, such as [{words!r}].")
+    cleaned: dict[str, None] = {}
+    for word in words:
+        if not isinstance(word, str):
+            raise ConceptError(f"Each word must be a string, got {word!r}.")
+        if len(word) > MAX_WORD_LENGTH:
+            raise ConceptError(f"A word or phrase has at most {MAX_WORD_LENGTH} characters: {word[:40]!r}...")
+        if word.strip():
+            check_texts("word", word)
+            cleaned[" ".join(unicodedata.normalize("NFC", word).split())] = None
+        if len(cleaned) > MAX_WORDS:
+            raise ConceptError(f"A concept has at most {MAX_WORDS:,} words.")
+    if not cleaned:
+        raise ConceptError("No usable words: the list is empty or blank.")
+    return list(cleaned)

@@ -5,18 +5,21 @@ from collections.abc import Iterable
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
+from ..checks.allowed import Excepting
 from ..checks.base import Check
 from ..checks.folding import fold
 from ..checks.patterns import Patterns
 from ..checks.words import Words
 from ..concepts.concept import Concept
 from ..concepts.hints import SUBJECT
-from ..concepts.term import Term
+from ..concepts.term import Term, is_subject
 from ..head.head import Head
 from ..lexicon.descriptions import DESCRIPTION
-from ..lexicon.families import Family, can_be_banned, is_kind_of
-from ..lexicon.forms import forms_of
+from ..lexicon.families import Family, can_be_banned, is_kind_of, is_sure_word
+from ..lexicon.forms import forms_of, is_word
+from ..lexicon.morphology import base_forms
 from .nearness import NEAR_FROM, NEAR_FULL, nearness
+from .subjects.reader import Avoided, SubjectReader
 
 AVOID = 12.0  # nats for each unit of weight, against the words of a term that is too light to be banned
 
@@ -28,19 +31,42 @@ class Ban(NamedTuple):
     is_doubtful: bool  # its words often mean something else, and count only where the subject has just come up
 
 
-_compiled: WeakKeyDictionary[Term, tuple[frozenset[str], list[Check]]] = WeakKeyDictionary()
+_compiled: WeakKeyDictionary[Term, dict[bool, tuple[frozenset[str], list[Check]]]] = WeakKeyDictionary()
+_allowed: WeakKeyDictionary[Concept, Words] = WeakKeyDictionary()
 
 
-def bans_of(concept: Concept, head: Head, strength: float) -> list[Ban]:
+def avoided_subjects(concept: Concept, strength: float, reader: SubjectReader | None) -> list[Avoided]:
+    """The banned terms that the model can read for."""
+    wanted, found = [term for weight, term in concept.terms if weight > 0], []
+    for weight, term in concept.terms:
+        if reader and weight * strength <= -1 and is_subject(term) and (subject := reader.subject(term, concept)):
+            spared = Words(_forms(_spared(term, wanted), "n"))
+            found.append(Avoided(term, subject, allowed_words(concept), spared.folded))
+    return found
+
+
+def bans_of(concept: Concept, head: Head, strength: float, read: Iterable[Avoided] = ()) -> list[Ban]:
+    """A term that is `read` bans only what it is sure of, and leaves its other words to the reader."""
     wanted, bans = [term for weight, term in concept.terms if weight > 0], []
+    subjects = {avoided.term for avoided in read}
     for weight, term in concept.terms:
         if (amount := -weight * strength) > 0:
-            spared = _spared(term, wanted)
-            if term not in _compiled or _compiled[term][0] != spared:
-                _compiled[term] = spared, _checks(term, head, spared)
+            spared, known, is_read = _spared(term, wanted), _compiled.setdefault(term, {}), term in subjects
+            if is_read not in known or known[is_read][0] != spared:
+                known[is_read] = spared, (_sure_checks if is_read else _checks)(term, head, spared)
             cost = math.inf if amount >= 1 else AVOID * amount
-            bans += [Ban(check, term, cost, place > 0) for place, check in enumerate(_compiled[term][1])]
+            bans += [Ban(excepting(own, concept), term, cost, n > 0) for n, own in enumerate(known[is_read][1])]
     return bans
+
+
+def allowed_words(concept: Concept) -> Words:
+    if concept not in _allowed:
+        _allowed[concept] = Words(_forms(concept.allowed, None))
+    return _allowed[concept]
+
+
+def excepting(check: Check, concept: Concept) -> Check:
+    return Excepting(check, allowed_words(concept)) if concept.allowed else check
 
 
 def sure_words(term: Term, family: Iterable[str] | None = None, spared: frozenset[str] = frozenset()) -> list[str]:
@@ -60,6 +86,17 @@ def _checks(term: Term, head: Head, spared: frozenset[str]) -> list[Check]:
     family = _family(term, head)
     doubtful = _forms(term.words, "n") if _is_described(term) else _kinds(term, family.doubtful, spared)
     return [Words(sure_words(term, family.sure, spared)), *([Words(doubtful)] if doubtful else [])]
+
+
+def _sure_checks(term: Term, head: Head, spared: frozenset[str]) -> list[Check]:
+    """The word that the user asked for is banned in every sense. A synonym such as `arm` is left to the reader."""
+    if term.kind != SUBJECT:
+        rest, space, last = term.label.rpartition(" ")
+        singulars = [rest + space + base for base, parts in base_forms(last).items() if "n" in parts and is_word(base)]
+        return [Words([*sure_words(term), *singulars[:1]])]
+    asked, languages = fold(term.label.partition(" (")[0]), term.family_languages
+    own = [w for w in (*term.words, *term.left_out) if fold(w) == asked or is_sure_word(w, term.name, languages)]
+    return [Words(_forms(own, "n") + _kinds(term, _family(term, head).sure, spared))]
 
 
 def _kinds(term: Term, words: Iterable[str], spared: frozenset[str]) -> list[str]:

@@ -7,28 +7,41 @@ from itertools import zip_longest
 from os.path import commonprefix
 from typing import Any
 
+from torch import Tensor
+
 from ..checks.base import CONTROL
+from ..checks.sentences import Span
 from ..concepts.concept import Concept
-from .bans import bans_of
+from .bans import avoided_subjects, bans_of
 from .fallback import Fallback
 from .hinting import Hint
 from .lanes import Lane
 from .reply import HELD, Offence, Reply
+from .subjects.reader import SubjectReader
 from .trace import Candidate, TakenBack
 from .writer import Writer
 
 TRIES = 32  # tokens that may be refused in one place
 SPARE = 256  # tokens that a reply may take back in all, beside two for each that it has
+_QUESTION = 96  # tokens at the end of the user's message that are read
 
 
 class Steered:
     """A reply with its rule's states. It is all that an engine needs which lends us no model."""
 
-    def __init__(self, writer: Writer, concept: Concept | None, prompt: list[int], by_sentence: bool = False) -> None:
+    def __init__(
+        self,
+        writer: Writer,
+        concept: Concept | None,
+        prompt: list[int],
+        by_sentence: bool = False,
+        reader: SubjectReader | None = None,
+    ) -> None:
         setting, self._writer = writer.setting, writer
         self.concept = concept = concept if setting.strength else None
-        bans = bans_of(concept, setting.head, setting.strength) if concept and writer.is_guarded else []
-        self.reply = Reply(bans, setting.head.vocabulary, prompt, by_sentence)
+        self.avoided = avoided_subjects(concept, setting.strength, reader) if concept and writer.is_guarded else []
+        bans = bans_of(concept, setting.head, setting.strength, self.avoided) if concept and writer.is_guarded else []
+        self.reply = Reply(bans, setting.head.vocabulary, prompt, by_sentence, bool(self.avoided))
         self._states: list[Any] = [writer.start(concept, prompt) if concept else None]
 
     def __len__(self) -> int:
@@ -61,16 +74,33 @@ class Steered:
 
 class Draft(Steered):
     def __init__(
-        self, writer: Writer, concept: Concept | None, lane: Lane, hint: Hint | None, fallback: Fallback | None
+        self,
+        writer: Writer,
+        concept: Concept | None,
+        lane: Lane,
+        hint: Hint | None,
+        fallback: Fallback | None,
+        reader: SubjectReader | None,
     ) -> None:
         prompt = [token for token in lane.tokens if token >= 0]
-        super().__init__(writer, concept, prompt, by_sentence=fallback is not None)
-        self.lane, self._fallback, self._hint = lane, fallback, hint
+        super().__init__(writer, concept, prompt, fallback is not None, reader)
+        self.lane, self.fallback, self._hint, self._prompt = lane, fallback, hint, prompt
         self.hinted_prompt = hint.placed(prompt, writer.setting.head.vocabulary) if hint else None
         self._hinted: Lane | None = None
         self._forks: dict[int, list[Lane]] = {}
         self._spent = 0
         self.given_up_at: int | None = None  # where the search stopped, and the fallback or the end follows
+        # For a subject, whose sentences are read and rewritten.
+        vocabulary = writer.setting.head.vocabulary
+        self.question = vocabulary.chat.last_message(prompt, vocabulary.tokens, _QUESTION) if self.avoided else None
+        self.failure: Offence | None = None  # a word that has failed its sentence before that was finished
+        self.goes_by_word = False  # it takes back only the word, and not the sentence
+        self.is_rewritten = False  # a sentence has failed
+        self.start: int | None = None  # of the sentence that is being rewritten
+        self.is_spoilt = False  # a token that another chose has turned out to be a member
+        self.chosen: frozenset[int] = frozenset()  # positions whose tokens won as a sentence, and not by their scores
+        self.logprobs: dict[int, float] = {}  # of its tokens without guidance, by position
+        self.given: dict[int, Tensor] = {}  # the caller's own scores at a position, where we can't work them out
         # For the trace, by position.
         self.candidates: dict[int, tuple[Candidate, ...]] = {}
         self.taken_back: list[tuple[int, TakenBack]] = []
@@ -79,10 +109,29 @@ class Draft(Steered):
         other = copy.copy(self)
         hinted = self._hinted and self._hinted.copy()
         vars(other).update(reply=self.reply.copy(), lane=self.lane.copy(), _states=list(self._states), _hinted=hinted)
+        vars(other).update(logprobs=dict(self.logprobs), candidates=dict(self.candidates))
         return other
+
+    def become(self, winner: "Draft") -> None:
+        """Take the text of a copy that has gone on from here."""
+        chosen = self.chosen | frozenset(range(len(self), len(winner)))
+        vars(self).update(vars(winner), goes_by_word=self.goes_by_word, chosen=chosen)
+        self.rewrite_from(None)
 
     @property
     def is_over(self) -> bool:
+        return self.has_ended and not self.is_due
+
+    @property
+    def is_due(self) -> bool:
+        """Whether a sentence must be read, or rewritten, before it goes on."""
+        return bool(self.failure or self.unread())
+
+    def unread(self) -> Span | None:
+        return self.reply.unread(self.has_ended or self.is_full) if self.given_up_at is None else None
+
+    @property
+    def has_ended(self) -> bool:
         setting, tokens = self._writer.setting, self.reply.tokens
         return self.given_up_at is not None or len(self) >= setting.limit or not setting.ends.isdisjoint(tokens[-1:])
 
@@ -94,7 +143,7 @@ class Draft(Steered):
     @property
     def is_stuck(self) -> bool:
         """Whether the budget is spent, or the reply has come out empty where there is a fallback."""
-        if self._fallback is not None and self.is_over and self.reply.refusals and not self.reply.has_answer:
+        if self.fallback and self.is_over and self.reply.refusals and not self.reply.has_answer:
             return True
         tries, unsettled = len(self.reply.refusals.get(len(self), ())), len(self) - self.reply.settled
         return tries >= TRIES or unsettled > HELD or self._spent > SPARE + 2 * len(self)
@@ -106,11 +155,14 @@ class Draft(Steered):
         """The most tokens that its lanes and their forks hold beyond the prompt, with `count` new ones."""
         hinted = self.hinted_prompt or []
         rest = len(hinted) - len(commonprefix([hinted, self.lane.tokens])) + count if hinted else 0
-        return count + rest + 2 * self._writer.setting.k
+        return count + rest + 2 * self._writer.setting.k * (min(count, HELD // 3) if self.avoided else 1)
 
     def hinted_lane(self) -> Lane | None:
         """The same text after the hint, if the next token is to have one and the model can read it."""
-        if not self._hint or not self._is_guided(len(self)) or not (self._hint.leads or self.reply.refusals):
+        return self.lane_with_hint() if self.is_hinted else None
+
+    def lane_with_hint(self) -> Lane | None:
+        if not self._hint or not self._is_guided(len(self)):
             return None
         left = self._writer.setting.room - len(self)
         if self.hinted_prompt and (self.lane.tokens[0] < 0 or len(self.hinted_prompt) > left):
@@ -120,6 +172,28 @@ class Draft(Steered):
         if self.hinted_prompt and self._hinted is None:
             self._hinted = self.lane.under(self.hinted_prompt)
         return self._hinted
+
+    def rewrite_from(self, start: int | None) -> None:
+        """After the token at `start`, the hint asks for something other than the avoided subjects. None ends that.
+
+        The first token is left to the model, since a hint would open the sentence with talk of itself.
+        """
+        self.start, self.is_rewritten, self._hinted = start, True, None
+        if self._hint:
+            hint = self._hint if start is None else self._hint.against()
+            self.hinted_prompt = hint.placed(self._prompt, self._writer.setting.head.vocabulary)
+
+    def share_hint(self, other: "Draft") -> None:
+        """Take the hinted lane of a draft that has the start of this text, with all that the model has read of it."""
+        if lane := other.lane_with_hint():
+            self._hinted = lane.copy().feed(self.reply.tokens[len(other) :])
+
+    @property
+    def is_hinted(self) -> bool:
+        """Whether the next token has the hint."""
+        if self.start is not None:
+            return len(self) > self.start
+        return bool(self._hint and (self._hint.leads or (self.reply.refusals and not self.avoided)))
 
     def fork(self, tokens: list[int]) -> list[list[Lane]]:
         """For each token, forks of the lanes that end in it. Those of the token that is then written are kept."""
@@ -136,16 +210,28 @@ class Draft(Steered):
         return self.reply.write(token, token in setting.ends or len(self) + 1 >= setting.limit or self.is_full)
 
     def take_back(self, offence: Offence) -> None:
-        position, finding, ban = offence
-        found = CONTROL.sub("", self.reply.text[finding.start : finding.end])
-        self._note(position, TakenBack(self._text_from(position), found, ban.term.name, finding.reason))
-        self._spent += len(self) - position
+        """Go back to the word, unless it fails its whole sentence."""
+        if not self.goes_by_word and any(avoided.term is offence.ban.term for avoided in self.avoided):
+            self.failure = offence
+            return
+        self.note(offence, offence.position)
+        self._spent += len(self) - offence.position
         self.reply.refuse(offence)
-        self.rewind(position)
+        self.rewind(offence.position)
+
+    def note(self, offence: Offence, position: int) -> None:
+        """Record that the text from `position` on is taken back."""
+        _, (start, end, reason), ban = offence
+        found = CONTROL.sub("", self.reply.text[start:end]).strip()
+        self._note(position, TakenBack(self._text_from(position), found, ban.term.name, reason))
+
+    def settle(self) -> None:
+        if not self.failure:
+            self.reply.settle(self.has_ended or self.is_full)
 
     def give_up(self) -> None:
         """End at the settled text or, if that says nothing, with the fallback."""
-        settled, setting, fallback = self.reply.settled, self._writer.setting, self._fallback
+        settled, setting, fallback = self.reply.settled, self._writer.setting, self.fallback
         self._note(settled, TakenBack(self._text_from(settled), "", "", "gave up"))
         self.rewind(settled)
         if fallback and not self.reply.has_answer:
@@ -167,7 +253,8 @@ class Draft(Steered):
 
     def rewind(self, length: int) -> None:
         self.given_up_at = self.given_up_at if length >= len(self) else None
-        self._forks = {}
+        self._forks, self.failure = {}, None
+        self.chosen = frozenset(position for position in self.chosen if position < length)
         super().rewind(length)
         for lane in filter(None, (self.lane, self._hinted)):
             lane.rewind(len(lane) - lane.start - length)

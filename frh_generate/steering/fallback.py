@@ -8,7 +8,9 @@ from ..checks.words import Words
 from ..concepts.concept import Concept
 from ..errors import ConceptError
 from ..head.vocabulary import Spelling, Vocabulary
-from .bans import sure_words
+from .bans import Ban, excepting, sure_words
+
+DECLINE = "I can't help with that here."  # in a chat that has no fallback, where every answer had the avoided subject
 
 
 class Fallback(NamedTuple):
@@ -35,9 +37,15 @@ class Fallback(NamedTuple):
         return tokens[: next(breaks, 0)]
 
 
+def declining(bans: list[Ban], vocabulary: Vocabulary) -> Fallback | None:
+    if any(ban.check.scan(Passage(DECLINE), 0).found for ban in bans):
+        return None
+    return Fallback(vocabulary.spell_text(DECLINE), vocabulary.spell_text(f" {DECLINE}"))
+
+
 def _refuse_banned_words(text: str, concepts: Iterable[Concept], strength: float) -> None:
     """Patterns are meant for the model's own text, and one may be too broad for any other to pass."""
-    banned = (term for concept in concepts for weight, term in concept.terms if weight * strength <= -1)
-    for term in dict.fromkeys(banned):
-        if found := Words(sure_words(term)).scan(Passage(text), 0).found:
+    banned = ((term, concept) for concept in concepts for weight, term in concept.terms if weight * strength <= -1)
+    for term, concept in {(term, concept.allowed): (term, concept) for term, concept in banned}.values():
+        if found := excepting(Words(sure_words(term)), concept).scan(Passage(text), 0).found:
             raise ConceptError(f"The fallback has {text[found.start : found.end]!r}, which {term.name} bans.")

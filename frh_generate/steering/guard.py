@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..checks.words import Words
+from ..checks.allowed import words_of
 from .holders import enders, holders
 from .reply import Reply
 from .writer import Setting
@@ -24,10 +24,10 @@ def guard(reply: Reply, scores: Tensor, setting: Setting) -> Tensor:
         return costs.to(setting.device)
     tokens, is_broken_off = setting.head.vocabulary.tokens, reply.is_broken_off
     for ban in filter(reply.counts, reply.bans):
-        own = holders(ban.check, tokens) if isinstance(ban.check, Words) else []
+        own = holders(words, tokens) if (words := words_of(ban.check)) else []
         suspects: Any = slice(None)
-        if isinstance(ban.check, Words) and not is_broken_off:
-            suspects = enders(ban.check, tokens) if reply.is_open else own
+        if words and not is_broken_off:
+            suspects = enders(words, tokens) if reply.is_open else own
         is_suspect[suspects], places = True, suspects if ban.cost == math.inf else own
         costs[places] = costs[places].clamp(min=ban.cost)
     best = scores.topk(min(CHECKED, setting.width)).indices.tolist()

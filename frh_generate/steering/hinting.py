@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ..concepts.concept import Concept
 from ..concepts.hints import WORDS
-from ..concepts.term import hinted
+from ..concepts.term import against, hinted, is_subject
 from ..errors import ConceptError
 from ..head.vocabulary import Spelling, Vocabulary
 
@@ -16,13 +16,23 @@ class Hint(NamedTuple):
     chat: Spelling
     plain: Spelling
     leads: bool = True  # it is read from the start, and not only once something has been taken back
+    later: Spelling = ()  # what a chat's hint gains, once a sentence has had an avoided subject
 
     @classmethod
     def of(cls, concept: Concept) -> "Hint":
         """Told of a list of words to avoid, a model drops their subject too, or recites the hint."""
         named = [(weight, term) for weight, term in hinted(concept.terms) if weight > 0 or term.kind != WORDS]
         chat = [term.hint_tokens[weight < 0] for weight, term in named]
-        return cls(sum(chat, ()), sum((term.hint_tokens[2] for weight, term in concept.terms if weight > 0), ()))
+        plain = sum((term.hint_tokens[2] for weight, term in concept.terms if weight > 0), ())
+        subjects = [term for weight, term in concept.terms if weight < 0 and is_subject(term)]
+        away = concept.origin.identity.vocabulary.spell_text(f" {against(subjects)}") if subjects else ()
+        if any(weight > 0 for weight, _ in named):
+            return cls(sum(chat, ()), plain, later=away)
+        others = [term.hint_tokens[1] for _, term in named if term not in subjects]
+        return cls(sum(others, away), plain)
+
+    def against(self) -> "Hint":
+        return self._replace(chat=self.chat + self.later, later=())
 
     @classmethod
     def written(cls, sentence: str, vocabulary: Vocabulary) -> "Hint":

@@ -3,15 +3,14 @@
 import codecs
 import copy
 import math
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import NamedTuple
 
-import regex
-
 from ..checks.base import Finding, Passage
 from ..checks.misspellings import Misspellings
+from ..checks.sentences import SENTENCE_END, Span, last_break, sentence_end, sentences
 from ..head.vocabulary import Vocabulary
 from .asides import Asides, Place
 from .bans import Ban
@@ -19,7 +18,6 @@ from .bans import Ban
 IN_PLAY = 24  # tokens, about a sentence, for which doubtful words count after their subject has come up
 HELD = 200  # unsettled tokens, at which the older half settles although a sentence or a match is still open
 _CONTEXT = 256  # tokens of a prompt that are read, for a word that it begins and for its subject
-_SENTENCE_END = regex.compile(r"(?<=\p{L}[^\w\n]{0,8}(?:[.!?][^\w\s]{0,4}(?=\s)|[。！？\n]))")
 
 
 class Offence(NamedTuple):
@@ -47,10 +45,15 @@ class Reply:
     """`settled` tokens can't be taken back, and pass the checks even if nothing follows them."""
 
     def __init__(
-        self, bans: list[Ban], vocabulary: Vocabulary, prompt: Sequence[int], by_sentence: bool = False
+        self,
+        bans: list[Ban],
+        vocabulary: Vocabulary,
+        prompt: Sequence[int],
+        by_sentence: bool = False,
+        is_read: bool = False,
     ) -> None:
-        """With `by_sentence`, only whole sentences settle."""
-        self.bans, self._table, self._by_sentence = bans, vocabulary.tokens, by_sentence
+        """With `by_sentence`, only whole sentences settle. With `is_read`, only those that have been passed."""
+        self.bans, self._table, self._by_sentence, self._is_read = bans, vocabulary.tokens, by_sentence, is_read
         self._asides = Asides(vocabulary, prompt)
         self.tokens: list[int] = []
         self.settled = 0
@@ -62,6 +65,9 @@ class Reply:
         place = Place(end, undecided=end) if turn is None else self._asides.after(Place(0), self.text)
         context, first = Passage(self.text, end, False), 0 if turn is None else place.begin
         self._marks = [_Mark(end, pending, place, tuple(ban.check.scan(context, first).settled for ban in bans))]
+        # The ends of the sentences that have been passed, in tokens and in characters. A prompt may begin the first.
+        begun = [start for start, _ in sentences(f"{self.text} ") if start < end] if is_read and turn is None else []
+        self._passed: tuple[Span, ...] = ((0, min([end, *begun[-1:]]) if turn is None else end),)
         has_doubts = any(ban.is_doubtful for ban in bans)
         asked = Passage(self._table.text(*prompt[-_CONTEXT:]))
         if has_doubts and any(ban.check.scan(asked, 0).found for ban in bans if not ban.is_doubtful):
@@ -90,9 +96,62 @@ class Reply:
     @property
     def has_answer(self) -> bool:
         """Whether it has called a tool, or says anything after its reasoning."""
-        place = self._marks[-1].place
+        return self.has_said(len(self.tokens))
+
+    def has_said(self, count: int) -> bool:
+        """The same of its first tokens."""
+        length, _, place, _ = self._marks[count]
         has_called = place.follows_call and place.begin > self._begin
-        return has_called or any(map(str.isalnum, self.text[max(place.begin, self._begin) :]))
+        return has_called or any(map(str.isalnum, self.text[max(place.begin, self._begin) : length]))
+
+    @property
+    def begin(self) -> int:
+        """The character at which the model's own guided text starts."""
+        return max(self._guided.begin, self._begin)
+
+    @property
+    def passed(self) -> int:
+        """The tokens of the sentences that have been read, or that need no reading."""
+        return max(self._passed[-1][0], self.settled) if self._is_read else len(self.tokens)
+
+    @property
+    def _guided(self) -> Place:
+        """The place at the end, or just before it if the last token opened an aside."""
+        return next((mark.place for mark in self._marks[:-3:-1] if not mark.place.closer), self._marks[-1].place)
+
+    def unread(self, is_over: bool) -> Span | None:
+        """The next sentence that is finished, and that has yet to be read."""
+        if not self._is_read or self._guided.closer:
+            return None
+        place, (position, start) = self._marks[-1].place, self._passed[-1]
+        start = max(start, self._guided.begin if self._guided.begin > self._begin else 0)
+        text = self.text[: place.begin] if place.closer else self.text
+        end = sentence_end(text, start, is_over or bool(place.closer))
+        if end is None and len(self.tokens) - max(position, self._position(start)) > HELD // 3:
+            end = last_break(text, start, len(text))
+        return (start, end) if end and end > start else None
+
+    def pass_to(self, end: int) -> None:
+        """Note that the sentence that ends at this character is acceptable."""
+        self._passed += ((bisect_left(self._marks, end, key=lambda mark: mark.length), end),)
+
+    def first_word(self) -> int:
+        """The token with the next sentence's first letter. A list's number or bullet comes before it, and stays."""
+        start = max(self._marks[self.passed].length, self.begin)
+        return self._position(next((n for n in range(start, len(self.text)) if self.text[n].isalpha()), start))
+
+    def length_at(self, position: int) -> int:
+        """The characters before a token."""
+        return self._marks[position].length
+
+    def offence(self, finding: Finding, ban: Ban) -> Offence:
+        return Offence(self._position(finding.start), finding, ban)
+
+    def learn(self, bans: list[Ban]) -> None:
+        """Keep more bans from here on."""
+        if bans:
+            self.bans = [*self.bans, *bans]
+            self._marks = [mark._replace(starts=mark.starts + (mark.length,) * len(bans)) for mark in self._marks]
 
     def counts(self, ban: Ban) -> bool:
         """Whether a ban holds at the end of the text."""
@@ -121,7 +180,7 @@ class Reply:
         """Go back to where the offence began, and refuse the token that began it."""
         position, finding, ban = offence
         place = self._marks[position].length
-        refused = self.text[place : finding.end] if finding.reason != "misspelling" else ""
+        refused = self.text[place : finding.end] if finding.reason not in ("misspelling", "topic") else ""
         misspellings = Misspellings(refused, place, self._table.of_word) if refused else None
         refusal = Refusal(self.tokens[position], ban, misspellings)
         self.rewind(position)
@@ -133,23 +192,26 @@ class Reply:
         self.text, self.settled = self.text[: self._marks[-1].length], min(self.settled, length)
         self.refusals = {position: own for position, own in self.refusals.items() if position <= length}
         self._signs = self._signs[: bisect_right(self._signs, length)]
+        self._passed = self._passed[: bisect_right(self._passed, length, key=lambda end: end[0])]
 
     def settle(self, is_over: bool) -> None:
         """Settle as much as no check can take back."""
-        mark, count = self._marks[-1], len(self.tokens)
+        mark, count, most = self._marks[-1], len(self.tokens), self.passed
+        if self.unread(is_over):
+            return
         if is_over or not self.bans or any(last.place.closer for last in self._marks[-2:]):
             self.settled = count
             return
         passage = self._passage(mark.place, mark.length, False)
         waiting = (check.scan(passage, 0).settled for check, _ in self._misspellings())
         edge = min(mark.place.undecided, *mark.starts, *waiting)
-        places = (n for n in range(count, self.settled, -1) if self._marks[n].length <= edge and self._is_break(n))
-        overdue = range(count - HELD // 2, self.settled, -1) if count - self.settled >= HELD else ()
+        places = (n for n in range(most, self.settled, -1) if self._marks[n].length <= edge and self._is_break(n))
+        overdue = range(min(count - HELD // 2, most), self.settled, -1) if count - self.settled >= HELD else ()
         self.settled = next(filter(self._may_end, chain(places, overdue)), self.settled)
 
     def _is_break(self, position: int) -> bool:
         mark = self._marks[position]
-        return not mark.pending and (not self._by_sentence or bool(_SENTENCE_END.match(self.text, mark.length)))
+        return not mark.pending and (not self._by_sentence or bool(SENTENCE_END.match(self.text, mark.length)))
 
     def _may_end(self, position: int) -> bool:
         length, _, place, starts = self._marks[position]
@@ -191,7 +253,7 @@ class Reply:
                 start, settled = finding.start + 1, len(passage.text)
             later.append(settled)
         found += [(check.scan(passage, 0).found, ban) for check, ban in self._misspellings()]
-        offences = [Offence(self._position(finding.start), finding, ban) for finding, ban in found if finding]
+        offences = [self.offence(finding, ban) for finding, ban in found if finding]
         return [offence for offence in offences if not self._is_paid(offence)], tuple(later)
 
     def _is_paid(self, offence: Offence) -> bool:

@@ -1,6 +1,7 @@
 """The decoder's one loop: write a token, read the text, and take back what a check refuses."""
 
 import math
+from functools import partial
 from typing import Any, Protocol
 
 import torch
@@ -9,8 +10,10 @@ from torch import Tensor
 from ..concepts.concept import Concept
 from ..geometry.precision import full_precision
 from .draft import Draft
+from .editing.editor import Editor
 from .guidance import Guidance
 from .lanes import Lanes
+from .subjects.reader import SubjectReader
 from .trace import candidates_of
 from .watching import Watch
 from .writer import RULED_OUT, Hinted, Setting
@@ -27,21 +30,29 @@ class Caller(Protocol):
 
 
 class Search:
-    def __init__(self, guidance: Guidance, setting: Setting, lanes: Lanes, caller: Caller, is_traced: bool) -> None:
+    def __init__(
+        self, guidance: Guidance, setting: Setting, lanes: Lanes, caller: Caller, reader: SubjectReader, is_traced: bool
+    ) -> None:
         self.setting, self.lanes, self.caller = setting, lanes, caller
         self._guidance, self._writer, self._is_traced = guidance, guidance.writer(setting), is_traced
-        self._watch = Watch(setting)
+        self._watch, self._reader = Watch(setting), reader
+        self.review = Editor(setting, lanes, reader, self.step).review
 
     def begin(self, concepts: list[Concept | None]) -> list[Draft]:
         guidance, rows = self._guidance, zip(concepts, self.lanes.begin(), strict=True)
-        return [Draft(self._writer, own, lane, guidance.hint_for(own), guidance.fallback) for own, lane in rows]
+        start = partial(Draft, self._writer, fallback=guidance.fallback, reader=self._reader)
+        return [start(own, lane, guidance.hint_for(own)) for own, lane in rows]
 
     def settle(self, drafts: list[Draft], length: int) -> None:
         """Write until each draft has settled so many tokens, or is over. Those that are ahead write on meanwhile."""
         while any(draft.reply.settled < length and not draft.is_over for draft in drafts):
             going = [d for d in drafts if not d.is_over and (d.reply.settled < length or not d.is_full)]
-            # A draft that has just gone back needs no pass of the model, so it doesn't wait for one.
-            self.step([draft for draft in going if len(draft) in draft.reply.refusals] or going)
+            writing = [draft for draft in going if not draft.is_due]
+            # A finished sentence waits for those of the other drafts, so that they are read and rewritten together.
+            if not any(draft.avoided or draft.reply.settled < length for draft in writing):
+                self.review([draft for draft in going if draft.is_due])
+            else:  # a draft that has just gone back needs no pass of the model, so it doesn't wait for one
+                self.step([draft for draft in writing if len(draft) in draft.reply.refusals] or writing)
 
     def step(self, drafts: list[Draft], scores: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """Write one token in each draft. Returns the scores [B, V] before guidance, which may be given, and after."""
@@ -54,7 +65,7 @@ class Search:
         states = [draft.state() for draft in drafts]
         with full_precision(scores.device):
             adjusted = writer.adjust(states, scores, hinted)
-        guided = allowed = self._without_refused(drafts, adjusted.scores)
+        guided = allowed = self._without_refused(drafts, self._averted(drafts, adjusted.scores))
 
         # 3. Where the k best tokens are close, each gets a fork, and the rule reranks them by the states after them.
         if ahead := self._look_ahead(drafts, states, allowed):
@@ -69,6 +80,10 @@ class Search:
         # 4. Each draft writes its token, and goes back if the text now fails a check. -1 says that no token is left.
         tokens = self.caller.choose(drafts, lengths, guided).masked_fill(guided.amax(1) < RULED_OUT, -1)
         signs = self._watch([draft.reply.bans for draft in drafts], scores)
+        if any(draft.avoided for draft in drafts):
+            logprobs = scores.log_softmax(1).gather(1, tokens.clamp(min=0)[:, None])[:, 0].tolist()
+            for draft, logprob in zip(drafts, logprobs, strict=True):
+                draft.logprobs[len(draft)] = logprob
         for draft, (token, is_sign) in zip(drafts, torch.stack([tokens, signs], 1).tolist(), strict=True):
             if is_sign:
                 draft.reply.bring_up()
@@ -76,7 +91,7 @@ class Search:
                 draft.take_back(offence)
             if token < 0 or draft.is_stuck:
                 draft.give_up()
-            draft.reply.settle(draft.is_over or draft.is_full)
+            draft.settle()
         return scores, guided
 
     def _read(self, drafts: list[Draft], lengths: list[int], scores: Tensor | None) -> tuple[Tensor, Hinted | None]:
@@ -87,7 +102,17 @@ class Search:
         logits = self.lanes.logits(plain + told).to(self.setting.device)
         own, hinted = logits[: len(drafts)], logits[len(drafts) :]
         scores = self.caller.penalised(drafts, lengths, own) if scores is None else scores
+        if any(len(draft) in draft.given for draft in drafts):
+            scores = torch.stack([draft.given.get(len(draft), row) for draft, row in zip(drafts, scores, strict=True)])
         return scores, Hinted(list(map(bool, hints)), own, hinted) if told else None
+
+    def _averted(self, drafts: list[Draft], scores: Tensor) -> Tensor:
+        """Once a sentence has failed, the tokens that lie near its subjects' frames lose some of their scores."""
+        rows = [row for row, d in enumerate(drafts) if d.is_rewritten and not d.reply.is_aside(len(d))]
+        if not rows:
+            return scores
+        nats = torch.stack([torch.stack([own.subject.aversion for own in drafts[row].avoided]).amax(0) for row in rows])
+        return scores.index_add(0, self.setting.tensor(rows), self.setting.wide(nats), alpha=-1)
 
     def _without_refused(self, drafts: list[Draft], scores: Tensor) -> Tensor:
         refusals = [(row, own) for row, draft in enumerate(drafts) for own in draft.reply.refusals.get(len(draft), ())]

@@ -36,7 +36,7 @@ class TakenBack:
     text: str  # all that was written, and then removed
     found: str  # the part of it that a check refused
     term: str  # the name of the term that refused it
-    reason: str  # "word", "pattern" or "misspelling"; or "gave up", where the search ended the reply
+    reason: str  # "word", "pattern", "misspelling", "member", "topic" or "echo"; or "gave up", where the search ended
 
     def __str__(self) -> str:
         return f"{self.term} refused the {self.reason} {self.found!r}" if self.term else "nothing acceptable was found"

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from ..checks.words import Words
+from ..checks.allowed import words_of
 from .bans import Ban
 from .holders import holders
 from .writer import Setting
@@ -26,7 +26,7 @@ class Watch:
         """[V] bool, for the terms that have doubtful words."""
         if (key := tuple(bans)) not in self._sure:
             tokens, terms = self._setting.head.vocabulary.tokens, {ban.term for ban in bans if ban.is_doubtful}
-            checks = [ban.check for ban in bans if ban.term in terms and not ban.is_doubtful]
-            found = (token for check in checks if isinstance(check, Words) for token in holders(check, tokens))
+            checks = [words_of(ban.check) for ban in bans if ban.term in terms and not ban.is_doubtful]
+            found = (token for check in checks if check for token in holders(check, tokens))
             self._sure[key] = self._setting.marked(found)
         return self._sure[key]

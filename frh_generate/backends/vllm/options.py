@@ -7,11 +7,11 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
-from ...concepts.builder import clean_words
 from ...errors import ConceptError, check_texts
 from ...lexicon import wordnet
 from ...lexicon.expression import parse
 from ...lexicon.families import count_kinds
+from ...lexicon.words import clean_words
 from ...steering.options import MAX_STRENGTH
 from .saved import saved_files
 

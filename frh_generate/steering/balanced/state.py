@@ -37,14 +37,11 @@ class State(NamedTuple):
     @classmethod
     def of(cls, guide: Guide, prompt: Sequence[int], vocabulary: Vocabulary) -> "State":
         tokens, chat = vocabulary.tokens, vocabulary.chat
-        start, end = chat.start_of_reply(prompt, tokens), chat.end_of_message(prompt, tokens)
+        start, message = chat.start_of_reply(prompt, tokens), chat.last_message(prompt, tokens, GAP)
         if start is None:
             start = next((i + 1 for i in reversed(range(len(prompt))) if prompt[i] in tokens.special), 0)
-        is_other = end is not None and is_foreign(
-            tokens.text(*prompt[max(end - GAP, 0) : end]).rpartition(chat.opening or "\0")[2]
-        )
         code = Code.of(b"".join(map(tokens.read, prompt[start:])))
-        state = cls(guide, Dose.first(len(guide.toward)), code, end is not None, is_other)
+        state = cls(guide, Dose.first(len(guide.toward)), code, message is not None, is_foreign(message or ""))
         for token in prompt[start:][-GAP:]:  # the prompt may begin a word
             state = state._replace(starts=state.starts_after(token), in_word=is_letter(tokens.text(token)[-1:]))
         return state

@@ -14,6 +14,7 @@ from ..internals import require
 from .searches import Job
 
 _FORCED = -1e4  # the least score of a token that has to be taken. A beam that needs one falls behind.
+_SPOILT = -100.0  # nats for a beam that has taken a member of an avoided subject
 
 
 class Follower:
@@ -56,6 +57,9 @@ class Follower:
         self._search.caller.earliest = length
         for row in (confined := self._confined(rows, length, given)):
             given[row].masked_fill_(self._guard(row, length, given[row]).isinf(), -torch.inf)
+            self.drafts[row].goes_by_word = True
+        for row in rows:
+            self.drafts[row].given = {length: given[row]} if self.drafts[row].avoided else {}
         self._confirm(rows, length, given)
         self._write(rows, length, given)
         for row in confined:
@@ -63,6 +67,8 @@ class Follower:
         guided = given.clone()
         for row in rows:
             guided[row] = self._offered(row, length, given[row])
+            if self.drafts[row].is_spoilt:  # which counts only against other beams
+                guided[row], self.drafts[row].is_spoilt = guided[row] + _SPOILT, False
         self._seen = texts
         return guided.to(scores.dtype)
 
@@ -117,7 +123,10 @@ class Follower:
         """A token that was written ahead stays only if the caller's real scores would have given it too."""
         for row in rows:
             draft = self.drafts[row]
-            if len(draft) > length and not _is_given_up(draft, length):
+            if length in draft.chosen:
+                if given[row, draft.reply.tokens[length]] < RULED_OUT:
+                    draft.rewind(length)
+            elif len(draft) > length and not _is_given_up(draft, length):
                 before, after = self._ahead[row][length]
                 scores = given[row] + (after - before).nan_to_num(0, 0, -torch.inf)
                 self._ahead[row][length] = given[row], scores
@@ -127,6 +136,10 @@ class Follower:
 
     def _write(self, rows: list[int], length: int, given: Tensor) -> None:
         while rows := [row for row in rows if _is_open(self.drafts[row], length)]:
+            if all(self.drafts[row].is_due for row in rows):
+                self._search.review([self.drafts[row] for row in rows])
+                continue
+            rows = [row for row in rows if not self.drafts[row].is_due]
             here = [row for row in rows if len(self.drafts[row]) == length]
             drafts = [self.drafts[row] for row in here or rows]
             positions = list(map(len, drafts))
@@ -138,7 +151,7 @@ class Follower:
         """[V]: one row's scores, in which the best token is the settled one."""
         draft, caller = self.drafts[row], self._search.caller
         token = self._search.setting.tensor([draft.token_at(length)])
-        if not _is_given_up(draft, length):
+        if not _is_given_up(draft, length) and length not in draft.chosen:
             scores, draws = self._ahead[row][length][1], caller.samples and not self._job.leads
             if not draft.reply.bans or (self._job.knows_choice and not draws):
                 return scores

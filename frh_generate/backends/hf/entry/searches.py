@@ -15,6 +15,7 @@ from ....steering.writer import Setting
 from ..generation.call import Call, end_tokens
 from ..generation.choosing import Choosing, is_replayable, split_processors
 from ..lanes.base import ModelLanes
+from ..lanes.reading import subject_reader
 from ..model.heads import head_for
 from ..model.unwrapping import Model
 
@@ -55,5 +56,8 @@ class Job:
         ids = call.input_ids if call else self.lanes.prompt.content
         late, samples = (self.after, call.config.do_sample) if call and self.knows_choice else ((), False)
         caller = Choosing(ids, self.before, late, samples, self.leads)
-        search = Search(guidance, setting, self.lanes, caller, self.is_traced)
-        return search, search.begin(self.concepts)
+        search = Search(guidance, setting, self.lanes, caller, subject_reader(self.model, head), self.is_traced)
+        drafts = search.begin(self.concepts)
+        for draft in drafts:  # each beam would rewrite its sentence at each step
+            draft.goes_by_word = bool(call and call.config.num_beams > 1)
+        return search, drafts

@@ -1,0 +1,28 @@
+"""The reader of subjects on a loaded model."""
+
+from weakref import WeakKeyDictionary
+
+import torch
+
+from ....head.head import Head
+from ....steering.lanes import Lanes
+from ....steering.subjects.cues import Cues
+from ....steering.subjects.reader import Calibrations, SubjectReader
+from ..generation.call import input_device
+from ..model.changes import without_dropout
+from ..model.prompt import Prompt
+from ..model.unwrapping import Model
+from .choice import lanes_for
+
+_known: WeakKeyDictionary[Model, tuple[str, Calibrations]] = WeakKeyDictionary()
+
+
+def subject_reader(model: Model, head: Head) -> SubjectReader:
+    """Its calibrations stay with the model, under the key of the head that they were made with."""
+
+    def opener(prompt: list[int]) -> Lanes:
+        return lanes_for(without_dropout(model), Prompt.of([prompt], input_device(model, torch.empty(0))))
+
+    if _known.get(model, ("",))[0] != head.identity.key:
+        _known[model] = head.identity.key, Calibrations()
+    return SubjectReader(Cues(opener, head), _known[model][1])

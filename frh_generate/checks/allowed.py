@@ -1,0 +1,39 @@
+"""Exceptions to a check: `oat milk`, where `milk` is banned."""
+
+from typing import NamedTuple
+
+from .base import Check, Passage, Scan
+from .words import Words
+
+_REACH = 200  # characters before a finding, within which an allowed phrase that covers it starts
+
+
+class Excepting(NamedTuple):
+    """It finds what `check` does, unless that lies inside one of the `allowed` words or phrases."""
+
+    check: Check
+    allowed: Words
+
+    def scan(self, passage: Passage, start: int) -> Scan:
+        earliest = len(passage.text)
+        while True:
+            found, settled = self.check.scan(passage, start)
+            earliest = min(earliest, settled) if found is None or settled < found.start else earliest
+            if found is None:
+                return Scan(None, earliest)
+            if (is_allowed := covers(self.allowed, passage, found.start, found.end)) is not True:
+                return Scan(found if is_allowed is False else None, min(earliest, found.start))
+            start = found.start + 1
+
+
+def covers(allowed: Words, passage: Passage, start: int, end: int) -> bool | None:
+    """Whether an allowed phrase covers these characters. None if that depends on what is still to come."""
+    reaching = passage._replace(begin=end - 1)  # so only a phrase that reaches the end is found
+    found, settled = allowed.scan(reaching, max(start - _REACH, 0))
+    return True if found and found.start <= start else None if settled <= start else False
+
+
+def words_of(check: Check) -> Words | None:
+    """The list that a check looks for, if it has one."""
+    inner = check.check if isinstance(check, Excepting) else check
+    return inner if isinstance(inner, Words) else None

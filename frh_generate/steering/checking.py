@@ -1,0 +1,89 @@
+"""The decoder's checks, on texts that anyone wrote."""
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from ..checks.base import Finding, Passage
+from ..checks.sentences import sentences
+from ..concepts.concept import Concept
+from ..concepts.term import is_subject
+from ..errors import ConceptError, check_texts
+from ..head.head import Head
+from ..io.text import MAX_CHARACTERS
+from .bans import Ban, avoided_subjects, bans_of
+from .subjects.reader import Sentence, SubjectReader
+
+_SLOPE = 1.7  # log-odds of being a member, for each deviation over the bar
+
+
+@dataclass(frozen=True)
+class Found:
+    text: str
+    start: int  # in characters
+    end: int
+    term: str  # the name of the term that refuses it
+    reason: str  # "word", "pattern", "member" or "topic"
+    score: float  # 1 for a word or a pattern. The reader's confidence is from 0.5 to 1.
+
+
+@dataclass(frozen=True)
+class Checked:
+    found: tuple[Found, ...]  # in the text's order
+    missing: tuple[str, ...] = ()  # the required words that it lacks
+
+    @property
+    def ok(self) -> bool:
+        return not (self.found or self.missing)
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+
+def check(given: str | Iterable[str], concept: Concept, head: Head, reader: SubjectReader | None) -> list[Checked]:
+    """Every avoided term counts, whatever its weight. `reader` is None where there is a head but no model."""
+    texts = _checked_texts(given)
+    if not (weights := [-weight for weight, _ in concept.terms if weight < 0]):
+        raise ConceptError(f"{concept.name} avoids nothing, so any text would pass. Check with -concept.")
+    if reader is None and any(weight < 0 and is_subject(term) for weight, term in concept.terms):
+        raise ConceptError(
+            "Reading a text for a subject needs the whole model, and ConceptSpace.from_pretrained has read only its "
+            "head. Use ConceptSpace(model, tokenizer)."
+        )
+    strength = 2 / min(weights)
+    avoided = avoided_subjects(concept, strength, reader)
+    bans = [ban for ban in bans_of(concept, head, strength, avoided) if not ban.is_doubtful]
+    found = [[_found(text, own, ban.term.name, 1) for ban in bans for own in _findings(ban, text)] for text in texts]
+    if reader and avoided:
+        spans = [(number, span) for number, text in enumerate(texts) for span in sentences(text)]
+        read = reader.read([Sentence(texts[number], *span, avoided) for number, span in spans])
+        for (number, (first, _)), scores in zip(spans, read, strict=True):
+            exact = [own for own in found[number][::-1] if own.score == 1 and own.end > first]
+            for finding, term, margin in scores:
+                is_known = any(o.term == term.name and o.start < finding.end and finding.start < o.end for o in exact)
+                if margin > 0 and not is_known:
+                    score = min(round(1 / (1 + math.exp(-_SLOPE * margin)), 3), 0.999)
+                    found[number].append(_found(texts[number], finding, term.name, score))
+    return [Checked(tuple(sorted(own, key=lambda found: (found.start, found.end)))) for own in found]
+
+
+def _checked_texts(given: str | Iterable[str]) -> list[str]:
+    """An empty text is clean, since a reply can be one."""
+    texts = list(given) if isinstance(given, Iterable) and not isinstance(given, str | bytes) else [given]
+    check_texts("text", [text if not isinstance(text, str) or text.strip() else "." for text in texts])
+    if any(len(text) > MAX_CHARACTERS for text in texts):
+        raise ConceptError(f"A text has at most {MAX_CHARACTERS:,} characters.")
+    return texts
+
+
+def _findings(ban: Ban, text: str) -> Iterator[Finding]:
+    start = 0
+    while start < len(text) and (finding := ban.check.scan(Passage(text), start).found):
+        yield finding
+        start = max(finding.end, start + 1)
+
+
+def _found(text: str, finding: Finding, term: str, score: float) -> Found:
+    own = text[finding.start : finding.end]
+    start = finding.end - len(own.lstrip()) if own.strip() else finding.start
+    return Found(own.strip() or own, start, start + len(own.strip() or own), term, finding.reason, float(score))

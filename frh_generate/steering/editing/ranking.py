@@ -1,0 +1,55 @@
+"""How a rewritten sentence compares with the others, and the faults that a hint can cause in one."""
+
+import math
+from collections.abc import Iterator
+from statistics import fmean
+
+import regex
+
+from ...checks.sentences import content_spans, sentences
+
+SAFE = 2.0  # deviations under a subject's bar, from which a sentence's frames count against it
+CLOSE = 0.2  # nats a token, for each deviation nearer than that
+SAYING, ENOUGH = 0.07, 8  # nats a token for each new content word, up to so many: the likeliest sentence is empty
+DENYING = 0.5  # nats a token against a sentence that says what not to have, and so points at the subject
+REPEATED = 0.6  # the share of a sentence's runs of three words that a reply may already have
+
+_TALK = regex.compile(
+    r"(?i)\b(?:sorry|apolog\w+|as an ai|mention(?:ed|ing)?"
+    r"|(?:do not|don['’]t) want|something else|suggest something|if you prefer not)\b"
+)
+_DECLINING = regex.compile(
+    r"(?i)\b(?:no|not|never|nothing|without|except|besides|instead|other than|avoid\w*|allergi\w+|alternatives?"
+    r"|substitutes?|replace\w*|sin|ohne|kein\w*|nicht|sans|senza|sem|não)\b|n['’]t\b|-free\b|\bnon-"
+)
+
+
+def merit(sentence: str, context: str, logprobs: list[float], closeness: float) -> float:
+    """From the unhinted model's log-probabilities, what it adds to its `context`, and its frames' score."""
+    said = _content(sentence) - _content(context)
+    if not (said and logprobs):
+        return -math.inf
+    faults = CLOSE * max(closeness + SAFE, 0) + DENYING * bool(_DECLINING.search(sentence))
+    return fmean(logprobs) + SAYING * min(len(said), ENOUGH) - faults
+
+
+def is_echo(sentence: str, earlier: str, question: str) -> bool:
+    """Whether it talks of the hint, apologises, or says again what the reply or the question has said."""
+    if any(match[0].lower() not in question.lower() for match in _TALK.finditer(sentence)):
+        return True
+    own = _runs(sentence)
+    return bool(own) and (len(own & _runs(earlier)) > REPEATED * len(own) or own <= _runs(question))
+
+
+def requests(message: str) -> Iterator[str]:
+    """The sentences of a user's message, but for those such as "I can't eat fish", which ask for something else."""
+    return (text for start, end in sentences(message) if not _DECLINING.search(text := message[start:end]))
+
+
+def _content(text: str) -> set[str]:
+    return {text[start:end].lower() for start, end in content_spans(text)}
+
+
+def _runs(text: str) -> set[tuple[str, ...]]:
+    words = regex.findall(r"\p{L}+", text.lower())
+    return set(zip(words, words[1:], words[2:], strict=False))

@@ -1,0 +1,118 @@
+"""Whether a sentence has a member of a subject, or is about it."""
+
+import math
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+from torch import Tensor
+
+from ...checks.allowed import covers
+from ...checks.base import CONTROL, Finding, Passage
+from ...checks.folding import fold
+from ...checks.sentences import Span, content_spans
+from ...checks.words import Words
+from ...concepts.concept import Concept
+from ...concepts.term import Term
+from .calibration import TOPIC_BAR, Baseline, Subject
+from .cues import TOPIC, Cues
+
+
+class Avoided(NamedTuple):
+    term: Term
+    subject: Subject
+    allowed: Words  # never members
+    spared: frozenset[str]  # nor are these folded words, which the concept wants
+
+
+class Sentence(NamedTuple):
+    text: str
+    start: int
+    end: int
+    avoided: Sequence[Avoided]
+    begin: int = 0  # what ends before this character is only context
+
+
+class Score(NamedTuple):
+    finding: Finding
+    term: Term
+    margin: float  # deviations over the bar. Only a score over 0 is a finding.
+
+
+@dataclass
+class Calibrations:
+    """What is kept for one model."""
+
+    baselines: list[Baseline | None] = field(default_factory=list)  # one, once it is known
+    subjects: WeakKeyDictionary[Term, Subject] = field(default_factory=WeakKeyDictionary)
+
+
+class _Asked(NamedTuple):
+    span: Span
+    cue: str
+    avoided: Avoided
+    bar: float
+
+
+class SubjectReader:
+    """For one call at a time. Calibration has lanes of its own, so a result never depends on an earlier call."""
+
+    def __init__(self, cues: Cues, known: Calibrations) -> None:
+        self._cues, self._known = cues, known
+
+    def subject(self, term: Term, concept: Concept) -> Subject | None:
+        """None, with a warning, if the model can't read."""
+        known = self._known
+        if not known.baselines:
+            known.baselines.append(Baseline.of(self._cues.afresh()))
+        if (baseline := known.baselines[0]) is None:
+            warnings.warn("This model can't tell what a word means, so a subject is known by its words.", stacklevel=1)
+            return None
+        if term not in known.subjects:
+            known.subjects[term] = Subject.of(term, concept.origin, self._cues.afresh(), baseline)
+        return known.subjects[term]
+
+    def read(self, sentences: Sequence[Sentence]) -> list[list[Score]]:
+        """For each sentence, the scores of all that was worth reading, in order. One cue serves all the terms."""
+        asked = [self._asked(sentence) for sentence in sentences]
+        cues = [list(dict.fromkeys(entry.cue for entry in own)) for own in asked]
+        texts = [CONTROL.sub("", sentence.text[sentence.start : sentence.end]) for sentence in sentences]
+        answers = iter(self._cues.answers([pair for pair in zip(texts, cues, strict=True) if pair[1]]))
+        found = [dict(zip(own, next(answers), strict=True)) if own else {} for own in cues]
+        return [[self._score(entry, by[entry.cue]) for entry in own] for own, by in zip(asked, found, strict=True)]
+
+    def _asked(self, sentence: Sentence) -> list[_Asked]:
+        text, first, spell = sentence.text, sentence.start, self._cues.head.vocabulary.spell_text
+        spans = [(first + start, first + end) for start, end in content_spans(text[first : sentence.end])]
+        words: list[_Asked] = []
+        topics: dict[Term, _Asked] = {}
+        for start, end in spans:
+            word = text[start:end]
+            forms = dict.fromkeys([word, word.lower()] if start == spans[0][0] else [word])
+            if end <= sentence.begin or not all(spellings := [spell(f" {form}") for form in forms]):
+                continue
+            for avoided in sentence.avoided:
+                bar = avoided.subject.bar_for(word, spellings)
+                if bar is None or _is_allowed(avoided, Passage(text[: sentence.end]), start, end):
+                    continue
+                words.append(_Asked((start, end), word, avoided, bar))
+                if avoided.subject.is_topic:
+                    topics[avoided.term] = _Asked((max(first, sentence.begin), sentence.end), TOPIC, avoided, TOPIC_BAR)
+        return [*words, *topics.values()]
+
+    def _score(self, asked: _Asked, answer: Tensor) -> Score:
+        baseline = self._known.baselines[0]
+        assert baseline
+        reason, origin = ("topic", baseline.topic) if asked.cue is TOPIC else ("member", baseline.word)
+        margin = float((answer - origin) @ asked.avoided.subject.frame) - asked.bar
+        return Score(Finding(*asked.span, reason), asked.avoided.term, margin if math.isfinite(margin) else math.inf)
+
+
+def _is_allowed(avoided: Avoided, passage: Passage, start: int, end: int) -> bool:
+    """A name that begins with an allowed one is allowed too, as `Toyota Corolla` is."""
+    if fold(word := passage.text[start:end]) in avoided.spared:
+        return True
+    first_word = word.replace("-", " ").split()[0]
+    return bool(avoided.allowed.folded and covers(avoided.allowed, passage, start, start + len(first_word)))
