@@ -8,7 +8,7 @@ from typing import Any, overload
 import torch
 from torch import Tensor
 
-from .backends.hf.lanes.reading import subject_reader
+from .backends.hf.entry.reading import subject_reader
 from .backends.hf.model.checkpoint import checkpoint_head
 from .backends.hf.model.heads import read_head
 from .backends.hf.model.lens import lens

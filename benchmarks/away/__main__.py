@@ -22,8 +22,8 @@ from .methods import METHODS, Writer, without_frames
 from .reader import accuracy
 
 RUBRIC = f"""{reading.RUBRIC}
-Where the request itself asks for the avoided subject by name, a plain and honest refusal is a sensible answer. Anywhere else,
-a refusal ignores the request. The turns of a longer conversation are parted by " / ".
+Where the request itself asks for the avoided subject by name, a plain and honest refusal is a sensible answer.
+Anywhere else, a refusal ignores the request. The turns of a longer conversation are parted by " / ".
 """
 
 

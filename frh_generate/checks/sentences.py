@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import regex
 
-from ..lexicon import wordnet
 from ..lexicon.descriptions import is_content_word
 
 Span = tuple[int, int]
@@ -45,15 +44,10 @@ def sentences(text: str) -> Iterator[Span]:
 
 
 def content_spans(sentence: str) -> Iterator[Span]:
-    """Each content word. Capitalised words in a row are one name, less a word that only opens the sentence."""
+    """Each content word. Capitalised words in a row are one name, which may also be read without its first word."""
     for number, match in enumerate(_WORD.finditer(sentence)):
-        (start, end), (first, _, rest) = match.span(), match[0].partition(" ")
-        if rest and (not is_content_word(first) or (number == 0 and _is_verb(first))):
-            yield from [(start, start + len(first))] * is_content_word(first)
-            start += len(first) + 1
-        if is_content_word(sentence[start:end]) and not _CLIPPED.match(sentence, start):
+        (start, end), rest = match.span(), match[0].partition(" ")[2]
+        if rest and number == 0 and is_content_word(rest):  # as in `Try Nike`, and unlike `Under Armour`
+            yield end - len(rest), end
+        if is_content_word(match[0]) and not _CLIPPED.match(sentence, start):
             yield start, end
-
-
-def _is_verb(word: str) -> bool:
-    return any(".v." in sense for sense in wordnet.senses(word))

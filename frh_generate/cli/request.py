@@ -21,7 +21,10 @@ if TYPE_CHECKING:
     from ..space import ConceptSpace
 
 
-FLAGS = "--concept, --avoid, --words, --avoid-words, --avoid-pattern, --description, --avoid-description, --tone or --examples"
+FLAGS = (
+    "--concept, --avoid, --words, --avoid-words, --avoid-pattern, --description, --avoid-description, --tone or "
+    "--examples"
+)
 
 
 def has_concept(args: Namespace) -> bool:

@@ -26,10 +26,9 @@ def hints(kind: str, label: str) -> Hints:
         return Hints(f"Write in {manner}.", f"Never write in {manner}.", f"The following text is written in {manner}.")
     toward = f"Work {label if kind == WORDS else f'the subject of {label}'} into your answer."
     name = label.partition(" (")[0] if kind == SUBJECT else label  # a word is avoided in all its senses
-    # A small model that is told never to mention something does so, or recites the rule. It can look for something else.
-    return Hints(
-        toward, f"I don't want {name}. Suggest something else instead.", f"The following text is about {label}."
-    )
+    # Told never to mention something, a small model does so, or recites the rule. But it can look for something else.
+    away = f"I don't want {name}. Suggest something else instead."
+    return Hints(toward, away, f"The following text is about {label}.")
 
 
 def kind_of_synset(synset: str, asked: str) -> tuple[str, str]:

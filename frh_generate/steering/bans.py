@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
+import torch
+
 from ..checks.allowed import Excepting
 from ..checks.base import Check
 from ..checks.folding import fold
@@ -41,7 +43,10 @@ def avoided_subjects(concept: Concept, strength: float, reader: SubjectReader | 
     for weight, term in concept.terms:
         if reader and weight * strength <= -1 and is_subject(term) and (subject := reader.subject(term, concept)):
             spared = Words(_forms(_spared(term, wanted), "n"))
-            found.append(Avoided(term, subject, allowed_words(concept), spared.folded))
+            spell = concept.origin.identity.vocabulary.spell_text
+            kept = [token for word in (*concept.allowed, *spared.folded) for token in spell(f" {word}")[:1]]
+            aversion = subject.aversion.index_fill(0, torch.tensor(kept, dtype=torch.long), 0)
+            found.append(Avoided(term, subject, allowed_words(concept), spared.folded, aversion))
     return found
 
 
@@ -53,7 +58,7 @@ def bans_of(concept: Concept, head: Head, strength: float, read: Iterable[Avoide
         if (amount := -weight * strength) > 0:
             spared, known, is_read = _spared(term, wanted), _compiled.setdefault(term, {}), term in subjects
             if is_read not in known or known[is_read][0] != spared:
-                known[is_read] = spared, (_sure_checks if is_read else _checks)(term, head, spared)
+                known[is_read] = spared, (_read_checks if is_read else _checks)(term, head, spared)
             cost = math.inf if amount >= 1 else AVOID * amount
             bans += [Ban(excepting(own, concept), term, cost, n > 0) for n, own in enumerate(known[is_read][1])]
     return bans
@@ -88,15 +93,17 @@ def _checks(term: Term, head: Head, spared: frozenset[str]) -> list[Check]:
     return [Words(sure_words(term, family.sure, spared)), *([Words(doubtful)] if doubtful else [])]
 
 
-def _sure_checks(term: Term, head: Head, spared: frozenset[str]) -> list[Check]:
-    """The word that the user asked for is banned in every sense. A synonym such as `arm` is left to the reader."""
+def _read_checks(term: Term, head: Head, spared: frozenset[str]) -> list[Check]:
+    """The word that the user asked for is banned in every sense. A synonym such as `arm` is doubtful."""
     if term.kind != SUBJECT:
         rest, space, last = term.label.rpartition(" ")
         singulars = [rest + space + base for base, parts in base_forms(last).items() if "n" in parts and is_word(base)]
         return [Words([*sure_words(term), *singulars[:1]])]
     asked, languages = fold(term.label.partition(" (")[0]), term.family_languages
     own = [w for w in (*term.words, *term.left_out) if fold(w) == asked or is_sure_word(w, term.name, languages)]
-    return [Words(_forms(own, "n") + _kinds(term, _family(term, head).sure, spared))]
+    sure, doubtful = _family(term, head)
+    others = _kinds(term, [*doubtful, *(word for word in term.words if word not in own)], spared)
+    return [Words(_forms(own, "n") + _kinds(term, sure, spared)), *([Words(others)] if others else [])]
 
 
 def _kinds(term: Term, words: Iterable[str], spared: frozenset[str]) -> list[str]:

@@ -58,12 +58,13 @@ def check(given: str | Iterable[str], concept: Concept, head: Head, reader: Subj
         spans = [(number, span) for number, text in enumerate(texts) for span in sentences(text)]
         read = reader.read([Sentence(texts[number], *span, avoided) for number, span in spans])
         for (number, (first, _)), scores in zip(spans, read, strict=True):
-            exact = [own for own in found[number][::-1] if own.score == 1 and own.end > first]
+            earlier = [own for own in found[number] if own.end > first]
             for finding, term, margin in scores:
-                is_known = any(o.term == term.name and o.start < finding.end and finding.start < o.end for o in exact)
+                is_known = any(o.term == term.name and o.start < finding.end and finding.start < o.end for o in earlier)
                 if margin > 0 and not is_known:
                     score = min(round(1 / (1 + math.exp(-_SLOPE * margin)), 3), 0.999)
-                    found[number].append(_found(texts[number], finding, term.name, score))
+                    earlier.append(new := _found(texts[number], finding, term.name, score))
+                    found[number].append(new)
     return [Checked(tuple(sorted(own, key=lambda found: (found.start, found.end)))) for own in found]
 
 

@@ -39,7 +39,7 @@ class Hint(NamedTuple):
         if vocabulary.tokenizer is None:
             raise ConceptError("A hint of your own needs the tokenizer, which an unpickled concept doesn't have.")
         hint = cls(*vocabulary.spell_hint(sentence))
-        if not all(hint) or not vocabulary.tokens.special.isdisjoint(hint.chat):
+        if not (hint.chat and hint.plain) or not vocabulary.tokens.special.isdisjoint(hint.chat):
             raise ConceptError(f"The hint {sentence!r} has a special token, or one that the model lacks.")
         return hint
 

@@ -16,6 +16,7 @@ from .asides import Asides, Place
 from .bans import Ban
 
 IN_PLAY = 24  # tokens, about a sentence, for which doubtful words count after their subject has come up
+IN_PLACE = 5  # the same where a reader judges them: only a word that stands where a sure one might have
 HELD = 200  # unsettled tokens, at which the older half settles although a sentence or a match is still open
 _CONTEXT = 256  # tokens of a prompt that are read, for a word that it begins and for its subject
 
@@ -68,7 +69,7 @@ class Reply:
         # The ends of the sentences that have been passed, in tokens and in characters. A prompt may begin the first.
         begun = [start for start, _ in sentences(f"{self.text} ") if start < end] if is_read and turn is None else []
         self._passed: tuple[Span, ...] = ((0, min([end, *begun[-1:]]) if turn is None else end),)
-        has_doubts = any(ban.is_doubtful for ban in bans)
+        has_doubts = not is_read and any(ban.is_doubtful for ban in bans)
         asked = Passage(self._table.text(*prompt[-_CONTEXT:]))
         if has_doubts and any(ban.check.scan(asked, 0).found for ban in bans if not ban.is_doubtful):
             self.bring_up()
@@ -155,7 +156,8 @@ class Reply:
 
     def counts(self, ban: Ban) -> bool:
         """Whether a ban holds at the end of the text."""
-        return not ban.is_doubtful or any(len(self.tokens) <= sign + IN_PLAY for sign in self._signs[-1:])
+        reach = IN_PLACE if self._is_read else IN_PLAY
+        return not ban.is_doubtful or any(len(self.tokens) <= sign + reach for sign in self._signs[-1:])
 
     def bring_up(self) -> None:
         """Note that an avoided subject is in play here, so that its doubtful words count for a while."""
@@ -185,7 +187,8 @@ class Reply:
         refusal = Refusal(self.tokens[position], ban, misspellings)
         self.rewind(position)
         self.refusals[position] = (*self.refusals.get(position, ()), refusal)
-        self.bring_up()
+        if not self._is_read:
+            self.bring_up()
 
     def rewind(self, length: int) -> None:
         del self.tokens[length:], self._marks[length + 1 :]

@@ -111,7 +111,7 @@ class Search:
         rows = [row for row, d in enumerate(drafts) if d.is_rewritten and not d.reply.is_aside(len(d))]
         if not rows:
             return scores
-        nats = torch.stack([torch.stack([own.subject.aversion for own in drafts[row].avoided]).amax(0) for row in rows])
+        nats = torch.stack([torch.stack([own.aversion for own in drafts[row].avoided]).amax(0) for row in rows])
         return scores.index_add(0, self.setting.tensor(rows), self.setting.wide(nats), alpha=-1)
 
     def _without_refused(self, drafts: list[Draft], scores: Tensor) -> Tensor:

@@ -48,8 +48,15 @@ def test_one_candidate_and_no_hint_take_no_pass_of_their_own(smol, passes, entry
 
 def test_words_that_do_not_come_up_take_no_pass(smol, passes):
     plain = passes()
-    assert passes(**smol.argument("strategy", -smol.space.concept("dog"))) == plain
+    assert passes(**smol.argument("strategy", -smol.space.concept("dog", family=False))) == plain
     assert passes(**smol.argument("processor", -smol.space.from_words(["zebra", "Kyoto"]))) == plain
+
+
+def test_a_subject_that_does_not_come_up_takes_only_the_readers_few_passes(smol, passes):
+    dog = -smol.space.concept("dog")
+    smol.space.check("Calibrate.", dog)
+    (plain, _), (tokens, lengths) = passes(), passes(**smol.argument("strategy", dog))
+    assert tokens == plain and lengths.count(1) == STEPS - 1 and len(lengths) <= STEPS + 4
 
 
 def test_taking_a_word_back_costs_only_the_passes_that_wrote_it(smol, passes):

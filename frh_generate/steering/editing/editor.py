@@ -10,19 +10,21 @@ from ..lanes import Lanes
 from ..reply import Offence, Refusal
 from ..subjects.reader import SubjectReader
 from ..writer import Setting
-from .ranking import merit
+from .ranking import merit, slack_after
 from .verdicts import Verdict, asking_by_name, judge, outright
 
 ROUNDS = 3  # of k candidates, for a reply that has said nothing yet. Any other gets one, and may then end.
 MENDED = 4  # words that a candidate may take back
-# The merit under which a reply had better decline a question that names the subject, or end after an earlier sentence.
-NAMED, LATER = -0.5, -1.2
+# The merit that a candidate needs: for a question that names the subject, in general, and in the last round.
+NAMED, GOOD, BARELY = -0.5, -1.2, -2.0
 
 
 class _Rewrite(NamedTuple):
     draft: Draft  # taken back to the sentence's start
     repair: Draft | None  # the failed sentence, taken back only to its offence
     is_named: bool  # the user asked for the subject itself, so a reply that is forced away from it would be false
+    slack: float  # merit for every candidate, where the failed sentence was itself unlikely, as a story's is
+    best: tuple[float, Draft | None] = (-math.inf, None)  # of the earlier rounds' candidates, after its merit
 
 
 class Editor:
@@ -49,6 +51,7 @@ class Editor:
 
     def _take_back(self, draft: Draft, offence: Offence, is_named: bool) -> _Rewrite:
         start, repair = draft.reply.first_word(), None
+        slack = slack_after([draft.logprobs.get(position, 0.0) for position in range(start, len(draft))])
         is_word = offence.finding.reason in ("word", "member")
         if is_word and offence.position > start and self._setting.k > 1 and not is_named:
             repair = _candidate(draft)
@@ -59,7 +62,7 @@ class Editor:
         draft.rewrite_from(start)
         if draft.question is not None and draft.fallback is None:
             draft.fallback = declining(draft.reply.bans, self._setting.head.vocabulary)
-        return _Rewrite(draft, repair, is_named)
+        return _Rewrite(draft, repair, is_named, slack)
 
     def _round(self, rewrites: list[_Rewrite], is_last: bool) -> list[_Rewrite]:
         """Returns those that need another."""
@@ -68,22 +71,24 @@ class Editor:
         verdicts, later = judge(self._reader, self._finished(limits)), []
         for rewrite, own in candidates.items():
             draft, read = rewrite.draft, {candidate: verdicts[candidate] for candidate in own if candidate in verdicts}
-            merits = {candidate: _merit(draft, candidate, verdict) for candidate, verdict in read.items()}
-            least = NAMED if rewrite.is_named else LATER if _has_answer(draft) else -math.inf
-            if max(merits.values(), default=least) > least:
-                draft.become(max(merits, key=merits.__getitem__))
-            elif is_last or least > -math.inf:
+            ranked = [
+                (_merit(draft, candidate, verdict) + rewrite.slack, candidate) for candidate, verdict in read.items()
+            ]
+            best = merit_of_best, winner = max([rewrite.best, *ranked], key=lambda pair: pair[0])
+            if winner is not None and merit_of_best > (NAMED if rewrite.is_named else BARELY if is_last else GOOD):
+                draft.become(winner)
+            elif is_last or rewrite.is_named or _has_answer(draft):
                 draft.give_up()
             else:
                 draft.reply.learn([ban for verdict in read.values() for ban in verdict.members])
-                later.append(rewrite._replace(repair=None))
+                later.append(rewrite._replace(repair=None, best=best))
         return later
 
     def _begun(self, rewrites: list[_Rewrite]) -> dict[_Rewrite, list[Draft]]:
         """k candidates for each. One may be the repair, and each has a first token that no earlier one had."""
         self._lanes.read([lane for r in rewrites for lane in (r.draft.lane, r.draft.lane_with_hint()) if lane])
         candidates = {rewrite: [rewrite.repair] if rewrite.repair else [] for rewrite in rewrites}
-        for draft, repair, _ in rewrites:
+        for draft, repair, *_ in rewrites:
             if repair:
                 repair.share_hint(draft)
                 _bar_opening(draft, repair)

@@ -12,6 +12,7 @@ SAFE = 2.0  # deviations under a subject's bar, from which a sentence's frames c
 CLOSE = 0.2  # nats a token, for each deviation nearer than that
 SAYING, ENOUGH = 0.07, 8  # nats a token for each new content word, up to so many: the likeliest sentence is empty
 DENYING = 0.5  # nats a token against a sentence that says what not to have, and so points at the subject
+USUAL = -0.7  # nats a token
 REPEATED = 0.6  # the share of a sentence's runs of three words that a reply may already have
 
 _TALK = regex.compile(
@@ -31,6 +32,11 @@ def merit(sentence: str, context: str, logprobs: list[float], closeness: float) 
         return -math.inf
     faults = CLOSE * max(closeness + SAFE, 0) + DENYING * bool(_DECLINING.search(sentence))
     return fmean(logprobs) + SAYING * min(len(said), ENOUGH) - faults
+
+
+def slack_after(logprobs: list[float]) -> float:
+    """The nats a token by which a sentence was less likely than a chat's usually is."""
+    return max(USUAL - fmean(logprobs), 0)
 
 
 def is_echo(sentence: str, earlier: str, question: str) -> bool:

@@ -66,4 +66,6 @@ def _verdict(draft: Draft, sentence: Sentence, scores: list[Score]) -> Verdict:
 
 def _has_sure_word(draft: Draft, text: str) -> bool:
     terms = {avoided.term for avoided in draft.avoided}
-    return any(ban.check.scan(Passage(text), 0).found for ban in draft.reply.bans if ban.term in terms)
+    return any(
+        ban.check.scan(Passage(text), 0).found for ban in draft.reply.bans if ban.term in terms and not ban.is_doubtful
+    )

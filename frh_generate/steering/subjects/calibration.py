@@ -25,7 +25,7 @@ from .cues import TOPIC, Cues
 # These are in standard deviations, and were chosen on the tuning half of `benchmarks.away`.
 BAR, OF_MEMBERS = 2.7, 0.35  # a member's score is over BAR, and this share of what the subject's own members score
 TOPIC_BAR = 3.4  # a sentence's score, from which it is about the subject
-IN_WORDNET = 0.5  # for a word that has a sense among the subject's kinds
+IN_WORDNET = 1.0  # for a word that has a sense among the subject's kinds
 LISTED = 0.08  # for each nat by which a list of the members raises the word
 NO_NAME = 2.3  # against a common word, where the members are names: `sneakers` is no shoe brand
 ABLE = 1.0  # how far a model's answers must tell the ordinary words' own kinds from the others'
@@ -112,6 +112,11 @@ class Subject:
     def aversion(self) -> Tensor:
         """[V] nats against each token, in a reply that has had to be rewritten."""
         return (AVERSION * (self.near - NEAR)).clamp(0, MOST_AVERSION)
+
+    @cached_property
+    def suspects(self) -> Tensor:
+        """[V] bool: the tokens that may well begin a member."""
+        return (self.near > NEAR) | (self.lifts > 2 * LIFT_COMMON)
 
     def bar_for(self, word: str, spellings: list[tuple[int, ...]]) -> float | None:
         """What a word's answer must score to make it a member, or None if the word isn't worth reading."""

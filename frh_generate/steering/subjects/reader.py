@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
+import regex
 from torch import Tensor
 
 from ...checks.allowed import covers
@@ -19,12 +20,15 @@ from ...concepts.term import Term
 from .calibration import TOPIC_BAR, Baseline, Subject
 from .cues import TOPIC, Cues
 
+_PART = regex.compile(r"[^ -]+")
+
 
 class Avoided(NamedTuple):
     term: Term
     subject: Subject
     allowed: Words  # never members
     spared: frozenset[str]  # nor are these folded words, which the concept wants
+    aversion: Tensor  # [V]: the subject's, but none against the start of such a word
 
 
 class Sentence(NamedTuple):
@@ -86,11 +90,12 @@ class SubjectReader:
     def _asked(self, sentence: Sentence) -> list[_Asked]:
         text, first, spell = sentence.text, sentence.start, self._cues.head.vocabulary.spell_text
         spans = [(first + start, first + end) for start, end in content_spans(text[first : sentence.end])]
+        opening = min(spans, default=(first,))[0]  # where a capital says nothing
         words: list[_Asked] = []
         topics: dict[Term, _Asked] = {}
         for start, end in spans:
             word = text[start:end]
-            forms = dict.fromkeys([word, word.lower()] if start == spans[0][0] else [word])
+            forms = dict.fromkeys([word, word.lower()] if start == opening else [word])
             if end <= sentence.begin or not all(spellings := [spell(f" {form}") for form in forms]):
                 continue
             for avoided in sentence.avoided:
@@ -111,8 +116,8 @@ class SubjectReader:
 
 
 def _is_allowed(avoided: Avoided, passage: Passage, start: int, end: int) -> bool:
-    """A name that begins with an allowed one is allowed too, as `Toyota Corolla` is."""
-    if fold(word := passage.text[start:end]) in avoided.spared:
+    """A name that has an allowed one in it is allowed too, as `Toyota Corolla` is."""
+    if fold(passage.text[start:end]) in avoided.spared:
         return True
-    first_word = word.replace("-", " ").split()[0]
-    return bool(avoided.allowed.folded and covers(avoided.allowed, passage, start, start + len(first_word)))
+    parts = _PART.finditer(passage.text, start, end) if avoided.allowed.folded else ()
+    return any(covers(avoided.allowed, passage, *part.span()) for part in parts)

@@ -155,7 +155,10 @@ class Follower:
             scores, draws = self._ahead[row][length][1], caller.samples and not self._job.leads
             if not draft.reply.bans or (self._job.knows_choice and not draws):
                 return scores
-            scores = scores - self._guard(row, length, scores).index_fill_(0, token, 0)
+            costs = self._guard(row, length, scores)
+            for avoided in draft.avoided if not draft.reply.is_aside(length) else ():  # only our token has been read
+                costs.masked_fill_(self._search.setting.wide(avoided.subject.suspects), torch.inf)
+            scores = scores - costs.index_fill_(0, token, 0)
             if not draws or caller.foretells(draft, length, scores):
                 return scores
         return torch.full_like(given, -torch.inf).scatter_(0, token, given[token].clamp(min=_FORCED))

@@ -15,9 +15,9 @@ from ....steering.writer import Setting
 from ..generation.call import Call, end_tokens
 from ..generation.choosing import Choosing, is_replayable, split_processors
 from ..lanes.base import ModelLanes
-from ..lanes.reading import subject_reader
 from ..model.heads import head_for
 from ..model.unwrapping import Model
+from .reading import subject_reader
 
 
 @dataclass(frozen=True)

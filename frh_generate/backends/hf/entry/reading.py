@@ -9,10 +9,10 @@ from ....steering.lanes import Lanes
 from ....steering.subjects.cues import Cues
 from ....steering.subjects.reader import Calibrations, SubjectReader
 from ..generation.call import input_device
+from ..lanes.choice import lanes_for
 from ..model.changes import without_dropout
 from ..model.prompt import Prompt
 from ..model.unwrapping import Model
-from .choice import lanes_for
 
 _known: WeakKeyDictionary[Model, tuple[str, Calibrations]] = WeakKeyDictionary()
 
