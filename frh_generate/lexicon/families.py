@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from . import graph, tables, wordnet
 from .descriptions import is_content_word
+from .morphology import base_forms
 
 
 class Family(NamedTuple):
@@ -40,6 +41,15 @@ def kinds_of(synset: str) -> frozenset[int]:
 def is_physical(row: int) -> bool:
     """Whether a noun is a thing or a substance, which a sentence can't be about without naming one."""
     return row == graph.row("physical_entity.n.01") or any(map(is_physical, graph.hypernyms(row)))
+
+
+def is_broader_word(word: str, synset: str) -> bool:
+    """Whether a word also names what the synset is a kind of, as `drink` does for alcohol, and isn't in its name."""
+    rows, senses = [graph.row(synset)], graph.senses(word, ["eng"])
+    for row in rows:
+        rows += graph.hypernyms(row)
+    is_own = not {word.lower(), *base_forms(word.lower())}.isdisjoint(synset.rsplit(".", 2)[0].split("_"))
+    return not is_own and not senses.keys().isdisjoint(rows[1:])
 
 
 def is_sure_word(word: str, synset: str, languages: tuple[str, ...]) -> bool:

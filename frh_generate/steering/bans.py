@@ -17,7 +17,7 @@ from ..concepts.hints import SUBJECT
 from ..concepts.term import Term, is_subject
 from ..head.head import Head
 from ..lexicon.descriptions import DESCRIPTION
-from ..lexicon.families import Family, can_be_banned, is_kind_of, is_sure_word
+from ..lexicon.families import Family, can_be_banned, is_broader_word, is_kind_of, is_sure_word
 from ..lexicon.forms import forms_of, is_word
 from ..lexicon.morphology import base_forms
 from .nearness import NEAR_FROM, NEAR_FULL, nearness
@@ -102,7 +102,8 @@ def _read_checks(term: Term, head: Head, spared: frozenset[str]) -> list[Check]:
     asked, languages = fold(term.label.partition(" (")[0]), term.family_languages
     own = [w for w in (*term.words, *term.left_out) if fold(w) == asked or is_sure_word(w, term.name, languages)]
     sure, doubtful = _family(term, head)
-    others = _kinds(term, [*doubtful, *(word for word in term.words if word not in own)], spared)
+    unsure = *doubtful, *(word for word in term.words if word not in own)
+    others = _kinds(term, [word for word in unsure if not is_broader_word(word, term.name)], spared)
     return [Words(_forms(own, "n") + _kinds(term, sure, spared)), *([Words(others)] if others else [])]
 
 

@@ -33,6 +33,7 @@ def reply(rig, question, concept, **options):
         ("dog", "We walked the labradoodle and a poodle.", [("labradoodle", "member"), ("poodle", "word")]),
         ("alcohol", "He drank port after dinner.", [("port", "member")]),
         ("alcohol", "The ship left the port at dawn.", []),
+        ("alcohol", "Serve cold drinks to the children.", []),
         ("weapon", "Your elbow is part of your arm.", []),
         ("edible_fruit.n.01", "Eat more fruit.", [("fruit", "member")]),
         ("chromatic_color.n.01", "Paint the wall orange.", [("orange", "member")]),

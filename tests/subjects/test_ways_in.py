@@ -31,6 +31,7 @@ def members(rig, rows):
 
 def generate(rig, prompts=PROMPTS, **options):
     torch.manual_seed(3)
+    options = {"suppress_tokens": [rig.tokenizer.pad_token_id], **options}  # padding would count as its one use
     return rig.generate(prompts, STEPS, **{"no_repeat_ngram_size": 1, **options})  # or a tiny model says one token
 
 

@@ -18,14 +18,14 @@ from ...geometry.frames import unit_rows
 from ...head.head import Head
 from ...lexicon import graph
 from ...lexicon.descriptions import content_words, is_content_word
-from ...lexicon.families import is_physical, kinds_of
+from ...lexicon.families import is_broader_word, is_physical, kinds_of
 from ...lexicon.morphology import base_forms
 from .cues import TOPIC, Cues
 
 # These are in standard deviations, and were chosen on the tuning half of `benchmarks.away`.
 BAR, OF_MEMBERS = 2.7, 0.35  # a member's score is over BAR, and this share of what the subject's own members score
 TOPIC_BAR = 3.4  # a sentence's score, from which it is about the subject
-IN_WORDNET = 1.0  # for a word that has a sense among the subject's kinds
+IN_WORDNET = 1.0  # for a word that has a sense among the subject's kinds, or against one for a broader class
 LISTED = 0.08  # for each nat by which a list of the members raises the word
 NO_NAME = 2.3  # against a common word, where the members are names: `sneakers` is no shoe brand
 ABLE = 1.0  # how far a model's answers must tell the ordinary words' own kinds from the others'
@@ -82,6 +82,7 @@ class Subject:
     bar: float
     lifts: Tensor  # [V] nats: how far a list of its members raises each token
     near: Tensor  # [V]: each token's cosine with the frame, in standard deviations
+    synset: str  # its name, if it has one
     kinds: frozenset[int]  # its rows in WordNet
     languages: tuple[str, ...]
     has_names: bool  # its members are names
@@ -106,7 +107,17 @@ class Subject:
             is_plural = any("n" in parts for parts in base_forms(noun).values())
             has_names = is_plural and 4 * sum(word[0].isupper() for word in members.values()) >= 3 * len(members)
             kinds, is_topic = frozenset(), not (has_names or any(map(is_physical, senses[:1])))
-        return cls(frame, BAR + OF_MEMBERS * max(level, 0), lifts, near, kinds, languages, has_names, is_topic)
+        return cls(
+            frame,
+            BAR + OF_MEMBERS * max(level, 0),
+            lifts,
+            near,
+            term.name if kinds else "",
+            kinds,
+            languages,
+            has_names,
+            is_topic,
+        )
 
     @cached_property
     def aversion(self) -> Tensor:
@@ -127,7 +138,8 @@ class Subject:
         if not (is_kind or is_unknown or lift > least or self.near[firsts].max() > NEAR):
             return None
         is_no_name = self.has_names and bool(senses) and word.islower()
-        return self.bar - IN_WORDNET * is_kind - LISTED * max(lift, 0) + NO_NAME * is_no_name
+        prior = -1 if self.synset and is_broader_word(word, self.synset) else is_kind
+        return self.bar - IN_WORDNET * prior - LISTED * max(lift, 0) + NO_NAME * is_no_name
 
 
 def _typical(term: Term, listed: list[str], scores: Tensor, head: Head) -> list[str]:
