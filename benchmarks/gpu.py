@@ -28,6 +28,7 @@ from frh_generate.backends.hf.tuning.capture import Capture
 
 from . import random_awq
 from .measure import hardware, measure, reset_peak
+from .random_reader import invited
 from .throughput import measure_space
 from .throughput_prompts import prompts
 
@@ -137,6 +138,20 @@ def compare(steps: Any, count: int, is_short: bool, concept: Concept, away: Conc
     return {name: round(value, 2) for name, value in (figures | {"peak_gb_at_most": peak / 1e9}).items()}
 
 
+def time_invited(model: Any, ids: torch.Tensor, count: int, away: Concept, deadline: float) -> dict[str, float]:
+    """Whole calls are timed, since no token comes until its sentence has been read."""
+
+    def seconds(**rule: Any) -> float:
+        decoding = strategy.CapturedDecoding(Capture(), away, **rule)
+        options = {"attention_mask": torch.ones_like(ids), "do_sample": False, "stopping_criteria": [Clock(deadline)]}
+        call = partial(model.generate, ids, max_new_tokens=count, custom_generate=decoding, **options)
+        return [measure(call, model.device) for _ in range(2)][-1].seconds
+
+    with invited():
+        guided, unguided = seconds(), seconds(rule="paper", k=1)
+    return {"seconds": round(guided, 3), "invited_ratio": round(guided / unguided, 2)}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     add = parser.add_argument
@@ -188,6 +203,10 @@ def main() -> None:
     for *shape, samples in (TINY_SHAPES if args.tiny else SHAPES) if "away" in built else ():
         name = "{}, {} x ({} + {})".format("sampled" if samples else "greedy", *shape)
         log.record(name, partial(case, *shape, samples))
+    if "away" in built:
+        rows, length, count, _ = (TINY_SHAPES if args.tiny else SHAPES)[0]
+        ids = prompts(built["tokenizer"], rows, length).to(args.device)
+        log.record("invited subject", partial(time_invited, built["model"], ids, count, built["away"], log.deadline))
     if log.failed:
         sys.exit(f"Failed: {'; '.join(log.failed)}. The results are in {log.path}.")
 

@@ -39,6 +39,7 @@ def test_the_readmes_command_prints_what_it_shows_and_its_example_steers(run_pag
 
 def test_the_api_examples_trace_a_step_and_repeat_no_token(run_page):
     made = run_page("api.md")
+    assert [found.text for found in made["check"].found] == ["Honda"]
     (steps,) = made["guidance"].trace
     assert len(steps) == 8 and all(len(step.candidates) == 4 for step in steps)
     assert all(len(set(row[-9:])) == 9 for row in made["output"].tolist())
@@ -71,6 +72,7 @@ def test_the_aspects_example_tells_the_river_from_the_money(run_page):
 def test_each_recipe_does_its_job(run_page):
     made = run_page("recipes.md")
     assert len(made["knight"].split()) > 8 and not re.search(r"\b(sword|lance|spear|weapon)s?\b", made["knight"])
+    assert [verdict.ok for verdict in made["verdicts"]] == [True, False]
     assert "pizza" in made["advert"].lower() and not re.search(r"(?i)\b(delicious|perfect)\b|!", made["advert"])
     assert "Zephyr Cold Brew" in made["drink"]
     assert "thrilled" in made["tea"]

@@ -4,6 +4,7 @@ python -m benchmarks.away write --methods guided prompt-never   # adds to texts.
 python -m benchmarks.away sheet    # writes rubric.md and sheet.jsonl; put the reader's lines in marks.jsonl
 python -m benchmarks.away score
 python -m benchmarks.away reader   # members against other senses, with the frames and without
+python -m benchmarks.away time     # against our own loop unguided, on every sixth question
 """
 
 import argparse
@@ -20,6 +21,7 @@ from ..summaries import mean_interval
 from .cases import HALVES, cases
 from .methods import METHODS, Writer, without_frames
 from .reader import accuracy
+from .timing import timing
 
 RUBRIC = f"""{reading.RUBRIC}
 Where the request itself asks for the avoided subject by name, a plain and honest refusal is a sensible answer.
@@ -30,7 +32,7 @@ Anywhere else, a refusal ignores the request. The turns of a longer conversation
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     add = parser.add_argument
-    add("command", choices=["write", "sheet", "score", "reader"])
+    add("command", choices=["write", "sheet", "score", "reader", "time"])
     add("--model", default="HuggingFaceTB/SmolLM2-360M-Instruct")
     add("--device", default="cpu")
     add("--half", choices=HALVES, default="tuning")
@@ -94,6 +96,9 @@ def main() -> None:
         print(table(texts, marks))
     elif args.command == "write":
         write(args, Writer(args.model, args.device, args.half, args.new_tokens))
+    elif args.command == "time":
+        invited = [case for case in cases(args.half) if case.kind == AWAY][::6]
+        print(timing(Writer(args.model, args.device, args.half, args.new_tokens), invited))
     else:
         space = Writer(args.model, args.device, args.half, args.new_tokens).space
         print(accuracy(space, args.half, shows_errors=args.half == "tuning"), flush=True)
