@@ -38,6 +38,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--half", choices=HALVES, default="tuning")
     add("--methods", nargs="+", choices=METHODS, default=["guided", "prompt-never"])
     add("--kinds", nargs="+", choices=[AWAY, NAMED], default=[AWAY, NAMED])
+    add("--every", type=int, default=1, help="take only every nth case")
     add("--new-tokens", type=int, default=64)
     add("--folder", type=Path, default=Path("results/away"))
     return parser.parse_args()
@@ -48,7 +49,9 @@ def write(args: argparse.Namespace, writer: Writer) -> None:
     path = args.folder / "texts.jsonl"
     for method in args.methods:
         done = {t["question"] for t in reading.read_lines(path) if (t["model"], t["method"]) == (args.model, method)}
-        left = [case for case in cases(args.half) if case.kind in args.kinds and case.question not in done]
+        left = [
+            case for case in cases(args.half)[:: args.every] if case.kind in args.kinds and case.question not in done
+        ]
         start, replies = time.perf_counter(), METHODS[method](writer, left)
         seconds = round((time.perf_counter() - start) / max(len(left), 1), 2)
         shared = {"model": args.model, "method": method, "seconds": seconds}

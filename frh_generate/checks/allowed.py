@@ -5,7 +5,7 @@ from typing import NamedTuple
 from .base import Check, Passage, Scan
 from .words import Words
 
-_REACH = 200  # characters before a finding, within which an allowed phrase that covers it starts
+_REACH = 200  # characters on each side of a finding, within which an allowed phrase that covers it lies
 
 
 class Excepting(NamedTuple):
@@ -28,9 +28,11 @@ class Excepting(NamedTuple):
 
 def covers(allowed: Words, passage: Passage, start: int, end: int) -> bool | None:
     """Whether an allowed phrase covers these characters. None if that depends on what is still to come."""
-    reaching = passage._replace(begin=end - 1)  # so only a phrase that reaches the end is found
-    found, settled = allowed.scan(reaching, max(start - _REACH, 0))
-    return True if found and found.start <= start else None if settled <= start else False
+    first, last = max(start - _REACH, 0), end + _REACH
+    # All before `end` is only context, so a phrase that is found reaches that far.
+    near = Passage(passage.text[first:last], end - 1 - first, passage.is_final or len(passage.text) > last)
+    found, settled = allowed.scan(near, 0)
+    return True if found and first + found.start <= start else None if first + settled <= start else False
 
 
 def words_of(check: Check) -> Words | None:

@@ -57,14 +57,18 @@ def check(given: str | Iterable[str], concept: Concept, head: Head, reader: Subj
     if reader and avoided:
         spans = [(number, span) for number, text in enumerate(texts) for span in sentences(text)]
         read = reader.read([Sentence(texts[number], *span, avoided) for number, span in spans])
-        for (number, (first, _)), scores in zip(spans, read, strict=True):
-            earlier = [own for own in found[number] if own.end > first]
-            for finding, term, margin in scores:
-                is_known = any(o.term == term.name and o.start < finding.end and finding.start < o.end for o in earlier)
-                if margin > 0 and not is_known:
+        covered = {
+            (n, own.term, place)
+            for n, entries in enumerate(found)
+            for own in entries
+            for place in range(own.start, own.end)
+        }
+        for (number, _), scores in zip(spans, read, strict=True):
+            for finding, term, margin in (score for score in scores if score.margin > 0):
+                if covered.isdisjoint(places := {(number, term.name, place) for place in range(*finding[:2])}):
                     score = min(round(1 / (1 + math.exp(-_SLOPE * margin)), 3), 0.999)
-                    earlier.append(new := _found(texts[number], finding, term.name, score))
-                    found[number].append(new)
+                    found[number].append(_found(texts[number], finding, term.name, score))
+                    covered |= places
     return [Checked(tuple(sorted(own, key=lambda found: (found.start, found.end)))) for own in found]
 
 

@@ -67,8 +67,8 @@ class Reply:
         context, first = Passage(self.text, end, False), 0 if turn is None else place.begin
         self._marks = [_Mark(end, pending, place, tuple(ban.check.scan(context, first).settled for ban in bans))]
         # The ends of the sentences that have been passed, in tokens and in characters. A prompt may begin the first.
-        begun = [start for start, _ in sentences(f"{self.text} ") if start < end] if is_read and turn is None else []
-        self._passed: tuple[Span, ...] = ((0, min([end, *begun[-1:]]) if turn is None else end),)
+        begun = [first + start for start, _ in sentences(f"{self.text[first:]} ")] if is_read else []
+        self._passed: tuple[Span, ...] = ((0, min([end, *begun[-1:]])),)
         has_doubts = not is_read and any(ban.is_doubtful for ban in bans)
         asked = Passage(self._table.text(*prompt[-_CONTEXT:]))
         if has_doubts and any(ban.check.scan(asked, 0).found for ban in bans if not ban.is_doubtful):

@@ -51,6 +51,10 @@ def test_a_description_keeps_out_names_that_no_list_has_and_lets_an_allowed_one_
     assert found(smol, text, brands.allowing(["toyota"])) == [("Honda", "member")]
 
 
+def test_a_description_may_begin_with_a_sign(smol):
+    assert found(smol, "We walked home.", -smol.space.from_description("$ in politics")) == []
+
+
 def test_a_sentence_can_be_about_a_subject_and_name_no_member(smol):
     text = "The soup needs salt. Voters turned against the governing party after the campaign."
     (check,) = smol.space.check(text, "-politics.n.02")

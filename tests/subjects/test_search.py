@@ -17,7 +17,7 @@ def write(smol):
     tokenizer, head = smol.tokenizer, builder_of(smol.space).head
     end, size = tokenizer.eos_token_id, head.vocabulary.size
 
-    def write(plain, hinted=None, question="What is for dinner?", concept=None, closeness=None, **options):
+    def write(plain, hinted=None, question="What is for dinner?", concept=None, closeness=None, begun="", **options):
         prompt = tokenizer.apply_chat_template([{"role": "user", "content": question}], add_generation_prompt=True)
 
         def read(ids):
@@ -32,7 +32,9 @@ def write(smol):
         ending = torch.full([size], -torch.inf).index_fill(0, torch.tensor(end), 0)
         write.reader = Spotter("[Bb]urgers|ribs|Ribs|wings", head.vocabulary, closeness)
         concept, options = concept or -smol.space.concept("meat"), {"k": 4, "ends": [end], **options}
-        (write.draft,) = search(head, read, [prompt["input_ids"]], [concept], 40, reader=write.reader, **options)
+        (write.draft,) = search(
+            head, read, [prompt["input_ids"] + tokenizer.encode(begun)], [concept], 40, reader=write.reader, **options
+        )
         return tokenizer.decode(write.draft.reply.tokens, skip_special_tokens=True)
 
     return write
@@ -50,6 +52,11 @@ def test_a_failed_sentence_is_rewritten_from_its_start_and_the_reply_goes_on(wri
     (position, taken), *_ = write.draft.taken_back
     assert (position, taken.found, taken.term, taken.reason) == (3, "burgers", "meat.n.01", "member")
     assert taken.text.startswith(" Grill some burgers tonight.")
+
+
+def test_a_sentence_that_the_prompt_began_is_read_whole(write):
+    assert write({"Fine. Grill some burgers.": 9, "Fine. Grill some leeks.": 1}, begun="Fine. Grill some") == " leeks."
+    assert write.reader.seen[0].startswith(" Grill some burgers.")
 
 
 def test_a_sure_word_fails_its_sentence_with_no_reading(write):

@@ -60,6 +60,18 @@ def test_no_member_is_written_under_an_option(rig, entry, options):
     assert members(rig, generate(rig, **options)) and not members(rig, rows) and any(said(rig, rows))
 
 
+@pytest.mark.parametrize("member", ["a", r"ax\w*"])
+def test_rows_whose_sentences_end_at_different_steps_are_each_read(rig, monkeypatch, member):
+    monkeypatch.setattr(searches, "subject_reader", lambda _, head: Spotter(member, head.vocabulary))
+    bias = [[[token], 4.0] for token in rig.tokenizer.encode("ax\n")]
+    first, second = (
+        generate(rig, **rig.argument(entry, -rig.space.concept("dog")), sequence_bias=bias)
+        for entry in ("strategy", "processor")
+    )
+    words = re.findall(r"[^\W\d_]+", " ".join(said(rig, first)))
+    assert first == second and words and not any(re.fullmatch(member, word) for word in words)
+
+
 def test_a_stateful_processor_is_obeyed_and_sees_each_position_once(rig):
     grammar, strategy = Grammar(), ConceptGuidedDecoding(-rig.space.concept("dog"))
     rows = generate(rig, PROMPTS[:1], custom_generate=strategy, logits_processor=[grammar])

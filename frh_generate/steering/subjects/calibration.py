@@ -102,7 +102,7 @@ class Subject:
         if term.kind == SUBJECT:
             kinds, has_names, is_topic = kinds_of(term.name), False, not is_physical(graph.row(term.name))
         else:
-            noun = content_words(_QUALIFIER.sub("", term.label))[-1].lower()
+            noun = (content_words(_QUALIFIER.sub("", term.label)) or content_words(term.label))[-1].lower()
             senses = [row for row in graph.senses(noun, ["eng"]) if graph.is_noun(row)]
             is_plural = any("n" in parts for parts in base_forms(noun).values())
             has_names = is_plural and 4 * sum(word[0].isupper() for word in members.values()) >= 3 * len(members)

@@ -100,7 +100,7 @@ class SubjectReader:
                 continue
             for avoided in sentence.avoided:
                 bar = avoided.subject.bar_for(word, spellings)
-                if bar is None or _is_allowed(avoided, Passage(text[: sentence.end]), start, end):
+                if bar is None or _is_allowed(avoided, Passage(text), start, end):
                     continue
                 words.append(_Asked((start, end), word, avoided, bar))
                 if avoided.subject.is_topic:

@@ -136,15 +136,14 @@ class Follower:
 
     def _write(self, rows: list[int], length: int, given: Tensor) -> None:
         while rows := [row for row in rows if _is_open(self.drafts[row], length)]:
-            if all(self.drafts[row].is_due for row in rows):
+            if not (writing := [row for row in rows if not self.drafts[row].is_due]):
                 self._search.review([self.drafts[row] for row in rows])
                 continue
-            rows = [row for row in rows if not self.drafts[row].is_due]
-            here = [row for row in rows if len(self.drafts[row]) == length]
-            drafts = [self.drafts[row] for row in here or rows]
+            here = [row for row in writing if len(self.drafts[row]) == length]
+            drafts = [self.drafts[row] for row in here or writing]
             positions = list(map(len, drafts))
             before, after = self._search.step(drafts, given[here] if here else None)
-            for number, (row, position) in enumerate(zip(here or rows, positions, strict=True)):
+            for number, (row, position) in enumerate(zip(here or writing, positions, strict=True)):
                 self._ahead[row][position] = before[number], after[number]
 
     def _offered(self, row: int, length: int, given: Tensor) -> Tensor:
