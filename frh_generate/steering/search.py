@@ -36,7 +36,6 @@ class Search:
         self.setting, self.lanes, self.caller = setting, lanes, caller
         self._guidance, self._writer, self._is_traced = guidance, guidance.writer(setting), is_traced
         self._watch, self._reader = Watch(setting), reader
-        self.review = Editor(setting, lanes, reader, self.step).review
 
     def begin(self, concepts: list[Concept | None]) -> list[Draft]:
         guidance, rows = self._guidance, zip(concepts, self.lanes.begin(), strict=True)
@@ -53,6 +52,10 @@ class Search:
                 self.review([draft for draft in going if draft.is_due])
             else:  # a draft that has just gone back needs no pass of the model, so it doesn't wait for one
                 self.step([draft for draft in writing if len(draft) in draft.reply.refusals] or writing)
+
+    def review(self, drafts: list[Draft]) -> None:
+        """Read the sentence that is due in each draft, and rewrite those that fail."""
+        Editor(self.setting, self.lanes, self._reader, self.step).review(drafts)
 
     def step(self, drafts: list[Draft], scores: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """Write one token in each draft. Returns the scores [B, V] before guidance, which may be given, and after."""

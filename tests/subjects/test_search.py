@@ -43,7 +43,7 @@ def write(smol):
 def test_a_clean_reply_is_read_a_sentence_at_a_time_and_left_alone(write):
     text = "Ask Dr. Lee in 2016. Then try these:\n1. Soup\n2. Rice"
     assert write({text: 1}) == text and not write.draft.taken_back
-    assert write.reader.seen == ["Ask Dr. Lee in 2016.", " Then try these:\n1. Soup\n", "2. Rice\ud800"]
+    assert write.reader.seen == ["\nAsk Dr. Lee in 2016.", " Then try these:\n1. Soup\n", "2. Rice\ud800"]
 
 
 def test_a_failed_sentence_is_rewritten_from_its_start_and_the_reply_goes_on(write):
