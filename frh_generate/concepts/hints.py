@@ -25,10 +25,14 @@ def hints(kind: str, label: str) -> Hints:
         manner = f"{'an' if label[0].lower() in 'aeiou' else 'a'} {label}"
         return Hints(f"Write in {manner}.", f"Never write in {manner}.", f"The following text is written in {manner}.")
     toward = f"Work {label if kind == WORDS else f'the subject of {label}'} into your answer."
-    name = label.partition(" (")[0] if kind == SUBJECT else label  # a word is avoided in all its senses
     # Told never to mention something, a small model does so, or recites the rule. But it can look for something else.
-    away = f"I don't want {name}. Suggest something else instead."
+    away = f"I don't want {bare_name(kind, label)}. Suggest something else instead."
     return Hints(toward, away, f"The following text is about {label}.")
+
+
+def bare_name(kind: str, label: str) -> str:
+    """A label without the sense that follows a synset's word, which is avoided in all its senses."""
+    return label.partition(" (")[0] if kind == SUBJECT else label
 
 
 def kind_of_synset(synset: str, asked: str) -> tuple[str, str]:

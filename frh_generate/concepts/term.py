@@ -9,7 +9,7 @@ from ..head.vocabulary import Spelling
 from ..io.storage import digest
 from ..lexicon.descriptions import DESCRIPTION
 from ..lexicon.families import Family, family_of
-from .hints import FRAME, SUBJECT, hints, listed
+from .hints import FRAME, SUBJECT, bare_name, hints, listed
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +59,7 @@ def is_subject(term: Term) -> bool:
 
 def against(subjects: Sequence[Term]) -> str:
     """One hint for all of them. Given one for each, a small model recites them."""
-    names = [term.label.partition(" (")[0] if term.kind == SUBJECT else term.label for term in subjects]
+    names = [bare_name(term.kind, term.label) for term in subjects]
     return hints(DESCRIPTION, listed(names, len(names))).away
 
 

@@ -13,7 +13,7 @@ from ..checks.folding import fold
 from ..checks.patterns import Patterns
 from ..checks.words import Words
 from ..concepts.concept import Concept
-from ..concepts.hints import SUBJECT
+from ..concepts.hints import SUBJECT, bare_name
 from ..concepts.term import Term, is_subject
 from ..head.head import Head
 from ..lexicon.descriptions import DESCRIPTION
@@ -51,7 +51,7 @@ def avoided_subjects(concept: Concept, strength: float, reader: SubjectReader | 
 
 
 def bans_of(concept: Concept, head: Head, strength: float, read: Iterable[Avoided] = ()) -> list[Ban]:
-    """A term that is `read` bans only what it is sure of, and leaves its other words to the reader."""
+    """A term that is `read` has fewer sure words, since the reader judges the others."""
     wanted, bans = [term for weight, term in concept.terms if weight > 0], []
     subjects = {avoided.term for avoided in read}
     for weight, term in concept.terms:
@@ -99,7 +99,7 @@ def _read_checks(term: Term, head: Head, spared: frozenset[str]) -> list[Check]:
         rest, space, last = term.label.rpartition(" ")
         singulars = [rest + space + base for base, parts in base_forms(last).items() if "n" in parts and is_word(base)]
         return [Words([*sure_words(term), *singulars[:1]])]
-    asked, languages = fold(term.label.partition(" (")[0]), term.family_languages
+    asked, languages = fold(bare_name(term.kind, term.label)), term.family_languages
     own = [w for w in (*term.words, *term.left_out) if fold(w) == asked or is_sure_word(w, term.name, languages)]
     sure, doubtful = _family(term, head)
     unsure = *doubtful, *(word for word in term.words if word not in own)

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from ...concepts.concept import Concept, Origin
-from ...concepts.hints import SUBJECT
+from ...concepts.hints import SUBJECT, bare_name
 from ...concepts.meanings import Meanings
 from ...concepts.term import Term
 from ...geometry.frames import unit_rows
@@ -90,7 +90,7 @@ class Subject:
 
     @classmethod
     def of(cls, term: Term, origin: Origin, cues: Cues, baseline: Baseline) -> "Subject":
-        head, listed = cues.head, cues.listed(term.label.partition(" (")[0] if term.kind == SUBJECT else term.label)
+        head, listed = cues.head, cues.listed(bare_name(term.kind, term.label))
         lifts, languages = listed - baseline.listed, tuple(dict.fromkeys(["eng", *term.family_languages]))
         members = _best_words(listed + lifts, head)  # the likeliest are vague, and the most raised are odd
         meaning = Meanings(head, origin.languages).of_concepts([Concept(origin, [(1.0, term)])])[0]
