@@ -18,9 +18,9 @@ from ..concepts.term import Term, is_subject
 from ..head.head import Head
 from ..lexicon.descriptions import DESCRIPTION
 from ..lexicon.families import Family, can_be_banned, is_broader_word, is_kind_of, is_sure_word
-from ..lexicon.forms import forms_of, is_word
-from ..lexicon.morphology import base_forms
+from ..lexicon.forms import forms_of
 from .nearness import NEAR_FROM, NEAR_FULL, nearness
+from .subjects.label import Label
 from .subjects.reader import Avoided, SubjectReader
 
 AVOID = 12.0  # nats for each unit of weight, against the words of a term that is too light to be banned
@@ -96,9 +96,7 @@ def _checks(term: Term, head: Head, spared: frozenset[str]) -> list[Check]:
 def _read_checks(term: Term, head: Head, spared: frozenset[str]) -> list[Check]:
     """The word that the user asked for is banned in every sense. A synonym such as `arm` is doubtful."""
     if term.kind != SUBJECT:
-        rest, space, last = term.label.rpartition(" ")
-        singulars = [rest + space + base for base, parts in base_forms(last).items() if "n" in parts and is_word(base)]
-        return [Words([*sure_words(term), *singulars[:1]])]
+        return [Words([*sure_words(term), Label.of(term).singular])]
     asked, languages = fold(bare_name(term.kind, term.label)), term.family_languages
     own = [w for w in (*term.words, *term.left_out) if fold(w) == asked or is_sure_word(w, term.name, languages)]
     sure, doubtful = _family(term, head)

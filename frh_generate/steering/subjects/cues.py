@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from functools import cached_property
 
+import regex
 import torch
 from torch import Tensor
 
@@ -21,8 +22,10 @@ _EXAMPLES = (
     "Rolex: watch brand\nscarf: clothing\nbank: building\nLyon: city\n\n"
     "Text: The crane lifted a heavy beam.\ncrane: machine\nheavy: adjective\n\nText:"
 )
-_SENTENCE = 320  # tokens of a sentence that are read
-_TOGETHER = 8  # sentences in the cache at a time
+_KIND = 'Question: Is "{word}" here a kind of {kind}?\nAnswer:'
+_ABOUT = "Question: Is this text about {kind}?\nAnswer:"
+_GOES_ON = regex.compile(r"\p{L}| \p{Lu}")
+_SENTENCE, _CUE, _MEMBER = 320, 100, 4  # the most tokens of each that are read
 
 
 class Cues:
@@ -34,31 +37,56 @@ class Cues:
     def afresh(self) -> "Cues":
         return Cues(self._open, self.head)
 
+    def shown(self, sentence: str) -> Lane:
+        """The examples and then a sentence, which cues can follow."""
+        return self._root.copy().feed(self.head.vocabulary.spell_text(f" {' '.join(sentence.split())}\n")[-_SENTENCE:])
+
     @torch.no_grad()
-    def answers(self, asked: Sequence[tuple[str, Sequence[str]]]) -> list[Tensor]:
-        """For each sentence and some of its words, [words, d]: the feature vector with which the model names each.
+    def answers(self, asked: Sequence[tuple[Lane, str]]) -> Tensor:
+        """[n, d]: for each word of a shown sentence, the feature vector with which the model names it.
 
         Its dot product with a unit vector is in standard deviations of a random direction's.
         """
-        spell, found = self.head.vocabulary.spell_text, []
-        for first in range(0, len(asked), _TOGETHER):
-            part = asked[first : first + _TOGETHER]
-            texts = [self._root.copy().feed(spell(f" {' '.join(text.split())}\n")[-_SENTENCE:]) for text, _ in part]
-            cues = [(text, word) for text, (_, words) in zip(texts, part, strict=True) for word in words]
-            if len(cues) > len(texts):  # so that a sentence's cues share it
-                self._lanes.read(texts)
-            states = self._lanes.states([text.copy().feed(spell(f"{word}:")) for text, word in cues])
-            with full_precision(self.head.whitening.mean.device):
-                features = unit_rows(self.head.whitening.features(states)).cpu()
-            found += (features * math.sqrt(features.shape[1])).split([len(words) for _, words in part])
-        return found
+        states = self._lanes.states(self._cued([(lane, f"{word}:") for lane, word in asked]))
+        with full_precision(self.head.whitening.mean.device):
+            features = unit_rows(self.head.whitening.features(states)).cpu()
+        return features * math.sqrt(features.shape[1])
+
+    @torch.no_grad()
+    def assents(self, asked: Sequence[tuple[Lane, str, str]]) -> list[float]:
+        """The nats by which yes beats no, as to whether each word of a shown sentence is of some kind."""
+        cues = [(lane, (_ABOUT if word is TOPIC else _KIND).format(word=word, kind=kind)) for lane, word, kind in asked]
+        yes, no = (self.head.vocabulary.spell_text(word)[0] for word in (" Yes", " No"))
+        logits = self._lanes.logits(self._cued(cues))
+        return (logits[:, yes] - logits[:, no]).tolist()
 
     @torch.no_grad()
     def listed(self, subject: str) -> Tensor:
         """[V]: the log-probability with which each token begins a list of the subject's members."""
+        lanes = self._listing(subject)
+        return torch.log_softmax(lanes.logits(lanes.begin())[0, : self.head.vocabulary.size], 0).cpu()
+
+    @torch.no_grad()
+    def members(self, subject: str, firsts: list[int]) -> list[str]:
+        """The words and names that the model makes of these tokens in such a list."""
+        lanes, text, found = self._listing(subject), self.head.vocabulary.tokens.text, {}
+        lanes.read(roots := lanes.begin())
+        going = [roots[0].copy().feed([token]) for token in firsts]
+        while going:
+            for lane, token in zip(list(going), lanes.logits(going).argmax(1).tolist(), strict=True):
+                found[lane] = text(*lane.tokens[lane.start :]).strip()
+                if len(lane.feed([token])) > lane.start + _MEMBER or not _GOES_ON.match(text(token)):
+                    going.remove(lane)
+        return list(found.values())
+
+    def _listing(self, subject: str) -> Lanes:
         vocabulary = self.head.vocabulary
-        lanes = self._open([*vocabulary.start, *vocabulary.spell_text(f"Examples of {subject} include")[:_SENTENCE]])
-        return torch.log_softmax(lanes.logits(lanes.begin())[0, : vocabulary.size], 0).cpu()
+        return self._open([*vocabulary.start, *vocabulary.spell_text(f"Examples of {subject} include")[:_SENTENCE]])
+
+    def _cued(self, cues: list[tuple[Lane, str]]) -> list[Lane]:
+        if len(shown := list(dict.fromkeys(lane for lane, _ in cues))) < len(cues):  # so that a sentence's cues share it
+            self._lanes.read(shown)
+        return [lane.copy().feed(self.head.vocabulary.spell_text(cue)[-_CUE:]) for lane, cue in cues]
 
     @property
     def has_room(self) -> bool:

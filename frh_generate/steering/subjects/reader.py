@@ -13,13 +13,16 @@ from torch import Tensor
 from ...checks.allowed import covers
 from ...checks.base import CONTROL, Finding, Passage
 from ...checks.folding import fold
-from ...checks.sentences import Span, content_spans
+from ...checks.sentences import Span, compound_start, content_spans
 from ...checks.words import Words
 from ...concepts.concept import Concept
 from ...concepts.term import Term
-from .calibration import TOPIC_BAR, Baseline, Subject
+from ..lanes import Lane
+from .calibration import ASSENT, TOPIC_BAR, Baseline, Subject
 from .cues import TOPIC, Cues
 
+DOUBT = 2.5  # deviations from the bar
+_TOGETHER = 8  # sentences in the cache at a time
 _PART = regex.compile(r"[^ -]+")
 
 
@@ -37,6 +40,10 @@ class Sentence(NamedTuple):
     end: int
     avoided: Sequence[Avoided]
     begin: int = 0  # what ends before this character is only context
+
+    @property
+    def shown(self) -> str:
+        return CONTROL.sub("", self.text[self.start : self.end])
 
 
 class Score(NamedTuple):
@@ -58,6 +65,11 @@ class _Asked(NamedTuple):
     cue: str
     avoided: Avoided
     bar: float
+
+    @property
+    def question(self) -> tuple[str, str]:
+        label = self.avoided.subject.label
+        return self.cue, label.name if self.cue is TOPIC else label.singular
 
 
 class SubjectReader:
@@ -81,11 +93,30 @@ class SubjectReader:
     def read(self, sentences: Sequence[Sentence]) -> list[list[Score]]:
         """For each sentence, the scores of all that was worth reading, in order. One cue serves all the terms."""
         asked = [self._asked(sentence) for sentence in sentences]
-        cues = [list(dict.fromkeys(entry.cue for entry in own)) for own in asked]
-        texts = [CONTROL.sub("", sentence.text[sentence.start : sentence.end]) for sentence in sentences]
-        answers = iter(self._cues.answers([pair for pair in zip(texts, cues, strict=True) if pair[1]]))
-        found = [dict(zip(own, next(answers), strict=True)) if own else {} for own in cues]
-        return [[self._score(entry, by[entry.cue]) for entry in own] for own, by in zip(asked, found, strict=True)]
+        scores: list[list[Score]] = [[] for _ in sentences]
+        numbers = [number for number, own in enumerate(asked) if own]
+        for first in range(0, len(numbers), _TOGETHER):
+            lanes = {n: self._cues.shown(sentences[n].shown) for n in numbers[first : first + _TOGETHER]}
+            entries = [(number, entry) for number in lanes for entry in asked[number]]
+            margins = self._margins([(lanes[number], entry) for number, entry in entries])
+            for (number, (span, cue, avoided, _)), margin in zip(entries, margins, strict=True):
+                finding = Finding(*span, "topic" if cue is TOPIC else "member")
+                scores[number].append(Score(finding, avoided.term, margin if math.isfinite(margin) else math.inf))
+        return scores
+
+    def _margins(self, asked: list[tuple[Lane, _Asked]]) -> list[float]:
+        """The frames decide, but where they are in doubt, a model that can answer is also asked outright."""
+        baseline, cues = self._known.baselines[0], list(dict.fromkeys((lane, entry.cue) for lane, entry in asked))
+        assert baseline
+        answers, margins = dict(zip(cues, self._cues.answers(cues), strict=True)), []
+        for lane, (_, cue, avoided, bar) in asked:
+            answer = answers[lane, cue] - (baseline.topic if cue is TOPIC else baseline.word)
+            margins.append(float(answer @ avoided.subject.frame) - bar)
+        doubts = {n: (lane, *entry.question) for n, (lane, entry) in enumerate(asked) if abs(margins[n]) < DOUBT}
+        if doubts and baseline.undecided is not None:
+            for number, nats in zip(doubts, self._cues.assents(list(doubts.values())), strict=True):
+                margins[number] += ASSENT * (nats - baseline.undecided)
+        return margins
 
     def _asked(self, sentence: Sentence) -> list[_Asked]:
         text, first, spell = sentence.text, sentence.start, self._cues.head.vocabulary.spell_text
@@ -98,6 +129,8 @@ class SubjectReader:
             forms = dict.fromkeys([word, word.lower()] if start == opening else [word])
             if end <= sentence.begin or not all(spellings := [spell(f" {form}") for form in forms]):
                 continue
+            start = first + compound_start(text[first:end], start - first)
+            word = text[start:end]
             for avoided in sentence.avoided:
                 bar = avoided.subject.bar_for(word, spellings)
                 if bar is None or _is_allowed(avoided, Passage(text), start, end):
@@ -106,13 +139,6 @@ class SubjectReader:
                 if avoided.subject.is_topic:
                     topics[avoided.term] = _Asked((max(first, sentence.begin), sentence.end), TOPIC, avoided, TOPIC_BAR)
         return [*words, *topics.values()]
-
-    def _score(self, asked: _Asked, answer: Tensor) -> Score:
-        baseline = self._known.baselines[0]
-        assert baseline
-        reason, origin = ("topic", baseline.topic) if asked.cue is TOPIC else ("member", baseline.word)
-        margin = float((answer - origin) @ asked.avoided.subject.frame) - asked.bar
-        return Score(Finding(*asked.span, reason), asked.avoided.term, margin if math.isfinite(margin) else math.inf)
 
 
 def _is_allowed(avoided: Avoided, passage: Passage, start: int, end: int) -> bool:
