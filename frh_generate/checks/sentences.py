@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import regex
 
-from ..lexicon import graph
 from ..lexicon.descriptions import is_content_word
 
 Span = tuple[int, int]
@@ -19,7 +18,6 @@ SENTENCE_END = regex.compile(
 _LAST_SPACE = regex.compile(r"(?r)(?<=\S)\s")
 _NAME = r"\p{Lu}[\p{L}\p{M}\p{N}+#]{0,39}"
 _WORD = regex.compile(rf"{_NAME}(?:[ -]{_NAME}){{0,4}}|\p{{L}}[\p{{L}}\p{{M}}\p{{N}}]{{0,39}}")
-_MODIFIER = regex.compile(r"(?r)\p{L}+ \Z")
 _CLIPPED = regex.compile(r"(?<=\p{L}['’])(?:[dmst]|ll|[rv]e)\b|\p{L}+n['’]t\b")
 
 
@@ -53,10 +51,3 @@ def content_spans(sentence: str) -> Iterator[Span]:
             yield end - len(rest), end
         if is_content_word(match[0]) and not _CLIPPED.match(sentence, start):
             yield start, end
-
-
-def compound_start(text: str, start: int) -> int:
-    """Where the word that ends a text begins, if WordNet knows it together with the one before, as in `hand cream`."""
-    modifier = _MODIFIER.match(text, 0, start)
-    is_known = modifier and is_content_word(modifier[0].strip()) and graph.senses(text[modifier.start() :], ["eng"])
-    return modifier.start() if modifier and is_known else start

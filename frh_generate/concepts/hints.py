@@ -11,6 +11,11 @@ from ..lexicon.descriptions import TONE
 SUBJECT, WORDS, FRAME, PATTERNS = "subject", "words", "frame", "patterns"
 # The words in which a model talks of its hint, and not of the concept.
 ECHOES = ("work", "subject", "answer", "mention", "tone", "never", "avoid", "exclude", "request", "following")
+# Those with which it says what it is leaving out, and so points at an avoided subject.
+DENIALS = (
+    *("no", "non", "not", "never", "nothing", "without", "except", "besides", "instead", "alternative", "alternatives"),
+    *("substitute", "substitutes", "sin", "ohne", "kein", "keine", "keinen", "nicht", "sans", "senza", "sem", "não"),
+)
 _LISTED = 5  # words of a list that a hint names
 
 

@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache, cached_property
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from ...concepts.concept import Concept
-from ...concepts.hints import ECHOES, FRAME, SUBJECT, WORDS
+from ...concepts.hints import DENIALS, ECHOES, FRAME, SUBJECT, WORDS
 from ...geometry.frames import unit_rows
 from ...head.tokens import Tokens
 from ...lexicon.descriptions import DESCRIPTION, TONE
@@ -83,7 +83,7 @@ class Guide:
     def echoes(self) -> Tensor:
         """[V] bool: the tokens with which a model talks of its hint, or opens a reply by naming its tone."""
         tones = [word for _, term in self._concept.terms if term.kind == TONE for word in term.words]
-        return self._setting.marked(_echoes(tones, self.tokens))
+        return self._setting.marked(_echoes(tones, DENIALS if self.away else (), self.tokens))
 
     @cached_property
     def frames(self) -> tuple[Tensor, Tensor]:
@@ -104,8 +104,8 @@ class Guide:
             yield from (Sequel(token, term, *own, bool(start)) for token, own in wanted.sequels.get(start, {}).items())
 
 
-def _echoes(tones: list[str], tokens: Tokens) -> list[int]:
-    forms = [*tones, *_echo_forms()]
+def _echoes(tones: list[str], denials: Iterable[str], tokens: Tokens) -> list[int]:
+    forms = [*tones, *denials, *_echo_forms()]
     texts = [space + case for form in forms for case in (form, form.capitalize(), form.upper()) for space in ("", " ")]
     texts += [tone.capitalize()[:end] for tone in tones for end in range(2, len(tone))]
     return [tokens.ids[data] for text in texts if (data := text.encode()) in tokens.ids]

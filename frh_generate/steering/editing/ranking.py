@@ -7,6 +7,7 @@ from statistics import fmean
 import regex
 
 from ...checks.sentences import content_spans, sentences
+from ...concepts.hints import DENIALS
 
 SAFE = 2.0  # deviations under a subject's bar, from which a sentence's frames count against it
 CLOSE = 0.2  # nats a token, for each deviation nearer than that
@@ -20,8 +21,7 @@ _TALK = regex.compile(
     r"|(?:do not|don['’]t) want|something else|suggest something|if you prefer not)\b"
 )
 _DECLINING = regex.compile(
-    r"(?i)\b(?:no|not|never|nothing|without|except|besides|instead|other than|avoid\w*|allergi\w+|alternatives?"
-    r"|substitutes?|replace\w*|sin|ohne|kein\w*|nicht|sans|senza|sem|não)\b|n['’]t\b|-free\b|\bnon-"
+    r"(?i)\b(?:\L<words>|other than|avoid\w*|allergi\w+|replace\w*)\b|n['’]t\b|-free\b", words=DENIALS
 )
 
 

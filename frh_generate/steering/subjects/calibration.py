@@ -24,6 +24,7 @@ BAR, OF_MEMBERS = 0.7, 0.7  # a member's score is over BAR, and this share of wh
 LEAST_LEVEL = 3.0  # stands in for that score where the model lists no true members
 TOPIC_BAR = 3.6  # a sentence's score, from which it is about the subject
 IN_WORDNET = 0.9  # for a word that has a sense among the subject's kinds, or against one for a broader class
+OWN_NOUN = 1.5  # for the noun in the subject's name, which the model calls something broader: `fruit` is a food
 UNKNOWN = 0.6  # for a word that WordNet lacks, which the model can name less surely
 LISTED = 0.13  # for each nat by which a list of the members raises the word
 NO_NAME = 1.5  # against a common word, where the members are names: `sneakers` is no shoe brand
@@ -123,13 +124,15 @@ class Subject:
 
     def bar_for(self, word: str, spellings: list[tuple[int, ...]]) -> float | None:
         """What a word's answer must score to make it a member, or None if the word isn't worth reading."""
+        if self.label.has_noun(word):
+            return self.bar - OWN_NOUN
         senses, firsts = graph.senses(word, self.languages), [ids[0] for ids in spellings]
         lift, is_kind = float(self.lifts[firsts].max()), not self.label.kinds.isdisjoint(senses)
         is_unknown = not senses and min(map(len, spellings)) > 1
         least = LIFT_COMMON if len(spellings[0]) == 1 and word.islower() else LIFT_RARE
         if not (is_kind or is_unknown or lift > least or self.near[firsts].max() > NEAR):
             return None
-        is_no_name = self.has_names and bool(senses) and word.islower() and not self.label.has_noun(word)
+        is_no_name = self.has_names and bool(senses) and word.islower()
         prior = -1 if self.label.synset and is_broader_word(word, self.label.synset) else is_kind
         return self.bar - IN_WORDNET * prior - UNKNOWN * (not senses) - LISTED * max(lift, 0) + NO_NAME * is_no_name
 

@@ -13,7 +13,7 @@ from torch import Tensor
 from ...checks.allowed import covers
 from ...checks.base import CONTROL, Finding, Passage
 from ...checks.folding import fold
-from ...checks.sentences import Span, compound_start, content_spans
+from ...checks.sentences import Span, content_spans
 from ...checks.words import Words
 from ...concepts.concept import Concept
 from ...concepts.term import Term
@@ -129,8 +129,6 @@ class SubjectReader:
             forms = dict.fromkeys([word, word.lower()] if start == opening else [word])
             if end <= sentence.begin or not all(spellings := [spell(f" {form}") for form in forms]):
                 continue
-            start = first + compound_start(text[first:end], start - first)
-            word = text[start:end]
             for avoided in sentence.avoided:
                 bar = avoided.subject.bar_for(word, spellings)
                 if bar is None or _is_allowed(avoided, Passage(text), start, end):
