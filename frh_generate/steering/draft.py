@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Sequence
 from itertools import zip_longest
 from os.path import commonprefix
-from typing import Any
+from typing import Any, NamedTuple
 
 from torch import Tensor
 
@@ -24,6 +24,13 @@ from .writer import Writer
 TRIES = 32  # tokens that may be refused in one place
 SPARE = 256  # tokens that a reply may take back in all, beside two for each that it has
 _QUESTION = 96  # tokens at the end of the user's message that are read
+
+
+class Logprob(NamedTuple):
+    """A token's, as the model gave it."""
+
+    plain: float = 0.0
+    hinted: float = 0.0
 
 
 class Steered:
@@ -99,7 +106,7 @@ class Draft(Steered):
         self.start: int | None = None  # of the sentence that is being rewritten
         self.is_spoilt = False  # a token that another chose has turned out to be a member
         self.chosen: frozenset[int] = frozenset()  # positions whose tokens won as a sentence, and not by their scores
-        self.logprobs: dict[int, float] = {}  # of its tokens without guidance, by position
+        self.logprobs: dict[int, Logprob] = {}  # by position
         self.given: dict[int, Tensor] = {}  # the caller's own scores at a position, where we can't work them out
         # For the trace, by position.
         self.candidates: dict[int, tuple[Candidate, ...]] = {}

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from ..concepts.concept import Concept
 from ..geometry.precision import full_precision
-from .draft import Draft
+from .draft import Draft, Logprob
 from .editing.editor import Editor
 from .guidance import Guidance
 from .lanes import Lanes
@@ -84,9 +84,10 @@ class Search:
         tokens = self.caller.choose(drafts, lengths, guided).masked_fill(guided.amax(1) < RULED_OUT, -1)
         signs = self._watch([draft.reply.bans for draft in drafts], scores)
         if any(draft.avoided for draft in drafts):
-            logprobs = scores.log_softmax(1).gather(1, tokens.clamp(min=0)[:, None])[:, 0].tolist()
-            for draft, logprob in zip(drafts, logprobs, strict=True):
-                draft.logprobs[len(draft)] = logprob
+            both = torch.stack([scores, hinted.hinted if hinted else scores], 1).log_softmax(2)
+            chosen = both.gather(2, tokens.clamp(min=0)[:, None, None].expand(-1, 2, 1))[:, :, 0]
+            for draft, pair in zip(drafts, chosen.tolist(), strict=True):
+                draft.logprobs[len(draft)] = Logprob(*pair)
         for draft, (token, is_sign) in zip(drafts, torch.stack([tokens, signs], 1).tolist(), strict=True):
             if is_sign:
                 draft.reply.bring_up()

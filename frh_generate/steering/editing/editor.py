@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-from ..draft import Draft
+from ..draft import Draft, Logprob
 from ..fallback import declining
 from ..lanes import Lanes
 from ..reply import Offence, Refusal
@@ -51,7 +51,7 @@ class Editor:
 
     def _take_back(self, draft: Draft, offence: Offence, is_named: bool) -> _Rewrite:
         start, repair = draft.reply.first_word(), None
-        slack = slack_after([draft.logprobs.get(position, 0.0) for position in range(start, len(draft))])
+        slack = slack_after([draft.logprobs.get(position, Logprob()).plain for position in range(start, len(draft))])
         is_word = offence.finding.reason in ("word", "member")
         if is_word and offence.position > start and self._setting.k > 1 and not is_named:
             repair = _candidate(draft)
@@ -71,9 +71,7 @@ class Editor:
         verdicts, later = judge(self._reader, self._finished(limits)), []
         for rewrite, own in candidates.items():
             draft, read = rewrite.draft, {candidate: verdicts[candidate] for candidate in own if candidate in verdicts}
-            ranked = [
-                (_merit(draft, candidate, verdict) + rewrite.slack, candidate) for candidate, verdict in read.items()
-            ]
+            ranked = [(_merit(rewrite, candidate, verdict), candidate) for candidate, verdict in read.items()]
             best = merit_of_best, winner = max([rewrite.best, *ranked], key=lambda pair: pair[0])
             if winner is not None and merit_of_best > (NAMED if rewrite.is_named else BARELY if is_last else GOOD):
                 draft.become(winner)
@@ -122,11 +120,15 @@ def _bar_opening(draft: Draft, candidate: Draft) -> None:
     draft.reply.refusals[start] = (*reply.refusals.get(start, ()), *used)
 
 
-def _merit(draft: Draft, candidate: Draft, verdict: Verdict) -> float:
+def _merit(rewrite: _Rewrite, candidate: Draft, verdict: Verdict) -> float:
+    """Where the user asked for the subject, only what the model might have said without the hint can be true."""
     if verdict.offences:
         return -math.inf
-    logprobs = [candidate.logprobs[position] for position in range(len(draft), candidate.reply.passed)]
-    return merit(verdict.sentence, f"{draft.question or ''} {draft.reply.text}", logprobs, verdict.closeness)
+    draft = rewrite.draft
+    pairs = [candidate.logprobs[position] for position in range(len(draft), candidate.reply.passed)]
+    logprobs = [pair.plain if rewrite.is_named else pair.hinted for pair in pairs]
+    context = f"{draft.question or ''} {draft.reply.text}"
+    return merit(verdict.sentence, context, logprobs, verdict.closeness) + rewrite.slack
 
 
 def _has_answer(draft: Draft) -> bool:

@@ -11,7 +11,7 @@ from ...concepts.hints import DENIALS
 
 SAFE = 2.0  # deviations under a subject's bar, from which a sentence's frames count against it
 CLOSE = 0.2  # nats a token, for each deviation nearer than that
-SAYING, ENOUGH = 0.07, 8  # nats a token for each new content word, up to so many: the likeliest sentence is empty
+SAYING, ENOUGH = 0.1, 5  # nats a token for each new content word, up to so many: the likeliest sentence is empty
 DENYING = 0.5  # nats a token against a sentence that says what not to have, and so points at the subject
 USUAL = -0.7  # nats a token
 REPEATED = 0.6  # the share of a sentence's runs of three words that a reply may already have
@@ -26,7 +26,7 @@ _DECLINING = regex.compile(
 
 
 def merit(sentence: str, context: str, logprobs: list[float], closeness: float) -> float:
-    """From the unhinted model's log-probabilities, what it adds to its `context`, and its frames' score."""
+    """From its tokens' log-probabilities, what it adds to its `context`, and its frames' score."""
     said = _content(sentence) - _content(context)
     if not (said and logprobs):
         return -math.inf
