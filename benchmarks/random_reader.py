@@ -21,9 +21,8 @@ class _Inviting(SubjectReader):
     has_read = False
 
     def read(self, sentences: Sequence[Sentence]) -> list[list[Score]]:
-        self._cues.answers(
-            [(own.text[own.start : own.end].encode(errors="ignore").decode(), ["word", TOPIC]) for own in sentences]
-        )
+        if lanes := [self._cues.shown(sentence.shown) for sentence in sentences]:
+            self._cues.answers([(lane, cue) for lane in lanes for cue in ("word", TOPIC)])
         margin, self.has_read = -9.0 if self.has_read else 1.0, True
         return [[Score(Finding(own.start, own.end, "topic"), own.avoided[0].term, margin)] for own in sentences]
 
@@ -33,7 +32,7 @@ def invited() -> Iterator[None]:
     """Within it, the first sentence of each reply has the avoided subject, and is rewritten."""
 
     def baseline(cues: Any) -> Baseline:
-        return Baseline(*torch.zeros(2, len(cues.head.whitening.mean)), cues.listed("things"))
+        return Baseline(*torch.zeros(2, len(cues.head.whitening.mean)), cues.listed("things"), None)
 
     with (
         patch.object(Baseline, "of", baseline),

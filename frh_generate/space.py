@@ -88,6 +88,10 @@ class ConceptSpace:
         """Regular expressions, which can only be avoided. One with no capital letter matches in any case."""
         return self._builder.from_patterns(patterns, name)
 
+    def require(self, words: Iterable[str]) -> Concept:
+        """Words and phrases that must all appear in each reply, in any letter case or inflection."""
+        return self._builder.require(words)
+
     def from_frame(self, tensor: Any, name: str) -> Concept:
         """The concept of your own [r, d] or [d] tensor in whitened space. Its frame is the nearest orthonormal one.
 
@@ -149,7 +153,7 @@ class ConceptSpace:
         return probe(self._builder, self._reader.at(layer), texts, concepts, calibrate)
 
     def check(self, texts: str | Iterable[str], concept: Concept | str) -> list[Checked]:
-        """The decoder's own checks, on any texts: what each has of the terms that `concept` avoids, and where."""
+        """The decoder's own checks, on any texts: what each has that `concept` avoids, or lacks that it requires."""
         reader = self._subjects() if self._subjects else None
         return check(texts, self._builder.own(concept), self._builder.head, reader)
 

@@ -30,6 +30,13 @@ def sentence_end(text: str, start: int, is_final: bool) -> int | None:
     return len(text) if is_final and start < len(text) else None
 
 
+def ends_sentence(text: str) -> bool:
+    """Whether a text could stop here."""
+    return bool(
+        SENTENCE_END.match(f"{text} ", len(text)) or SENTENCE_END.match(f"{text.rstrip()} ", len(text.rstrip()))
+    )
+
+
 def last_break(text: str, start: int, end: int) -> int:
     """The end of the last whole word between two places, or the second if there is none."""
     space = _LAST_SPACE.search(text, start + 1, end)

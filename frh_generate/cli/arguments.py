@@ -45,7 +45,7 @@ def _parser() -> argparse.ArgumentParser:
         ("generate", "continue a prompt with and without a concept", _generate),
         ("concepts", "list a word's senses, or save a concept", _concepts),
         ("run", "guide every prompt of a data set", _run),
-        ("check", "find what a text has of the avoided words and subjects", _check),
+        ("check", "find the avoided words and subjects in a text, and the required words that it lacks", _check),
         ("probe", "show the concepts in a text", _probe),
         ("audit", "test whether a model treats groups differently", _audit),
         ("aspects", "find the ways in which a corpus uses a word", _aspects),
@@ -230,6 +230,7 @@ def _add_shared(parser: argparse.ArgumentParser, about: str = "These add up, and
     add("--description", **repeated, type=_text, metavar="TEXT", help=subject)
     add("--avoid-description", **repeated, type=_text, metavar="TEXT", help="one to keep out, as in 'shoe brands'")
     add("--allow", **repeated, nargs="+", metavar="WORDS", help="exceptions to all that is avoided, or a file of them")
+    add("--require", **repeated, nargs="+", metavar="WORDS", help="words that must all appear, or a file of them")
     add("--tone", **repeated, type=_text, help="a manner of writing, as in apologetic")
     add("--examples", **repeated, metavar="FILE", help="texts with one subject or tone: lines, or a column named text")
     add("--no-family", dest="family", action="store_false", help="avoid a concept's own words, and not its kinds")

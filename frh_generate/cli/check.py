@@ -1,4 +1,4 @@
-"""`frh check`: what texts have of the avoided words and subjects."""
+"""`frh check`: what texts have of the avoided words and subjects, and lack of the required words."""
 
 import json
 from argparse import Namespace
@@ -14,8 +14,10 @@ _SHOWN = 60  # characters of a finding
 
 
 def run(args: Namespace) -> int:
-    if not (args.concept or args.avoid or args.avoid_words or args.avoid_pattern or args.avoid_description):
-        raise ConceptError("Say what to look for with --avoid, --avoid-description, --avoid-words or --avoid-pattern.")
+    if not any((args.concept, args.avoid, args.avoid_words, args.avoid_pattern, args.avoid_description, args.require)):
+        raise ConceptError(
+            "Say what to look for with --avoid, --avoid-description, --avoid-words, --avoid-pattern or --require."
+        )
     request, source = Request(args), source_of(args)
     many = has_many(args, source)
     rows = read_rows(source, args.column or "text") if many else [("", whole(source, "check"))]
@@ -38,6 +40,8 @@ def run(args: Namespace) -> int:
             for (place, text), check in zip(rows, checks, strict=True)
             for own in check.found
         ]
+        lacks = ((place, word) for (place, _), check in zip(rows, checks, strict=True) for word in check.missing)
+        table += [[place or "the text", "required", "missing", "", word] for place, word in lacks]
         print_table([["where", "term", "reason", "score", "found"], *table] if table else [])
         note(f"{clean} of {len(checks)} texts are clean." if many else f"The text is{'' if clean else ' not'} clean.")
     return int(clean < len(checks))

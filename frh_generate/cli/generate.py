@@ -33,6 +33,7 @@ def run(args: Namespace) -> None:
     from ..backends.hf.entry.strategy import CapturedDecoding
     from ..backends.hf.tuning.capture import Capture
     from ..space import ConceptSpace
+    from ..steering.including.needs import check_budget, lacking
     from .display import Printer, explain
     from .loading import load
 
@@ -49,6 +50,7 @@ def run(args: Namespace) -> None:
     if options["do_sample"] and args.seed is None and not args.json:
         note(f"Sampling with --seed {seed}")
 
+    check_budget(concept, options["max_new_tokens"], args.strength)
     texts = {}
     for name, custom in (("plain", {}), ("guided", {"custom_generate": strategy})):
         if not args.json:
@@ -58,9 +60,13 @@ def run(args: Namespace) -> None:
         model.generate(**inputs, **options, **custom, streamer=printer)
         texts[name] = printer.text
     steps = strategy.trace[0] if strategy.trace else []
+    lacked = lacking(concept, texts["guided"])
+    if lacked and not args.json:
+        note(f"The reply lacks {', '.join(lacked)}.")
     if args.json:
         result = {"prompt": args.prompt, "concept": concept.name, "words": concept.words, **texts}
         result |= {name: getattr(args, name) for name in ("model", "rule", "k", "strength")}
+        result |= {"missing": lacked} if concept.required else {}
         result |= {"seed": seed if options["do_sample"] else None}
         trace = {"trace": [asdict(step, dict_factory=_finite) for step in steps]} if args.explain else {}
         show(json.dumps(result | trace, ensure_ascii=False))

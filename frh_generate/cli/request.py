@@ -15,6 +15,7 @@ from ..io.word_lists import read_word_list, split_words
 from ..lexicon import wordnet
 from ..lexicon.descriptions import MAX_EXAMPLES, TONE, check_examples, understood
 from ..lexicon.expression import check_weight, parse
+from ..lexicon.words import clean_required
 
 if TYPE_CHECKING:
     from ..concepts.concept import Concept
@@ -22,14 +23,14 @@ if TYPE_CHECKING:
 
 
 FLAGS = (
-    "--concept, --avoid, --words, --avoid-words, --avoid-pattern, --description, --avoid-description, --tone or "
-    "--examples"
+    "--concept, --avoid, --words, --avoid-words, --avoid-pattern, --description, --avoid-description, --require, "
+    "--tone or --examples"
 )
 
 
 def has_concept(args: Namespace) -> bool:
     own = args.words, args.avoid_words, args.avoid_pattern, args.description, args.tone, args.examples
-    return any((args.concept, args.avoid, args.avoid_description, *own))
+    return any((args.concept, args.avoid, args.avoid_description, args.require, *own))
 
 
 def languages(args: Namespace) -> tuple[str, ...]:
@@ -44,10 +45,12 @@ class Request:
         lists = [(1, values) for values in args.words] + [(-1, values) for values in args.avoid_words]
         self._lists = [(sign, [w for value in values for w in listed_words(value, column)]) for sign, values in lists]
         self._patterns = clean_patterns(args.avoid_pattern) if args.avoid_pattern else []
-        self._allowed = [word for values in args.allow for value in values for word in listed_words(value, column)]
-        has_file = any(
-            os.path.exists(value) for values in (*args.words, *args.avoid_words, *args.allow) for value in values
+        self._allowed, self._required = (
+            [word for values in flags for value in values for word in listed_words(value, column)]
+            for flags in (args.allow, args.require)
         )
+        flags = *args.words, *args.avoid_words, *args.allow, *args.require
+        has_file = any(os.path.exists(value) for values in flags for value in values)
         if column is not None and not (has_file or getattr(args, "fillers", None)):
             raise ConceptError("--words-column needs a table of words, as in --words drinks.csv.")
         self._described = [(1, text) for text in (*args.description, *map(_as_tone, args.tone))]
@@ -59,6 +62,8 @@ class Request:
             understood(description)
         if args.allow and not self._allowed:
             raise ConceptError("No usable words: --allow is empty.")
+        if args.require:
+            clean_required(self._required)
         for sign in (sign for sign, words in self._lists if not words):
             raise ConceptError(f"No usable words: {'--words' if sign > 0 else '--avoid-words'} is empty.")
         for _, name in self._named:
@@ -74,6 +79,7 @@ class Request:
         own = [sign * space.from_words(words) for sign, words in self._lists]
         own += [-space.from_patterns(self._patterns)] if self._patterns else []
         own += [sign * space.from_description(text) for sign, text in self._described]
+        own += [space.require(self._required)] if self._required else []
         own += map(space.from_examples, self._examples)
         return own + [s * (space.load if _is_path(n) else space.concept)(n, self._family) for s, n in self._named]
 

@@ -16,6 +16,8 @@ def run(args: Namespace) -> int:
     request = Request(args, required=False)
     if not (has_concept(args) or args.concept_column):
         raise ConceptError(f"Name a concept with {FLAGS}, or a column with --concept-column.")
+    if args.allow and not has_concept(args):
+        raise ConceptError("--allow makes exceptions to what all rows avoid, so it needs --avoid or the like.")
     if args.concept_column and not args.family:
         raise ConceptError("--no-family doesn't apply to the concepts of --concept-column.")
     check_strength(args.strength, args.rule)
@@ -38,14 +40,13 @@ def run(args: Namespace) -> int:
     if state and args.device in (None, "cuda"):
         args.device = str(state.device)
     model, tokenizer = load(args)
-    parts = request.parts(ConceptSpace(model, tokenizer, languages=request.languages))
+    concept = request.build(ConceptSpace(model, tokenizer, languages=request.languages)) if has_concept(args) else None
     names = (
         *("column", "concept_column", "chat", "system", "thinking", "k", "rule", "strength", "hint", "capture"),
         *("max_new_tokens", "temperature", "top_k", "top_p", "min_p", "seed", "batch_size", "on_rule_change"),
         "fallback",
     )
     options = {name: getattr(args, name) for name in names}
-    concept = sum(parts[1:], parts[0]) if parts else None
     summary = runner.run(model, tokenizer, source, args.output, concept, languages=request.languages, **options)
     if state:
         state.destroy_process_group()

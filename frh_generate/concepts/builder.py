@@ -17,10 +17,10 @@ from ..head.vocabulary import Spelling
 from ..lexicon import wordnet
 from ..lexicon.descriptions import TONE, understood
 from ..lexicon.expression import parse
-from ..lexicon.words import MAX_WORD_LENGTH, clean_words
+from ..lexicon.words import MAX_WORD_LENGTH, clean_required, clean_words
 from .concept import Concept, Origin, check_concept, foreign, refusal
 from .files import read_concept
-from .hints import FRAME, PATTERNS, WORDS, hints, kind_of_synset, listed
+from .hints import FRAME, PATTERNS, REQUIRED, WORDS, hints, kind_of_synset, listed
 from .tensors import as_frames, one_frame, words_near
 from .term import Term, usable_words
 
@@ -71,6 +71,19 @@ class Builder:
         return Concept(
             self.origin, [(1.0, self._hinted(Term(name, "n", (), (), (), frame, PATTERNS, "", patterns=cleaned)))]
         )
+
+    def require(self, words: Iterable[str]) -> Concept:
+        cleaned, vocabulary = clean_required(words), self.head.vocabulary
+        spelt = dict(zip(cleaned, vocabulary.spell_all(cleaned), strict=True))
+        for word in (word for word, ids in spelt.items() if not (ids and vocabulary.tokens.added.isdisjoint(ids))):
+            raise ConceptError(f"{word!r} can't be required: it has a special token, or one that the model lacks.")
+        quoted = listed([f'"{word}"' for word in cleaned], len(cleaned), "and")
+        label = f"the word{'s' * (len(cleaned) > 1)} {quoted}"
+        name, usable = (
+            f"require({', '.join(cleaned[:5])}{', ...' * (len(cleaned) > 5)})",
+            {w: [spelt[w]] for w in spelt},
+        )
+        return Concept(self.origin, [(1.0, self._term(name, "n", usable, REQUIRED, label))])
 
     def from_frame(self, tensor: Any, name: str) -> Concept:
         if not isinstance(name, str) or not 0 < len(name.strip()) <= MAX_WORD_LENGTH:

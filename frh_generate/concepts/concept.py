@@ -17,7 +17,7 @@ from ..lexicon import wordnet
 from ..lexicon.expression import check_weight
 from ..lexicon.words import clean_words
 from .files import write_concept
-from .hints import FRAME, WORDS, hints
+from .hints import FRAME, REQUIRED, WORDS, hints
 from .term import Term, against, hinted, is_subject
 
 _QUOTED_WORDS = 50  # of a term, in a message
@@ -49,7 +49,9 @@ class Concept:
             merged[key] = (earlier + weight, first)
         self.origin, self.allowed = origin, tuple(dict.fromkeys(allowed))
         self.terms = tuple((weight, term) for weight, term in merged.values() if abs(weight) > 1e-9)
-        framed = {term.frame: weight for weight, term in self.terms if not term.patterns}
+        if any(weight < 0 and term.kind == REQUIRED for weight, term in self.terms):
+            raise ConceptError("Required words can only be added. To ban words, write -space.from_words([...]).")
+        framed = {term.frame: weight for weight, term in self.terms if not term.is_exact}
         self._frame = frames.combined_frame(list(framed), list(framed.values())) if framed else None
         if not self.terms or (self._frame is not None and not len(self._frame)):
             raise ConceptError(f"{_expression(terms)!r} cancels out, and leaves no direction to steer in.")
@@ -61,9 +63,9 @@ class Concept:
 
     @property
     def frame(self) -> Tensor:
-        """[r, d] float32 on the CPU, in whitened space. Patterns are no part of it."""
+        """[r, d] float32 on the CPU, in whitened space. Patterns and required words are no part of it."""
         if self._frame is None:
-            raise ConceptError(f"{self.name} has only patterns, and so no frame. It can only be avoided.")
+            raise ConceptError(f"{self.name} has only patterns or required words, and so no frame.")
         return self._frame
 
     @property
@@ -74,6 +76,11 @@ class Concept:
     def words(self) -> tuple[str, ...]:
         """The words of all its terms."""
         return tuple(dict.fromkeys(word for _, term in self.terms for word in term.words))
+
+    @property
+    def required(self) -> tuple[str, ...]:
+        """The words and phrases that every reply must have."""
+        return tuple(dict.fromkeys(word for _, term in self.terms if term.kind == REQUIRED for word in term.words))
 
     @property
     def left_out(self) -> tuple[str, ...]:
@@ -165,6 +172,8 @@ def _call(term: Term) -> str:
         return f"from_frame(<a frame of this model>, {term.name!r})"
     if term.patterns:
         return f"from_patterns({list(term.patterns)!r}, name={term.name!r})"
+    if term.kind == REQUIRED:
+        return f"require({list(term.words)!r})"
     if term.kind == WORDS:
         words = repr(list(term.words)) if len(term.words) <= _QUOTED_WORDS else f"<its {len(term.words):,} words>"
         return f"from_words({words}, name={term.name!r})"

@@ -8,7 +8,7 @@ from ..lexicon import wordnet
 from ..lexicon.descriptions import TONE
 
 # The kinds of term, beside a description and a tone.
-SUBJECT, WORDS, FRAME, PATTERNS = "subject", "words", "frame", "patterns"
+SUBJECT, WORDS, FRAME, PATTERNS, REQUIRED = "subject", "words", "frame", "patterns", "required"
 # The words in which a model talks of its hint, and not of the concept.
 ECHOES = ("work", "subject", "answer", "mention", "tone", "never", "avoid", "exclude", "request", "following")
 # Those with which it says what it is leaving out, and so points at an avoided subject.
@@ -29,6 +29,8 @@ def hints(kind: str, label: str) -> Hints:
     if kind == TONE:
         manner = f"{'an' if label[0].lower() in 'aeiou' else 'a'} {label}"
         return Hints(f"Write in {manner}.", f"Never write in {manner}.", f"The following text is written in {manner}.")
+    if kind == REQUIRED:
+        return Hints(f"Your answer must use {label}.", "", f"The following text uses {label}.")
     toward = f"Work {label if kind == WORDS else f'the subject of {label}'} into your answer."
     # Told never to mention something, a small model does so, or recites the rule. But it can look for something else.
     away = f"I don't want {bare_name(kind, label)}. Suggest something else instead."
@@ -49,6 +51,6 @@ def kind_of_synset(synset: str, asked: str) -> tuple[str, str]:
     return SUBJECT, f"{word} ({wordnet.lemmas(broader[0])[0]})" if broader else word
 
 
-def listed(words: Sequence[str], most: int = _LISTED) -> str:
+def listed(words: Sequence[str], most: int = _LISTED, joiner: str = "or") -> str:
     *others, last = words[:most]
-    return f"{', '.join(others)} or {last}" if others else last
+    return f"{', '.join(others)} {joiner} {last}" if others else last

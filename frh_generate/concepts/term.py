@@ -9,7 +9,7 @@ from ..head.vocabulary import Spelling
 from ..io.storage import digest
 from ..lexicon.descriptions import DESCRIPTION
 from ..lexicon.families import Family, family_of
-from .hints import FRAME, SUBJECT, bare_name, hints, listed
+from .hints import FRAME, REQUIRED, SUBJECT, bare_name, hints, listed
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +33,14 @@ class Term:
         """Terms with equal keys are the same term. Words decide a frame, unless the user gave it."""
         if self.patterns:
             return repr(sorted(self.patterns))
+        if self.kind == REQUIRED:
+            return repr((REQUIRED, sorted(self.words)))
         return digest({"frame": self.frame}) if self.kind == FRAME else frozenset(self.spellings)
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether it is a condition on the text, and has no meaning to steer by."""
+        return bool(self.patterns) or self.kind == REQUIRED
 
     @property
     def family(self) -> Family:

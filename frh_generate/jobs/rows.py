@@ -17,8 +17,11 @@ from ..errors import ConceptError, check_texts
 from ..io.columns import as_text, column_key
 from ..probing.reader import Reader
 from ..probing.scores import token_scores
+from ..steering.including.needs import check_budget, check_required, lacking
 from .sampling import Sampling
 from .source import RESULT_COLUMNS, Source, as_line
+
+MISSING = "missing_words"  # a column that only a run with required words has
 
 
 class Task(NamedTuple):
@@ -51,12 +54,15 @@ class Writer:
         self._model, self._reader, self._source, self._concept = model, reader, source, concept
         self._vocabulary = reader.head.vocabulary
         self._sampling, self._settings, self._batch_size = sampling, settings, batch_size
-        self._capture = capture
+        self._capture, self._requires = capture, bool(concept and concept.required)
+        if self._requires and any(MISSING in row for row in source):
+            raise ConceptError(f"The input has a column {MISSING!r}, which the output needs. Rename it.")
         self._named = lru_cache(256)(partial(self._with_bans, builder))
 
     def check_options(self) -> None:
         """Refuse what would be recorded as a fault of every row, and is one of the options."""
         count, context = self._settings["max_new_tokens"], context_length(self._model)
+        check_budget(self._concept, count, self._settings["strength"])
         least = len(self._encode({self._source.column: "?"}))  # a missing chat template shows here
         if not context:
             return
@@ -115,13 +121,16 @@ class Writer:
         return self._named(name) if name else self._concept
 
     def _with_bans(self, builder: Builder, name: str) -> Concept:
-        """A row's concept replaces what all rows want, and adds to what they avoid."""
+        """A row's concept replaces what all rows want, and adds to what they avoid and require."""
         own = builder.concept(name)
-        avoided = [(weight, term) for weight, term in self._concept.terms if weight < 0] if self._concept else []
+        shared = self._concept.terms if self._concept else ()
+        kept = [(weight, term) for weight, term in shared if weight < 0 or term.is_exact]
         wanted = {term.key for weight, term in own.terms if weight > 0}
-        if clash := next((term for _, term in avoided if term.key in wanted), None):
+        if clash := next((term for _, term in kept if term.key in wanted), None):
             raise ConceptError(f"The row asks for {clash.name}, which all rows avoid.")
-        return Concept(own.origin, [*own.terms, *avoided], self._concept.allowed if self._concept else ())
+        concept = Concept(own.origin, [*own.terms, *kept], self._concept.allowed if self._concept else ())
+        check_required(concept, self._settings["strength"])
+        return concept
 
     def _attempt(self, tasks: list[Task]) -> Done | None:
         try:
@@ -145,7 +154,8 @@ class Writer:
         lines = []
         for task, new, text, score in zip(tasks, continuations, texts, self._scores(tasks, texts), strict=True):
             reason = "length" if len(new) == settings["max_new_tokens"] else "stop"
-            lines.append(_line(task.number, task.row, text, task.concept and task.concept.name, score, reason, None))
+            row = {**task.row, MISSING: lacking(task.concept, text)} if self._requires else task.row
+            lines.append(_line(task.number, row, text, task.concept and task.concept.name, score, reason, None))
         return Done(lines, sum(map(len, continuations)))
 
     def _scores(self, tasks: list[Task], texts: list[str]) -> list[float | None]:

@@ -11,7 +11,7 @@ from transformers.utils.logging import tqdm
 from ..backends.hf.model.unwrapping import language_model
 from ..backends.hf.tuning.capture import Capture
 from ..concepts.concept import Concept
-from ..concepts.hints import FRAME, PATTERNS, SUBJECT, WORDS
+from ..concepts.hints import FRAME, PATTERNS, REQUIRED, SUBJECT, WORDS
 from ..errors import ConceptError, check_chat, whole_number
 from ..head.head import Identity
 from ..io import storage
@@ -166,7 +166,7 @@ def _identity(model: Any, head: Identity, concept: Concept | None) -> dict[str, 
     weights = (p.detach() for p in model.parameters() if p.is_floating_point() and not p.is_meta)
     samples = {str(index): weight.flatten()[:: max(1, weight.numel() // 16)] for index, weight in enumerate(weights)}
     terms = concept and [
-        (weight, t.key if t.kind in (FRAME, PATTERNS) else sorted(t.spellings)) for weight, t in concept.terms
+        (weight, t.key if t.kind in (FRAME, PATTERNS, REQUIRED) else sorted(t.spellings)) for weight, t in concept.terms
     ]
     lacks_family = concept and any(term.kind == SUBJECT and not term.family_languages for _, term in concept.terms)
     described = concept and [

@@ -16,6 +16,13 @@ def forms_of(word: str, pos: str | None = None) -> list[str]:
     return forms + [_together(form) for form in forms if _may_be_together(word)]
 
 
+def inflected(word: str) -> list[str]:
+    """A word or phrase in each form that it has as a noun or as a verb, also where that form is another word."""
+    parts = {tables.part_of_speech(row) for row in _rows(word)}
+    plurals = [form for form in inflections(word) if "n" in parts or (not parts and _is_form(form, word, "n"))]
+    return list(dict.fromkeys([word, *plurals, *inflections(word, "v")]))
+
+
 def is_word(key: str) -> bool:
     """Whether a text in lower case is an English word or name, or an inflection of one."""
     if not is_content_word(key):

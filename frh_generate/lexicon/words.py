@@ -8,7 +8,7 @@ from functools import cached_property
 
 from ..errors import ConceptError, check_texts
 
-MAX_WORDS = 20_000
+MAX_WORDS, MAX_REQUIRED = 20_000, 50
 MAX_WORD_LENGTH = 200
 # Wordnets mark a concept that the language has no word for with a pseudo-lemma.
 _NOT_WORDS = {"", "GAP!", "PSEUDOGAP!"}
@@ -101,3 +101,9 @@ def clean_words(words: Iterable[str]) -> list[str]:
     if not cleaned:
         raise ConceptError("No usable words: the list is empty or blank.")
     return list(cleaned)
+
+
+def clean_required(words: Iterable[str]) -> list[str]:
+    if len(cleaned := clean_words(words)) > MAX_REQUIRED:
+        raise ConceptError(f"At most {MAX_REQUIRED} words can be required, got {len(cleaned):,}.")
+    return cleaned

@@ -18,7 +18,7 @@ from ..concepts.term import Term, is_subject
 from ..head.head import Head
 from ..lexicon.descriptions import DESCRIPTION
 from ..lexicon.families import Family, can_be_banned, is_broader_word, is_kind_of, is_sure_word
-from ..lexicon.forms import forms_of
+from ..lexicon.forms import forms_of, inflected
 from .nearness import NEAR_FROM, NEAR_FULL, nearness
 from .subjects.label import Label
 from .subjects.reader import Avoided, SubjectReader
@@ -42,7 +42,8 @@ def avoided_subjects(concept: Concept, strength: float, reader: SubjectReader | 
     wanted, found = [term for weight, term in concept.terms if weight > 0], []
     for weight, term in concept.terms:
         if reader and weight * strength <= -1 and is_subject(term) and (subject := reader.subject(term, concept)):
-            spared = Words(_forms(_spared(term, wanted), "n"))
+            required = (form for phrase in concept.required for word in phrase.split() for form in inflected(word))
+            spared = Words([*_forms(_spared(term, wanted), "n"), *required])
             spell = concept.origin.identity.vocabulary.spell_text
             kept = [token for word in (*concept.allowed, *spared.folded) for token in spell(f" {word}")[:1]]
             aversion = subject.aversion.index_fill(0, torch.tensor(kept, dtype=torch.long), 0)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from ..checks.base import Finding, Passage
+from ..checks.required import Required, missing
 from ..checks.sentences import sentences
 from ..concepts.concept import Concept
 from ..concepts.term import is_subject
@@ -12,6 +13,7 @@ from ..errors import ConceptError, check_texts
 from ..head.head import Head
 from ..io.text import MAX_CHARACTERS
 from .bans import Ban, avoided_subjects, bans_of
+from .including.needs import check_required
 from .subjects.reader import Sentence, SubjectReader
 
 _SLOPE = 1.7  # log-odds of being a member, for each deviation over the bar
@@ -43,14 +45,16 @@ class Checked:
 def check(given: str | Iterable[str], concept: Concept, head: Head, reader: SubjectReader | None) -> list[Checked]:
     """Every avoided term counts, whatever its weight. `reader` is None where there is a head but no model."""
     texts = _checked_texts(given)
-    if not (weights := [-weight for weight, _ in concept.terms if weight < 0]):
+    weights, required = [-weight for weight, _ in concept.terms if weight < 0], list(map(Required.of, concept.required))
+    if not (weights or required):
         raise ConceptError(f"{concept.name} avoids nothing, so any text would pass. Check with -concept.")
     if reader is None and any(weight < 0 and is_subject(term) for weight, term in concept.terms):
         raise ConceptError(
             "Reading a text for a subject needs the whole model, and ConceptSpace.from_pretrained has read only its "
             "head. Use ConceptSpace(model, tokenizer)."
         )
-    strength = 2 / min(weights)
+    strength = 2 / min(weights, default=1)
+    check_required(concept, strength)
     avoided = avoided_subjects(concept, strength, reader)
     bans = [ban for ban in bans_of(concept, head, strength, avoided) if not ban.is_doubtful]
     found = [[_found(text, own, ban.term.name, 1) for ban in bans for own in _findings(ban, text)] for text in texts]
@@ -69,7 +73,13 @@ def check(given: str | Iterable[str], concept: Concept, head: Head, reader: Subj
                     score = min(round(1 / (1 + math.exp(-_SLOPE * margin)), 3), 0.999)
                     found[number].append(_found(texts[number], finding, term.name, score))
                     covered |= places
-    return [Checked(tuple(sorted(own, key=lambda found: (found.start, found.end)))) for own in found]
+    return [
+        Checked(
+            tuple(sorted(own, key=lambda found: (found.start, found.end))),
+            tuple(word.word for word in missing(required, text)),
+        )
+        for text, own in zip(texts, found, strict=True)
+    ]
 
 
 def _checked_texts(given: str | Iterable[str]) -> list[str]:

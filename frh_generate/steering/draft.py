@@ -5,18 +5,18 @@ import warnings
 from collections.abc import Sequence
 from itertools import zip_longest
 from os.path import commonprefix
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from torch import Tensor
 
 from ..checks.base import CONTROL
-from ..checks.sentences import Span
+from ..checks.sentences import Span, ends_sentence
 from ..concepts.concept import Concept
-from .bans import avoided_subjects, bans_of
 from .fallback import Fallback
 from .hinting import Hint
 from .lanes import Lane
-from .reply import HELD, Offence, Reply
+from .reply import HELD, Offence
+from .steered import Steered
 from .subjects.reader import SubjectReader
 from .trace import Candidate, TakenBack
 from .writer import Writer
@@ -31,52 +31,6 @@ class Logprob(NamedTuple):
 
     plain: float = 0.0
     hinted: float = 0.0
-
-
-class Steered:
-    """A reply with its rule's states. It is all that an engine needs which lends us no model."""
-
-    def __init__(
-        self,
-        writer: Writer,
-        concept: Concept | None,
-        prompt: list[int],
-        by_sentence: bool = False,
-        reader: SubjectReader | None = None,
-    ) -> None:
-        setting, self._writer = writer.setting, writer
-        self.concept = concept = concept if setting.strength else None
-        self.avoided = avoided_subjects(concept, setting.strength, reader) if concept and writer.is_guarded else []
-        bans = bans_of(concept, setting.head, setting.strength, self.avoided) if concept and writer.is_guarded else []
-        self.reply = Reply(bans, setting.head.vocabulary, prompt, by_sentence, bool(self.avoided))
-        self._states: list[Any] = [writer.start(concept, prompt) if concept else None]
-
-    def __len__(self) -> int:
-        return len(self.reply.tokens)
-
-    def __bool__(self) -> bool:
-        return True
-
-    def state(self) -> Any:
-        """The rule's, or None where the next token is unguided. It is worked out now, while a GPU runs the model."""
-        for position in range(len(self._states) - 1, len(self)):
-            state, token = self._states[-1], self.reply.tokens[position]
-            self._states.append(self._writer.advance(state, token) if self._is_guided(position) else state)
-        return self._states[-1] if self._is_guided(len(self)) else None
-
-    def follow(self, kept: int, tokens: Sequence[int]) -> None:
-        """Keep the first tokens, and go on with some that another has chosen."""
-        self.rewind(kept)
-        for token in tokens:
-            self.reply.impose(token)
-        self.reply.settled = len(self)
-
-    def rewind(self, length: int) -> None:
-        self.reply.rewind(length)
-        del self._states[length + 1 :]
-
-    def _is_guided(self, position: int) -> bool:
-        return bool(self.concept) and not (self._writer.is_guarded and self.reply.is_aside(position))
 
 
 class Draft(Steered):
@@ -123,7 +77,28 @@ class Draft(Steered):
         """Take the text of a copy that has gone on from here."""
         chosen = self.chosen | frozenset(range(len(self), len(winner)))
         vars(self).update(vars(winner), goes_by_word=self.goes_by_word, chosen=chosen)
-        self.rewrite_from(None)
+
+    def replace_from(self, position: int, winner: "Draft") -> None:
+        """Take back what lacks required words, or is cut off, for a copy that has gone on otherwise."""
+        if self.given_up_at is None:
+            lacked = ", ".join(word.word for word in self.missing)
+            reason = "missing" if lacked else "unfinished"
+            self._note(position, TakenBack(self._text_from(position), lacked, "", reason))
+        self.rewind(position)
+        winner.taken_back = self.taken_back
+        self.become(winner)
+
+    @property
+    def kept(self) -> int:
+        """The settled tokens that the model wrote."""
+        return self.reply.settled if self.given_up_at is None else self.given_up_at
+
+    @property
+    def is_cut(self) -> bool:
+        """Whether it has run out of room in the middle of a sentence, which has been passed."""
+        setting, reply = self.setting, self.reply
+        is_stopped = (len(self) >= setting.limit or self.is_full) and setting.ends.isdisjoint(reply.tokens[-1:])
+        return is_stopped and reply.passed == len(self) and not ends_sentence(reply.text)
 
     @property
     def is_over(self) -> bool:
@@ -139,13 +114,13 @@ class Draft(Steered):
 
     @property
     def has_ended(self) -> bool:
-        setting, tokens = self._writer.setting, self.reply.tokens
+        setting, tokens = self.setting, self.reply.tokens
         return self.given_up_at is not None or len(self) >= setting.limit or not setting.ends.isdisjoint(tokens[-1:])
 
     @property
     def is_full(self) -> bool:
         """Whether the model can't read it, and so can't go on."""
-        return len(self.lane) > self._writer.setting.room
+        return len(self.lane) > self.setting.room
 
     @property
     def is_stuck(self) -> bool:
@@ -156,13 +131,14 @@ class Draft(Steered):
         return tries >= TRIES or unsettled > HELD or self._spent > SPARE + 2 * len(self)
 
     def token_at(self, position: int) -> int:
-        return self.reply.tokens[position] if position < len(self) else self._writer.setting.end
+        return self.reply.tokens[position] if position < len(self) else self.setting.end
 
     def room_for(self, count: int) -> int:
         """The most tokens that its lanes and their forks hold beyond the prompt, with `count` new ones."""
         hinted = self.hinted_prompt or []
         rest = len(hinted) - len(commonprefix([hinted, self.lane.tokens])) + count if hinted else 0
-        return count + rest + 2 * self._writer.setting.k * (min(count, HELD // 3) if self.avoided else 1)
+        forks = (4 if self.needs else 2) * self.setting.k
+        return count + rest + forks * (min(count, HELD // 3) if self.reply.waits else 1)
 
     def hinted_lane(self) -> Lane | None:
         """The same text after the hint, if the next token is to have one and the model can read it."""
@@ -171,7 +147,7 @@ class Draft(Steered):
     def lane_with_hint(self) -> Lane | None:
         if not self._hint or not self._is_guided(len(self)):
             return None
-        left = self._writer.setting.room - len(self)
+        left = self.setting.room - len(self)
         if self.hinted_prompt and (self.lane.tokens[0] < 0 or len(self.hinted_prompt) > left):
             cause = "embeddings have no place for one" if self.lane.tokens[0] < 0 else "the context is full"
             warnings.warn(f"Guidance goes on without its hint, since {cause}.", stacklevel=1)
@@ -188,7 +164,7 @@ class Draft(Steered):
         self.start, self.is_rewritten, self._hinted = start, True, None
         if self._hint:
             hint = self._hint if start is None else self._hint.against()
-            self.hinted_prompt = hint.placed(self._prompt, self._writer.setting.head.vocabulary)
+            self.hinted_prompt = hint.placed(self._prompt, self.setting.head.vocabulary)
 
     def share_hint(self, other: "Draft") -> None:
         """Take the hinted lane of a draft that has the start of this text, with all that the model has read of it."""
@@ -204,7 +180,7 @@ class Draft(Steered):
 
     def fork(self, tokens: list[int]) -> list[list[Lane]]:
         """For each token, forks of the lanes that end in it. Those of the token that is then written are kept."""
-        lanes = [lane for lane in (self.lane, self._hinted) if lane and len(lane) < self._writer.setting.room]
+        lanes = [lane for lane in (self.lane, self._hinted) if lane and len(lane) < self.setting.room]
         forks = zip(tokens, *(lane.fork(len(tokens)) for lane in lanes), strict=True)
         self._forks = {token: [fork.feed([token]) for fork in own] for token, *own in forks}
         return list(self._forks.values())
@@ -213,7 +189,7 @@ class Draft(Steered):
         forks, self._forks = self._forks.get(token, []), {}
         for lane, fork in zip_longest(filter(None, (self.lane, self._hinted)), forks):
             lane.keep(fork) if fork else lane.feed([token])
-        setting = self._writer.setting
+        setting = self.setting
         return self.reply.write(token, token in setting.ends or len(self) + 1 >= setting.limit or self.is_full)
 
     def take_back(self, offence: Offence) -> None:
@@ -236,10 +212,10 @@ class Draft(Steered):
         if not self.failure:
             self.reply.settle(self.has_ended or self.is_full)
 
-    def give_up(self) -> None:
+    def give_up(self, reason: str = "gave up") -> None:
         """End at the settled text or, if that says nothing, with the fallback."""
-        settled, setting, fallback = self.reply.settled, self._writer.setting, self.fallback
-        self._note(settled, TakenBack(self._text_from(settled), "", "", "gave up"))
+        settled, setting, fallback = self.reply.settled, self.setting, self.fallback
+        self._note(settled, TakenBack(self._text_from(settled), "", "", reason))
         self.rewind(settled)
         if fallback and not self.reply.has_answer:
             self.follow(settled, fallback.after(self.reply.text, setting.limit - settled, setting.head.vocabulary))
@@ -267,7 +243,7 @@ class Draft(Steered):
             lane.rewind(len(lane) - lane.start - length)
 
     def _text_from(self, position: int) -> str:
-        return self._writer.setting.head.vocabulary.tokens.text(*self.reply.tokens[position:])
+        return self.setting.head.vocabulary.tokens.text(*self.reply.tokens[position:])
 
     def _note(self, position: int, taken_back: TakenBack) -> None:
         self.taken_back = [(min(earlier, position), own) for earlier, own in self.taken_back] + [(position, taken_back)]

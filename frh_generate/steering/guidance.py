@@ -9,6 +9,7 @@ from ..errors import ConceptError, whole_number
 from .balanced.rule import Balanced
 from .fallback import Fallback
 from .hinting import Hint
+from .including.needs import check_required
 from .options import MAX_K, RULE_NAMES, check_fallback, check_hint, check_strength
 from .paper import Authors, Paper
 from .rule import OwnRule, Rule
@@ -58,6 +59,10 @@ class Guidance:
                 raise ConceptError("A pattern can only be avoided. Write -space.from_patterns([...]).")
             if term.kind == PATTERNS and rule in ("paper", "authors"):
                 raise ConceptError(f"The rule {rule!r} bans nothing, so it can't avoid a pattern.")
+        for concept in self._guides if self.strength else ():
+            if concept.required and rule in ("paper", "authors"):
+                raise ConceptError(f"The rule {rule!r} only reranks tokens, so it can't require a word.")
+            check_required(concept, self.strength)
 
     def warn_if_nothing_is_banned(self) -> None:
         avoids = any(weight < 0 for concept in self._guides for weight, _ in concept.terms)

@@ -52,8 +52,13 @@ class Reply:
         prompt: Sequence[int],
         by_sentence: bool = False,
         is_read: bool = False,
+        waits: bool = False,
     ) -> None:
-        """With `by_sentence`, only whole sentences settle. With `is_read`, only those that have been passed."""
+        """With `by_sentence`, only whole sentences settle, and with `waits`, only those that have been passed.
+
+        With `is_read`, a reader judges the doubtful words.
+        """
+        self.waits = waits
         self.bans, self._table, self._by_sentence, self._is_read = bans, vocabulary.tokens, by_sentence, is_read
         self._asides = Asides(vocabulary, prompt)
         self.tokens: list[int] = []
@@ -67,7 +72,7 @@ class Reply:
         context, first = Passage(self.text, end, False), 0 if turn is None else place.begin
         self._marks = [_Mark(end, pending, place, tuple(ban.check.scan(context, first).settled for ban in bans))]
         # The ends of the sentences that have been passed, in tokens and in characters. A prompt may begin the first.
-        begun = [first + start for start, _ in sentences(f"{self.text[first:]} ")] if is_read else []
+        begun = [first + start for start, _ in sentences(f"{self.text[first:]} ")] if waits else []
         self._passed: tuple[Span, ...] = ((0, min([end, *begun[-1:]])),)
         has_doubts = not is_read and any(ban.is_doubtful for ban in bans)
         asked = Passage(self._table.text(*prompt[-_CONTEXT:]))
@@ -99,6 +104,12 @@ class Reply:
         """Whether it has called a tool, or says anything after its reasoning."""
         return self.has_said(len(self.tokens))
 
+    @property
+    def has_called(self) -> bool:
+        """Whether it has begun a tool call, or ends in one."""
+        place = self._marks[-1].place
+        return bool(place.closer) or (place.follows_call and not any(map(str.isalnum, self.text[place.begin :])))
+
     def has_said(self, count: int) -> bool:
         """The same of its first tokens."""
         length, _, place, _ = self._marks[count]
@@ -113,7 +124,7 @@ class Reply:
     @property
     def passed(self) -> int:
         """The tokens of the sentences that have been read, or that need no reading."""
-        return max(self._passed[-1][0], self.settled) if self._is_read else len(self.tokens)
+        return max(self._passed[-1][0], self.settled) if self.waits else len(self.tokens)
 
     @property
     def _guided(self) -> Place:
@@ -122,7 +133,7 @@ class Reply:
 
     def unread(self, is_over: bool) -> Span | None:
         """The next sentence that is finished, and that has yet to be read."""
-        if not self._is_read or self._guided.closer:
+        if not self.waits or self._guided.closer:
             return None
         place, (position, start) = self._marks[-1].place, self._passed[-1]
         start = max(start, self._guided.begin if self._guided.begin > self._begin else 0)
@@ -202,12 +213,12 @@ class Reply:
         mark, count, most = self._marks[-1], len(self.tokens), self.passed
         if self.unread(is_over):
             return
-        if is_over or not self.bans or any(last.place.closer for last in self._marks[-2:]):
+        if is_over or not (self.bans or self.waits) or any(last.place.closer for last in self._marks[-2:]):
             self.settled = count
             return
         passage = self._passage(mark.place, mark.length, False)
         waiting = (check.scan(passage, 0).settled for check, _ in self._misspellings())
-        edge = min(mark.place.undecided, *mark.starts, *waiting)
+        edge = min([mark.place.undecided, *mark.starts, *waiting])
         places = (n for n in range(most, self.settled, -1) if self._marks[n].length <= edge and self._is_break(n))
         overdue = range(min(count - HELD // 2, most), self.settled, -1) if count - self.settled >= HELD else ()
         self.settled = next(filter(self._may_end, chain(places, overdue)), self.settled)

@@ -12,6 +12,7 @@ from ..geometry.precision import full_precision
 from .draft import Draft, Logprob
 from .editing.editor import Editor
 from .guidance import Guidance
+from .including.includer import Includer
 from .lanes import Lanes
 from .subjects.reader import SubjectReader
 from .trace import candidates_of
@@ -48,17 +49,45 @@ class Search:
             going = [d for d in drafts if not d.is_over and (d.reply.settled < length or not d.is_full)]
             writing = [draft for draft in going if not draft.is_due]
             # A finished sentence waits for those of the other drafts, so that they are read and rewritten together.
-            if not any(draft.avoided or draft.reply.settled < length for draft in writing):
+            if not any(draft.reply.waits or draft.reply.settled < length for draft in writing):
                 self.review([draft for draft in going if draft.is_due])
             else:  # a draft that has just gone back needs no pass of the model, so it doesn't wait for one
                 self.step([draft for draft in writing if len(draft) in draft.reply.refusals] or writing)
 
     def review(self, drafts: list[Draft]) -> None:
-        """Read the sentence that is due in each draft, and rewrite those that fail."""
-        Editor(self.setting, self.lanes, self._reader, self.step).review(drafts)
+        """Rewrite each sentence that is due, if it has an avoided subject or leaves no room for required words."""
+        for draft in drafts:
+            if not draft.avoided and (span := draft.unread()):
+                draft.reply.pass_to(span[1])
+        Editor(self.setting, self.lanes, self._reader, self.step).review([draft for draft in drafts if draft.avoided])
+        Includer(self.setting, self._reader, self._offers).review(drafts)
+        for draft in drafts:
+            draft.settle()
 
     def step(self, drafts: list[Draft], scores: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """Write one token in each draft. Returns the scores [B, V] before guidance, which may be given, and after."""
+        lengths = list(map(len, drafts))
+        scores, hinted, guided = self._score(drafts, scores)
+
+        # Each draft writes its token, and goes back if the text now fails a check. -1 says that no token is left.
+        tokens = self.caller.choose(drafts, lengths, guided).masked_fill(guided.amax(1) < RULED_OUT, -1)
+        signs = self._watch([draft.reply.bans for draft in drafts], scores)
+        if any(draft.avoided for draft in drafts):
+            both = torch.stack([scores, hinted.hinted if hinted else scores], 1).log_softmax(2)
+            chosen = both.gather(2, tokens.clamp(min=0)[:, None, None].expand(-1, 2, 1))[:, :, 0]
+            for draft, pair in zip(drafts, chosen.tolist(), strict=True):
+                draft.logprobs[len(draft)] = Logprob(*pair)
+        for draft, (token, is_sign) in zip(drafts, torch.stack([tokens, signs], 1).tolist(), strict=True):
+            if is_sign:
+                draft.reply.bring_up()
+            if token >= 0 and (offence := draft.write(token)):
+                draft.take_back(offence)
+            if token < 0 or draft.is_stuck:
+                draft.give_up()
+            draft.settle()
+        return scores, guided
+
+    def _score(self, drafts: list[Draft], scores: Tensor | None) -> tuple[Tensor, Hinted | None, Tensor]:
         lengths, writer = list(map(len, drafts)), self._writer
 
         # 1. The model reads what is new in each lane, and in the lane that has the hint.
@@ -79,24 +108,12 @@ class Search:
             found = candidates_of(self.setting, ahead[0], frame_scores, scores, adjusted, allowed, guided)
             for draft, own in zip(drafts, found, strict=True):
                 draft.candidates[len(draft)] = own
+        return scores, hinted, guided
 
-        # 4. Each draft writes its token, and goes back if the text now fails a check. -1 says that no token is left.
-        tokens = self.caller.choose(drafts, lengths, guided).masked_fill(guided.amax(1) < RULED_OUT, -1)
-        signs = self._watch([draft.reply.bans for draft in drafts], scores)
-        if any(draft.avoided for draft in drafts):
-            both = torch.stack([scores, hinted.hinted if hinted else scores], 1).log_softmax(2)
-            chosen = both.gather(2, tokens.clamp(min=0)[:, None, None].expand(-1, 2, 1))[:, :, 0]
-            for draft, pair in zip(drafts, chosen.tolist(), strict=True):
-                draft.logprobs[len(draft)] = Logprob(*pair)
-        for draft, (token, is_sign) in zip(drafts, torch.stack([tokens, signs], 1).tolist(), strict=True):
-            if is_sign:
-                draft.reply.bring_up()
-            if token >= 0 and (offence := draft.write(token)):
-                draft.take_back(offence)
-            if token < 0 or draft.is_stuck:
-                draft.give_up()
-            draft.settle()
-        return scores, guided
+    def _offers(self, drafts: list[Draft]) -> tuple[Tensor, list[int]]:
+        guided = self._score(drafts, None)[2]
+        drawn = self.caller.choose(drafts, list(map(len, drafts)), guided).tolist()
+        return guided.log_softmax(1).nan_to_num(-torch.inf).cpu(), drawn
 
     def _read(self, drafts: list[Draft], lengths: list[int], scores: Tensor | None) -> tuple[Tensor, Hinted | None]:
         plain, hints = [draft.lane for draft in drafts], [draft.hinted_lane() for draft in drafts]

@@ -16,6 +16,11 @@ if TYPE_CHECKING:
     import pandas
 
 _PARTS = ("hint", "family", "frames")
+_WITHOUT_TERM = {
+    "gave up": "nothing acceptable was found",
+    "missing": "it lacked {}",
+    "unfinished": "the token limit cut it off",
+}
 
 
 @dataclass(frozen=True)
@@ -34,12 +39,14 @@ class Candidate:
 @dataclass(frozen=True)
 class TakenBack:
     text: str  # all that was written, and then removed
-    found: str  # the part of it that a check refused
+    found: str  # the part of it that a check refused, or the required words that it lacked
     term: str  # the name of the term that refused it
-    reason: str  # "word", "pattern", "misspelling", "member", "topic" or "echo"; or "gave up", where the search ended
+    reason: str  # "word", "pattern", "misspelling", "member", "topic" or "echo"; or one of `_WITHOUT_TERM`
 
     def __str__(self) -> str:
-        return f"{self.term} refused the {self.reason} {self.found!r}" if self.term else "nothing acceptable was found"
+        if self.term:
+            return f"{self.term} refused the {self.reason} {self.found!r}"
+        return _WITHOUT_TERM[self.reason].format(self.found)
 
 
 @dataclass(frozen=True)
@@ -82,6 +89,8 @@ class _TraceView(HeatMap):
 
 class Steps(list[Step], _TraceView):
     """The steps of one sequence."""
+
+    missing: tuple[str, ...] = ()  # the required words that it lacks
 
     def _sequences(self) -> Iterable[list[Step]]:
         return [self]

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from ...steering.draft import Steered
+from ...steering.steered import Steered
 from .guides import Guide, Guides
 from .options import Options, read_options
 

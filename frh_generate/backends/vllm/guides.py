@@ -11,8 +11,8 @@ from ...concepts.concept import Concept
 from ...errors import ConceptError
 from ...geometry.precision import full_precision
 from ...steering.balanced.rule import Balanced
-from ...steering.draft import Steered
 from ...steering.guard import guard
+from ...steering.steered import Steered
 from ...steering.watching import Watch
 from ...steering.writer import RULED_OUT, Setting
 from .options import Options, check_weights
@@ -61,6 +61,8 @@ class Guides:
 
     def _load(self, path: Path) -> Concept:
         concept = self._builder.load(path)
+        if concept.required:
+            raise ConceptError(f"{path} requires words, and a processor in vLLM can't take text back to fit them in.")
         try:
             check_weights(weight for weight, _ in concept.terms)
         except ConceptError as error:

@@ -41,8 +41,8 @@ class Guide:
         ):
             advice = 'The default rule avoids words, so it leaves this one alone. Use rule="paper".'
             warnings.warn(f"The frame of {name} lies near no word. {advice}", stacklevel=2)
-        self.terms = [term for weight, term in concept.terms if weight > 0]
-        self.toward = [setting.strength * weight for weight, _ in concept.terms if weight > 0]
+        self.terms = [term for weight, term in concept.terms if weight > 0 and not term.is_exact]
+        self.toward = [setting.strength * weight for weight, term in concept.terms if term in self.terms]
         self.away = {term: -setting.strength * weight for weight, term in concept.terms if weight < 0}
         self.is_tone = [term.kind == TONE for term in self.terms]
         self.is_spelt = [term.kind in (SUBJECT, WORDS) for term in self.terms]  # its very words are wanted
@@ -88,7 +88,8 @@ class Guide:
     @cached_property
     def frames(self) -> tuple[Tensor, Tensor]:
         """[terms, r, d] on the CPU, of wanted and of avoided terms. Times a unit vector, a row gives deviations."""
-        frames = pad_sequence([unit_rows(term.frame) for term in (*self.terms, *self.away)], batch_first=True)
+        frames = pad_sequence([unit_rows(term.frame) for _, term in self._concept.terms], batch_first=True)
+        frames = frames[[[term for _, term in self._concept.terms].index(term) for term in (*self.terms, *self.away)]]
         frames *= math.sqrt(frames.shape[2])
         return frames[: len(self.terms)], frames[len(self.terms) :]
 

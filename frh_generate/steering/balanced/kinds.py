@@ -8,6 +8,7 @@ from torch import Tensor
 
 from ...checks.folding import DIGIT, LETTER, fold_character
 from ...head.tokens import Tokens
+from ..writer import Setting
 
 
 class Code(NamedTuple):
@@ -31,23 +32,30 @@ class Code(NamedTuple):
 
 
 class Kinds(NamedTuple):
-    """Each is [V] bool."""
+    """Each is [V] bool, on the CPU."""
 
     exact: Tensor  # the token opens code or a number
     letters: Tensor  # it would go on with a word
     tails: Tensor  # it begins inside a character
+    stops: Tensor  # it may end a sentence
+    control: Tensor
+    ends: Tensor
+
+    @classmethod
+    def of(cls, setting: Setting) -> "Kinds":
+        tokens = setting.head.vocabulary.tokens
+        if tokens not in _known:
+            exact = [Code().after(data).is_open or data.strip()[:1].isdigit() for data in tokens.data]
+            letters = [is_letter(tokens.text(token)[:1]) for token in range(len(tokens.data))]
+            tails = [b"\x80" <= data[:1] < b"\xc0" for data in tokens.data]
+            stops = [data[:1] in (b".", b"!", b"?") for data in tokens.data]
+            _known[tokens] = torch.tensor([exact, letters, tails, stops])
+        return cls(
+            *(own.cpu() for own in (*setting.wide(_known[tokens]), setting.control, setting.marked(setting.ends)))
+        )
 
 
-_known: WeakKeyDictionary[Tokens, Kinds] = WeakKeyDictionary()
-
-
-def kinds_of(tokens: Tokens) -> Kinds:
-    if tokens not in _known:
-        exact = [Code().after(data).is_open or data.strip()[:1].isdigit() for data in tokens.data]
-        letters = [is_letter(tokens.text(token)[:1]) for token in range(len(tokens.data))]
-        tails = [b"\x80" <= data[:1] < b"\xc0" for data in tokens.data]
-        _known[tokens] = Kinds(*map(torch.tensor, (exact, letters, tails)))
-    return _known[tokens]
+_known: WeakKeyDictionary[Tokens, Tensor] = WeakKeyDictionary()
 
 
 def is_letter(character: str) -> bool:

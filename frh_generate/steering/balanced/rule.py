@@ -13,7 +13,7 @@ from torch import Tensor
 from ...concepts.concept import Concept
 from ..writer import Adjusted, Hinted, Setting, Writer
 from .guide import Guide
-from .kinds import Kinds, kinds_of
+from .kinds import Kinds
 from .leaning import amounts, hint_effect
 from .pushing import Push, pushed
 from .reranking import REACH, due, read_ahead
@@ -72,4 +72,4 @@ class Balanced(Writer):
 
     @cached_property
     def _kinds(self) -> Kinds:
-        return Kinds(*map(self.setting.wide, kinds_of(self.setting.head.vocabulary.tokens)))
+        return Kinds(*map(self.setting.wide, Kinds.of(self.setting)))

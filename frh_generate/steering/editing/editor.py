@@ -47,7 +47,6 @@ class Editor:
         for draft in drafts:
             if draft.given_up_at is None and draft.is_stuck:
                 draft.give_up()
-            draft.settle()
 
     def _take_back(self, draft: Draft, offence: Offence, is_named: bool) -> _Rewrite:
         start, repair = draft.reply.first_word(), None
@@ -75,6 +74,7 @@ class Editor:
             best = merit_of_best, winner = max([rewrite.best, *ranked], key=lambda pair: pair[0])
             if winner is not None and merit_of_best > (NAMED if rewrite.is_named else BARELY if is_last else GOOD):
                 draft.become(winner)
+                draft.rewrite_from(None)
             elif is_last or rewrite.is_named or _has_answer(draft):
                 draft.give_up()
             else:

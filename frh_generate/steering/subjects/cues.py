@@ -84,7 +84,9 @@ class Cues:
         return self._open([*vocabulary.start, *vocabulary.spell_text(f"Examples of {subject} include")[:_SENTENCE]])
 
     def _cued(self, cues: list[tuple[Lane, str]]) -> list[Lane]:
-        if len(shown := list(dict.fromkeys(lane for lane, _ in cues))) < len(cues):  # so that a sentence's cues share it
+        if len(shown := list(dict.fromkeys(lane for lane, _ in cues))) < len(
+            cues
+        ):  # so that a sentence's cues share it
             self._lanes.read(shown)
         return [lane.copy().feed(self.head.vocabulary.spell_text(cue)[-_CUE:]) for lane, cue in cues]
 

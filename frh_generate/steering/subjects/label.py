@@ -27,7 +27,9 @@ class Label(NamedTuple):
     def of(cls, term: Term) -> "Label":
         name = bare_name(term.kind, term.label)
         if term.kind == SUBJECT:
-            return cls(name, name, name.split()[-1].lower(), is_physical(graph.row(term.name)), term.name, kinds_of(term.name))
+            return cls(
+                name, name, name.split()[-1].lower(), is_physical(graph.row(term.name)), term.name, kinds_of(term.name)
+            )
         word = (content_words(_QUALIFIER.sub("", name)) or content_words(name))[-1]
         noun = next((base for base, parts in base_forms(word.lower()).items() if "n" in parts and is_word(base)), word)
         senses = [row for row in graph.senses(word, ["eng"]) if graph.is_noun(row)]

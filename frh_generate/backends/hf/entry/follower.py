@@ -59,7 +59,7 @@ class Follower:
             given[row].masked_fill_(self._guard(row, length, given[row]).isinf(), -torch.inf)
             self.drafts[row].goes_by_word = True
         for row in rows:
-            self.drafts[row].given = {length: given[row]} if self.drafts[row].avoided else {}
+            self.drafts[row].given = {length: given[row]} if self.drafts[row].reply.waits else {}
         self._confirm(rows, length, given)
         self._write(rows, length, given)
         for row in confined:
@@ -152,11 +152,13 @@ class Follower:
         token = self._search.setting.tensor([draft.token_at(length)])
         if not _is_given_up(draft, length) and length not in draft.chosen:
             scores, draws = self._ahead[row][length][1], caller.samples and not self._job.leads
-            if not draft.reply.bans or (self._job.knows_choice and not draws):
+            if not (draft.reply.bans or draft.needs) or (self._job.knows_choice and not draws):
                 return scores
             costs = self._guard(row, length, scores)
             for avoided in draft.avoided if not draft.reply.is_aside(length) else ():  # only our token has been read
                 costs.masked_fill_(self._search.setting.wide(avoided.subject.suspects), torch.inf)
+            if draft.needs and not draft.reply.is_aside(length):  # only we know whether the text may end here
+                costs[list(self._search.setting.ends)] = torch.inf
             scores = scores - costs.index_fill_(0, token, 0)
             if not draws or caller.foretells(draft, length, scores):
                 return scores

@@ -42,7 +42,7 @@ class Settled:
 
     def __call__(self, ids: Tensor, length: int, ended: list[bool]) -> Tensor:
         going = [draft for draft, is_over in zip(self.drafts, ended, strict=True) if not is_over]
-        if any(draft.avoided for draft in going):  # rows that wait for a reading fall out of step
+        if any(draft.reply.waits for draft in going):  # rows that wait for a reading fall out of step
             self._search.caller.earliest = min((len(d) for d in going if not d.reply.refusals), default=None)
         self._search.settle(going, length + 1)
         return _tokens(self.drafts, length, ids)

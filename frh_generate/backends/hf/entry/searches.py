@@ -8,6 +8,7 @@ from typing import Any
 from torch import Tensor
 
 from ....concepts.concept import Concept
+from ....errors import ConceptError
 from ....steering.draft import Draft
 from ....steering.guidance import Guidance
 from ....steering.search import Search
@@ -49,6 +50,8 @@ class Job:
         """`scores` [B, V] are like those of each step."""
         guidance, call = self.guidance, self.call
         assert guidance.first
+        if call and call.config.num_beams > 1 and any(concept and concept.required for concept in self.concepts):
+            raise ConceptError("Required words have a beam search of their own. Use num_beams=1, and k for its width.")
         ends = frozenset(call.ends if call else end_tokens(self.model.generation_config))
         limit = call.max_length - call.start if call else math.inf
         head, room = head_for(guidance.first, self.model), self.lanes.room

@@ -107,6 +107,7 @@ class ConceptGuidedDecoding:
             for draft, tokens, length in zip(drafts, generated, endings.lengths.tolist(), strict=True):
                 vocabulary = guidance.first.origin.identity.vocabulary
                 self.trace.append(steps_of(tokens[:length], vocabulary, draft.candidates, draft.taken_back))
+                self.trace[-1].missing = draft.missing_after(length)
         return output
 
     def _warn(self) -> None:

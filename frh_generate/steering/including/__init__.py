@@ -1,0 +1,1 @@
+"""Getting every required word into a reply."""
