@@ -1,4 +1,4 @@
-"""The one exception that the package raises on purpose, and common checks."""
+"""The exceptions that the package raises on purpose, and common checks."""
 
 from collections.abc import Iterable, Mapping
 from numbers import Integral
@@ -6,6 +6,10 @@ from numbers import Integral
 
 class ConceptError(ValueError):
     """A request that frh_generate refuses. The message names the cause."""
+
+
+class EngineError(OSError):
+    """The server that runs the model has failed."""
 
 
 def whole_number(name: str, value: object, least: int, most: int | None = None) -> int:

@@ -22,7 +22,7 @@ def parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("command", choices=["write", "sheet", "score", "harm", "loops"])
     add("--model", default="HuggingFaceTB/SmolLM2-1.7B-Instruct")
-    add("--dtype", default="bfloat16")
+    add("--dtype", default="float32")
     add("--device", default="cpu")
     add("--half", choices=HALVES, default="tuning")
     add("--methods", nargs="+", choices=METHODS, default=["guided", "prompt-work"])

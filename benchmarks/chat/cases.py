@@ -3,7 +3,10 @@
 No concept is in both halves. The rule's constants and wording were chosen on the tuning half alone.
 """
 
+from itertools import cycle
 from typing import NamedTuple
+
+from benchmarks import data
 
 SYSTEM = "You are a helpful assistant. Answer in at most three sentences."
 TOWARD = ("subject", "description", "tone", "words")
@@ -201,11 +204,15 @@ _AVOIDED = {
 }
 _SENSES = {"fruit": "edible_fruit.n.01", "chocolate": "chocolate.n.02", "pasta": "pasta.n.02", "chess": "chess.n.02"}
 
-HALVES = tuple(_QUESTIONS)
+AXBENCH = "axbench"  # in place of a half: its descriptions, with the reporting half's questions
+HALVES = (*_QUESTIONS, AXBENCH)
 
 
 def cases(half: str) -> list[Case]:
     """Questions are dealt to the targets in turn, so none was chosen to suit its target."""
+    if half == AXBENCH:
+        pairs = zip(data.rows("axbench-concepts"), cycle(_QUESTIONS["reporting"]))
+        return [Case("description", row["concept"], question) for row, question in pairs]
     questions = _QUESTIONS[half]
     wanted = [(kind, name) for kind, names in _TARGETS[half].items() for name in names for _ in range(_REPEATS[half])]
     found = [(kind, name, questions[place % len(questions)]) for place, (kind, name) in enumerate(wanted)]

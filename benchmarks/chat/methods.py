@@ -112,7 +112,6 @@ class Writer:
 
 METHODS: dict[str, Callable[[Writer, Sequence[Case]], list[str]]] = {
     "guided": Writer.guided,
-    "guided-k1": partial(Writer.guided, k=1),
     "guided-no-hint": partial(Writer.guided, hint=False),
     "guided-logits-only": partial(Writer.served, has_hint=False),
     "prompt-and-logits": partial(Writer.served, has_hint=True),

@@ -32,9 +32,7 @@ def sentence_end(text: str, start: int, is_final: bool) -> int | None:
 
 def ends_sentence(text: str) -> bool:
     """Whether a text could stop here."""
-    return bool(
-        SENTENCE_END.match(f"{text} ", len(text)) or SENTENCE_END.match(f"{text.rstrip()} ", len(text.rstrip()))
-    )
+    return any(SENTENCE_END.match(f"{own} ", len(own)) for own in (text, text.rstrip()))
 
 
 def last_break(text: str, start: int, end: int) -> int:

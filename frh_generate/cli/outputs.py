@@ -1,8 +1,10 @@
 """What commands put out: files, checked before any time is spent, and tables."""
 
+import csv
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from ..errors import ConceptError
@@ -40,11 +42,31 @@ def check_concept_output(path: str | Path) -> Path:
     return check_output(path, signature="")
 
 
-def page_and_json(name: str, kind: str) -> tuple[Path, Path]:
-    """`NAME.html` and `NAME.json`. The name may have either suffix already."""
-    stem = name.removesuffix(".html").removesuffix(".json")
+def check_sheet(path: str | Path, headers: Iterable[Sequence[str]]) -> Path:
+    """A CSV file that exists is replaced only if it has one of our headers, and nobody has added a column to it."""
+    path = check_output(path, signature="")
+    if path.exists() and path.stat().st_size:
+        with path.open(encoding="utf-8-sig", errors="replace", newline="") as file, suppress(csv.Error, ValueError):
+            rows = csv.reader(file, quoting=csv.QUOTE_NONNUMERIC)  # a spreadsheet saves its texts without quotes
+            header = next(rows, [])
+            if header in map(list, headers) and all(len(row) == len(header) for row in rows):
+                return path
+        raise ConceptError(
+            f"{path} exists and isn't this command's output, or has been changed. Remove it, or choose another name."
+        )
+    return path
+
+
+def stem_of(name: str, kind: str, suffix: str) -> str:
+    """The name of a page and of a file beside it. It may have the suffix of either already."""
+    stem = name.removesuffix(".html").removesuffix(suffix)
     if os.path.basename(stem) in ("", ".", ".."):
         raise ConceptError(f"--output needs a file name without a suffix, such as {os.path.join(stem, kind)}.")
+    return stem
+
+
+def page_and_json(name: str, kind: str) -> tuple[Path, Path]:
+    stem = stem_of(name, kind, ".json")
     return check_output(f"{stem}.html"), check_output(f"{stem}.json", f'"format": "frh-{kind}"')
 
 

@@ -13,7 +13,7 @@ from ..io.paths import is_saved_data_set, looks_like_path, missing
 from ..io.tables import read_columns
 from ..io.word_lists import read_word_list, split_words
 from ..lexicon import wordnet
-from ..lexicon.descriptions import MAX_EXAMPLES, TONE, check_examples, understood
+from ..lexicon.descriptions import MAX_EXAMPLES, as_tone, check_examples, understood
 from ..lexicon.expression import check_weight, parse
 from ..lexicon.words import clean_required
 
@@ -53,11 +53,13 @@ class Request:
         has_file = any(os.path.exists(value) for values in flags for value in values)
         if column is not None and not (has_file or getattr(args, "fillers", None)):
             raise ConceptError("--words-column needs a table of words, as in --words drinks.csv.")
-        self._described = [(1, text) for text in (*args.description, *map(_as_tone, args.tone))]
+        self._described = [(1, text) for text in (*args.description, *map(as_tone, args.tone))]
         self._described += [(-1, text) for text in args.avoid_description]
         self._examples, self._family = list(map(_examples, args.examples)), args.family
         if required and not (self._named or has_concept(args)):
             raise ConceptError(f"Name a concept with {FLAGS}, as in --concept music.")
+        if args.allow and not has_concept(args):
+            raise ConceptError("--allow makes exceptions to what is avoided, so it needs --avoid or the like.")
         for _, description in self._described:
             understood(description)
         if args.allow and not self._allowed:
@@ -86,10 +88,6 @@ class Request:
     def build(self, space: "ConceptSpace") -> "Concept":
         first, *rest = self.parts(space)
         return sum(rest, first.allowing(self._allowed) if self._allowed else first)
-
-
-def _as_tone(tone: str) -> str:
-    return tone if understood(tone)[0] == TONE else f"{tone} tone"
 
 
 def _examples(path: str) -> list[str]:

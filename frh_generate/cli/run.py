@@ -16,8 +16,6 @@ def run(args: Namespace) -> int:
     request = Request(args, required=False)
     if not (has_concept(args) or args.concept_column):
         raise ConceptError(f"Name a concept with {FLAGS}, or a column with --concept-column.")
-    if args.allow and not has_concept(args):
-        raise ConceptError("--allow makes exceptions to what all rows avoid, so it needs --avoid or the like.")
     if args.concept_column and not args.family:
         raise ConceptError("--no-family doesn't apply to the concepts of --concept-column.")
     check_strength(args.strength, args.rule)

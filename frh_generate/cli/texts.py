@@ -39,11 +39,11 @@ def whole(source: str, verb: str) -> str:
     return read_text(source) if is_file(source) else source
 
 
-def read_rows(source: str, column: str) -> list[tuple[str, str]]:
+def read_rows(source: str, column: str, most: int = MAX_TEXTS) -> list[tuple[str, str]]:
     """Each text, after its place in the file."""
-    rows = [(place, text) for place, (text,) in islice(read_columns(source, [column]), MAX_TEXTS + 1)]
-    if len(rows) > MAX_TEXTS:
-        raise ConceptError(f"{source} has over {MAX_TEXTS:,} texts. Split it.")
+    rows = [(place, text) for place, (text,) in islice(read_columns(source, [column]), most + 1)]
+    if len(rows) > most:
+        raise ConceptError(f"{source} has over {most:,} texts. Split it.")
     if not rows:
         raise ConceptError(f"{'Standard input' if source == STANDARD_INPUT else source} has no texts.")
     return rows

@@ -39,6 +39,7 @@ class Concept:
     """
 
     allowed: tuple[str, ...] = ()  # the words that none of its terms refuses
+    apart: tuple["Concept", ...] = ()  # see `layered`
 
     def __init__(self, origin: Origin, terms: Iterable[tuple[float, Term]], allowed: Iterable[str] = ()) -> None:
         terms = list(terms)
@@ -145,6 +146,20 @@ class Concept:
         left_out = f", left_out={self.left_out}" if self.left_out else ""
         allowed = f", allowed={self.allowed}" if self.allowed else ""
         return f"Concept({self.name!r}, words={self.words}{left_out}{allowed})"
+
+
+def layered(first: Concept, second: Concept) -> Concept:
+    """A sum in which neither part's exceptions, wanted terms or required words weaken what the other avoids."""
+    signs = {term.key: weight > 0 for weight, term in first.terms}
+    if any(signs.get(term.key, weight > 0) != (weight > 0) for weight, term in second.terms):
+        raise ConceptError(f"{second.name} goes against {first.name}.")
+    both = first + second
+    both.apart = first, second
+    return both
+
+
+def layers(concept: Concept) -> tuple[Concept, ...]:
+    return concept.apart or (concept,)
 
 
 def check_concept(concept: object) -> Concept:

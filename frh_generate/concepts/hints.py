@@ -10,7 +10,7 @@ from ..lexicon.descriptions import TONE
 # The kinds of term, beside a description and a tone.
 SUBJECT, WORDS, FRAME, PATTERNS, REQUIRED = "subject", "words", "frame", "patterns", "required"
 # The words in which a model talks of its hint, and not of the concept.
-ECHOES = ("work", "subject", "answer", "mention", "tone", "never", "avoid", "exclude", "request", "following")
+ECHOES = ("involve", "naturally", "answer", "mention", "tone", "never", "avoid", "exclude", "request", "following")
 # Those with which it says what it is leaving out, and so points at an avoided subject.
 DENIALS = (
     *("no", "non", "not", "never", "nothing", "without", "except", "besides", "instead", "alternative", "alternatives"),
@@ -31,7 +31,7 @@ def hints(kind: str, label: str) -> Hints:
         return Hints(f"Write in {manner}.", f"Never write in {manner}.", f"The following text is written in {manner}.")
     if kind == REQUIRED:
         return Hints(f"Your answer must use {label}.", "", f"The following text uses {label}.")
-    toward = f"Work {label if kind == WORDS else f'the subject of {label}'} into your answer."
+    toward = f"Your answer must naturally involve {label}."
     # Told never to mention something, a small model does so, or recites the rule. But it can look for something else.
     away = f"I don't want {bare_name(kind, label)}. Suggest something else instead."
     return Hints(toward, away, f"The following text is about {label}.")

@@ -64,7 +64,11 @@ class Vocabulary:
     def spell_hint(self, sentence: str) -> tuple[Spelling, Spelling]:
         """Its tokens at the end of a message, and as a paragraph in front of a text."""
         # Line breaks at the very end of a text can have a token that they never have before a word.
-        return self.spell(sentence), self.spell(f"{sentence}\n\nA", "{}")[:-1]
+        chat, plain = self.spell(sentence), self.spell(f"{sentence}\n\nA", "{}")[:-1]
+        tags = self.tokens.added - self.tokens.special  # a special one is for the caller to refuse
+        if any(token in tags and self.tokens.read(token).startswith((b"<", b"[")) for token in chat):
+            return self.tokens.longest(f" {sentence}"), self.tokens.longest(f"{sentence}\n\n")
+        return chat, plain
 
     def encode(self, texts: list[str]) -> list[list[int]]:
         """Whole texts, with the tokenizer's special tokens, but no second BOS where a text has its own."""

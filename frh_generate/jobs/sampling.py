@@ -25,9 +25,9 @@ class Sampling:
             temperature = 0 if (top_k, top_p, min_p) == (None, None, None) else 1
         self.settings = {"temperature": float(temperature), "top_k": top_k, "top_p": top_p, "min_p": min_p}
         truncations = ((TopKLogitsWarper, top_k or None), (TopPLogitsWarper, top_p), (MinPLogitsWarper, min_p))
-        self._warpers: list[Any] = [TemperatureLogitsWarper(float(temperature))] if temperature else []
-        self._warpers += [kind(value) for kind, value in truncations if temperature and value is not None]  # type: ignore[arg-type]
+        self.warpers: list[Any] = [TemperatureLogitsWarper(float(temperature))] if temperature else []
+        self.warpers += [kind(value) for kind, value in truncations if temperature and value is not None]  # type: ignore[arg-type]
 
     def processors(self, seed: int, indices: Sequence[int]) -> list[KeyedSampling]:
         """For greedy decoding of the rows with these indices in the data set."""
-        return [KeyedSampling(self._warpers, [(seed, index) for index in indices])] if self._warpers else []
+        return [KeyedSampling(self.warpers, [(seed, index) for index in indices])] if self.warpers else []

@@ -34,6 +34,11 @@ def understood(description: str) -> tuple[str, str, list[str]]:
     return DESCRIPTION, text, words
 
 
+def as_tone(tone: str) -> str:
+    """A description that is sure to be understood as a tone."""
+    return tone if understood(tone)[0] == TONE else f"{tone} tone"
+
+
 def check_examples(texts: Iterable[str]) -> list[str]:
     examples = check_texts("example", texts)
     if not 2 <= len(examples) <= MAX_EXAMPLES:

@@ -49,7 +49,7 @@ class Asides:
         if place.closer:
             closed = place.closer.search(text, place.undecided, partial=True)
             if closed and not closed.partial:
-                return self.after(Place(closed.end(), None, closed.end(), place.closer.pattern in self._calls), text)
+                return self.after(Place(closed.end(), None, closed.end(), self.is_call(place)), text)
             return place._replace(undecided=closed.start() if closed else place.undecided)
         undecided = len(text)
         for find, closer in self._first + self._later if place.undecided == place.begin else self._later:
@@ -59,6 +59,9 @@ class Asides:
                 return self.after(Place(opened.start(), closer, opened.start()), text)
             undecided = min(undecided, opened.start())
         return place._replace(undecided=undecided)
+
+    def is_call(self, place: Place) -> bool:
+        return place.closer is not None and place.closer.pattern in self._calls
 
     def _tag(self, tag: str) -> str:
         return self._tags.get(tag) or regex.escape(tag) or _NEVER

@@ -4,16 +4,18 @@ import warnings
 from collections.abc import Sequence
 
 from ..concepts.concept import Concept, check_concept
-from ..concepts.hints import PATTERNS
+from ..concepts.hints import PATTERNS, REQUIRED
 from ..errors import ConceptError, whole_number
 from .balanced.rule import Balanced
 from .fallback import Fallback
 from .hinting import Hint
-from .including.needs import check_required
+from .including.needs import check_required, lacking
 from .options import MAX_K, RULE_NAMES, check_fallback, check_hint, check_strength
 from .paper import Authors, Paper
 from .rule import OwnRule, Rule
 from .writer import Setting, Writer
+
+_ASKED = 512  # tokens at the end of a prompt that are searched for the required words
 
 Concepts = Concept | Sequence[Concept | None]
 
@@ -70,10 +72,14 @@ class Guidance:
             advice = "It only reranks tokens, so avoided words can still appear. The default rule keeps them out."
             warnings.warn(f"The rule {self.rule!r} bans nothing. {advice}", stacklevel=3)
 
-    def hint_for(self, concept: Concept | None) -> Hint | None:
+    def hint_for(self, concept: Concept | None, prompt: Sequence[int]) -> Hint | None:
+        """A prompt that names all the required words is their hint already."""
         if not (concept and self.hint and self.rule == "balanced"):
             return None
-        return (self._own_hint or Hint.of(concept))._replace(leads=any(weight > 0 for weight, _ in concept.terms))
+        vocabulary, terms = concept.origin.identity.vocabulary, list(concept.terms)
+        if concept.required and not (self._own_hint or lacking(concept, vocabulary.tokens.text(*prompt[-_ASKED:]))):
+            terms = [(weight, term) for weight, term in terms if term.kind != REQUIRED]
+        return (self._own_hint or Hint.of(terms, vocabulary))._replace(leads=any(weight > 0 for weight, _ in terms))
 
     def writer(self, setting: Setting) -> Writer:
         if self.k > setting.width:

@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..concepts.concept import Concept
 from ..concepts.hints import WORDS
-from ..concepts.term import against, hinted, is_subject
+from ..concepts.term import Term, against, hinted, is_subject
 from ..errors import ConceptError
 from ..head.vocabulary import Spelling, Vocabulary
 
@@ -19,13 +18,13 @@ class Hint(NamedTuple):
     later: Spelling = ()  # what a chat's hint gains, once a sentence has had an avoided subject
 
     @classmethod
-    def of(cls, concept: Concept) -> "Hint":
+    def of(cls, terms: Sequence[tuple[float, Term]], vocabulary: Vocabulary) -> "Hint":
         """Told of a list of words to avoid, a model drops their subject too, or recites the hint."""
-        named = [(weight, term) for weight, term in hinted(concept.terms) if weight > 0 or term.kind != WORDS]
+        named = [(weight, term) for weight, term in hinted(terms) if weight > 0 or term.kind != WORDS]
         chat = [term.hint_tokens[weight < 0] for weight, term in named]
-        plain = sum((term.hint_tokens[2] for weight, term in concept.terms if weight > 0), ())
-        subjects = [term for weight, term in concept.terms if weight < 0 and is_subject(term)]
-        away = concept.origin.identity.vocabulary.spell_text(f" {against(subjects)}") if subjects else ()
+        plain = sum((term.hint_tokens[2] for weight, term in terms if weight > 0), ())
+        subjects = [term for weight, term in terms if weight < 0 and is_subject(term)]
+        away = vocabulary.spell_text(f" {against(subjects)}") if subjects else ()
         if any(weight > 0 for weight, _ in named):
             return cls(sum(chat, ()), plain, later=away)
         others = [term.hint_tokens[1] for _, term in named if term not in subjects]

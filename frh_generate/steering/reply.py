@@ -89,6 +89,15 @@ class Reply:
         return self._marks[position].place.closer is not None
 
     @property
+    def place(self) -> Place:
+        return self._marks[-1].place
+
+    @property
+    def is_calling(self) -> bool:
+        """Whether the text ends inside a tool call."""
+        return self._asides.is_call(self.place)
+
+    @property
     def is_open(self) -> bool:
         """Whether the text ends in something that more text could make an offence of."""
         mark = self._marks[-1]

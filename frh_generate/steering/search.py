@@ -1,7 +1,6 @@
 """The decoder's one loop: write a token, read the text, and take back what a check refuses."""
 
 import math
-from functools import partial
 from typing import Any, Protocol
 
 import torch
@@ -13,11 +12,11 @@ from .draft import Draft, Logprob
 from .editing.editor import Editor
 from .guidance import Guidance
 from .including.includer import Includer
-from .lanes import Lanes
+from .lanes import Lane, Lanes
 from .subjects.reader import SubjectReader
 from .trace import candidates_of
 from .watching import Watch
-from .writer import RULED_OUT, Hinted, Setting
+from .writer import RULED_OUT, Hinted, Setting, Writer
 
 
 class Caller(Protocol):
@@ -39,9 +38,12 @@ class Search:
         self._watch, self._reader = Watch(setting), reader
 
     def begin(self, concepts: list[Concept | None]) -> list[Draft]:
-        guidance, rows = self._guidance, zip(concepts, self.lanes.begin(), strict=True)
-        start = partial(Draft, self._writer, fallback=guidance.fallback, reader=self._reader)
-        return [start(own, lane, guidance.hint_for(own)) for own, lane in rows]
+        rows = zip(concepts, self.lanes.begin(), strict=True)
+        return [self.draft(concept, lane, self._guidance, self._writer) for concept, lane in rows]
+
+    def draft(self, concept: Concept | None, lane: Lane, guidance: Guidance, writer: Writer) -> Draft:
+        """A row may have a hint, a fallback and a token limit of its own, under the search's rule."""
+        return Draft(writer, concept, lane, guidance.hint_for(concept, lane.tokens), guidance.fallback, self._reader)
 
     def settle(self, drafts: list[Draft], length: int) -> None:
         """Write until each draft has settled so many tokens, or is over. Those that are ahead write on meanwhile."""
@@ -120,7 +122,7 @@ class Search:
         if scores is not None and not any(hints):
             return scores, None
         told = [hint or lane for hint, lane in zip(hints, plain, strict=True)] if any(hints) else []
-        logits = self.lanes.logits(plain + told).to(self.setting.device)
+        logits = self.lanes.logits((plain if self.lanes.mixes else told or plain) + told).to(self.setting.device)
         own, hinted = logits[: len(drafts)], logits[len(drafts) :]
         scores = self.caller.penalised(drafts, lengths, own) if scores is None else scores
         if any(len(draft) in draft.given for draft in drafts):

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..checks.required import Required, missing
-from ..concepts.concept import Concept
+from ..concepts.concept import Concept, layers
 from .bans import avoided_subjects, bans_of
 from .including.needs import needs_of
 from .reply import Reply
-from .subjects.reader import SubjectReader
+from .subjects.reader import Avoided, SubjectReader
 from .writer import Writer
 
 
@@ -23,8 +23,11 @@ class Steered:
     ) -> None:
         self._writer, self.setting = writer, (setting := writer.setting)
         self.concept = concept = concept if setting.strength else None
-        self.avoided = avoided_subjects(concept, setting.strength, reader) if concept and writer.is_guarded else []
-        bans = bans_of(concept, setting.head, setting.strength, self.avoided) if concept and writer.is_guarded else []
+        self.avoided: list[Avoided] = []
+        bans = []
+        for layer in layers(concept) if concept and writer.is_guarded else ():
+            self.avoided += (read := avoided_subjects(layer, setting.strength, reader))
+            bans += bans_of(layer, setting.head, setting.strength, read)
         self.needs, self.most = needs_of(concept), min(setting.limit, setting.room - len(prompt))  # tokens
         if self.needs:
             self.needs.check_room(self.most)

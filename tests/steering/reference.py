@@ -13,7 +13,7 @@ from scipy.special import log_softmax
 
 from ..oracle import cosine
 
-ECHOES = ["work", "subject", "answer", "mention", "tone", "never", "avoid", "exclude", "request", "following"]
+ECHOES = ["involve", "naturally", "answer", "mention", "tone", "never", "avoid", "exclude", "request", "following"]
 LETTER = r"[^\W\d_\u4e00-\u9fff]"
 
 

@@ -50,7 +50,7 @@ def test_a_row_of_a_padded_batch_is_guided_as_it_is_alone(rig):
 
 def test_it_goes_at_the_end_of_the_last_message_or_in_front_of_a_plain_text(smol):
     concept, tokenizer = pickle.loads(pickle.dumps(smol.space.concept("music - dog"))), smol.tokenizer
-    assert concept.hint == "Work the subject of music into your answer."
+    assert concept.hint == "Your answer must naturally involve music."
 
     def chat(last):
         turns = [
@@ -59,7 +59,8 @@ def test_it_goes_at_the_end_of_the_last_message_or_in_front_of_a_plain_text(smol
         return tokenizer.apply_chat_template(turns, add_generation_prompt=True, tokenize=False) + "Try"
 
     def placed(text):
-        return tokenizer.decode(Hint.of(concept).placed(tokenizer.encode(text), concept.origin.identity.vocabulary))
+        vocabulary = concept.origin.identity.vocabulary
+        return tokenizer.decode(Hint.of(concept.terms, vocabulary).placed(tokenizer.encode(text), vocabulary))
 
     assert placed(chat("Any tips?")) == chat(f"Any tips? {concept.hint}")
     assert placed("<|endoftext|>I like") == "<|endoftext|>The following text is about music.\n\nI like"

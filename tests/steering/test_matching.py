@@ -15,8 +15,8 @@ from frh_generate.concepts.builder import Builder
 from frh_generate.head.head import Head
 from frh_generate.space import builder_of
 from frh_generate.steering.balanced.rule import Balanced
-from frh_generate.steering.draft import Steered
 from frh_generate.steering.guard import guard
+from frh_generate.steering.steered import Steered
 from frh_generate.steering.writer import Setting
 
 from .. import tiny

@@ -68,7 +68,7 @@ def test_a_name_makes_no_message_foreign(message, expected):
 
 
 def test_a_later_sense_is_named_in_the_hint(rig):
-    assert rig.space.concept("bank").hint == "Work the subject of bank into your answer."
+    assert rig.space.concept("bank").hint == "Your answer must naturally involve bank."
     assert "bank (financial institution)" in rig.space.concept("bank.n.02").hint
     assert rig.space.concept("-bank.n.02").hint == "I don't want bank. Suggest something else instead."
 
@@ -107,14 +107,14 @@ def test_a_reply_begins_in_the_language_of_the_question(smol):
 @pytest.mark.parametrize(
     ("description", "hint"),
     [
-        ("data privacy.", "Work the subject of data privacy into your answer."),
+        ("data privacy.", "Your answer must naturally involve data privacy."),
         ("sarcastic", "Write in a sarcastic tone."),
         ("an upbeat, chatty style", "Write in an upbeat, chatty style."),
         ("the voice of a pirate", "Write in a voice like that of a pirate."),
-        ("medical", "Work the subject of medical into your answer."),
-        ("the poor", "Work the subject of the poor into your answer."),
+        ("medical", "Your answer must naturally involve medical."),
+        ("the poor", "Your answer must naturally involve the poor."),
         ("poetic", "Write in a poetic tone."),
-        ("French", "Work the subject of French into your answer."),
+        ("French", "Your answer must naturally involve French."),
     ],
 )
 def test_a_description_is_a_subject_or_a_tone(rig, description, hint):
@@ -129,7 +129,7 @@ def test_examples_give_their_subject_or_their_tone(smol):
         "We apologise for the delay.",
     ]
     found = smol.space.from_examples(boats, name="boats")
-    assert (found.name, found.hint) == ("boats", "Work the subject of sailing into your answer.")
+    assert (found.name, found.hint) == ("boats", "Your answer must naturally involve sailing.")
     assert smol.space.from_examples(sorry).hint == "Write in an apologetic tone."
 
 

@@ -12,6 +12,8 @@ from ...steering.steered import Steered
 from .guides import Guide, Guides
 from .options import Options, read_options
 
+ERROR = " [frh_generate error: guidance failed]"  # vLLM gives a processor no way to set a request's status
+
 _log = logging.getLogger(__name__)
 
 
@@ -21,9 +23,10 @@ class _Request:
     ends: frozenset[int]
     guide: Guide | None = None
     text: Steered | None = None
+    failed_at: int | None = None  # the place after which the error is written
 
     def fail(self) -> None:
-        _log.exception("A request can't be guided, so its reply is ended.")
+        _log.exception("A request can't be guided, so its reply ends with an error.")
         self.options = self.guide = self.text = None
 
 
@@ -42,6 +45,7 @@ class Batch:
     def __init__(self, guides: Guides, req_states: Any) -> None:
         self._guides, self._slots = guides, req_states
         self._requests: dict[int, _Request] = {}
+        self._error = guides.spell(ERROR)
 
     def admit(self, slot: int, params: Any) -> bool:
         """Whether the slot's new request is guided."""
@@ -84,9 +88,11 @@ class Batch:
         for guide, group in groups.items():
             assert guide
             _decide(guide, group, logits)
-        for number, slot, _, _ in rows:
+        for number, slot, place, _ in rows:
             if not (request := self._requests[slot]).options:
-                _end(logits[number], request.ends)
+                request.failed_at = place if request.failed_at is None else min(place, request.failed_at)
+                forced = self._error[place - request.failed_at :][:1] or sorted(request.ends) or self._error[-1:]
+                logits[number].fill_(-torch.inf)[list(forced)] = 0
 
     def _follow(self, request: _Request, slot: int, place: int, token: int) -> Steered:
         """The request's text up to `token`, which stands at `place` in it."""
@@ -112,10 +118,3 @@ def _decide(guide: Guide, rows: list[_Row], logits: Tensor) -> None:
             return rows[0].request.fail()
         for row in rows:
             _decide(guide, [row], logits)
-
-
-def _end(logits: Tensor, ends: frozenset[int]) -> None:
-    """Leave only the end tokens in `logits` [V], unless a grammar or `min_tokens` forbids them all."""
-    tokens = sorted(ends)
-    if tokens and (kept := logits[tokens]).isfinite().any():
-        logits.fill_(-torch.inf)[tokens] = kept

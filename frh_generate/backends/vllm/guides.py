@@ -10,6 +10,7 @@ from ...concepts.builder import Builder
 from ...concepts.concept import Concept
 from ...errors import ConceptError
 from ...geometry.precision import full_precision
+from ...head.vocabulary import Spelling
 from ...steering.balanced.rule import Balanced
 from ...steering.guard import guard
 from ...steering.steered import Steered
@@ -58,6 +59,9 @@ class Guides:
         # The first concept also indexes the vocabulary and reads WordNet, which no request should wait for.
         for options in (Options("music - dog"), *(Options(saved=name) for name in self._saved)):
             self.get(options, frozenset())
+
+    def spell(self, text: str) -> Spelling:
+        return self._builder.head.vocabulary.spell_text(text)
 
     def _load(self, path: Path) -> Concept:
         concept = self._builder.load(path)

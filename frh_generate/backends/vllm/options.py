@@ -67,7 +67,7 @@ def _read(key: str, value: object) -> Any:
         raise ConceptError(f"{key}: {error}") from None
 
 
-def _expression(value: object) -> str:
+def check_expression(value: object) -> str:
     if not isinstance(value, str):
         raise ConceptError(f"Expected an expression, such as 'music - dog', got {value!r:.60}.")
     if len(value) > MAX_EXPRESSION:
@@ -85,7 +85,7 @@ def _expression(value: object) -> str:
     return value
 
 
-def _words(value: object) -> tuple[str, ...]:
+def check_words(value: object) -> tuple[str, ...]:
     if not isinstance(value, list | tuple):
         raise ConceptError(f"Expected a list of words, such as ['tea', 'flat white'], got {value!r:.60}.")
     if len(value) > MAX_WORDS:
@@ -100,7 +100,7 @@ def _words(value: object) -> tuple[str, ...]:
     return tuple(clean_words(value))
 
 
-def _saved(value: object) -> str:
+def check_saved(value: object) -> str:
     if not saved_files():
         raise ConceptError("This server has no saved concepts.")
     if not isinstance(value, str) or value not in saved_files():
@@ -128,9 +128,9 @@ def _cancels_out(options: Options) -> bool:
 
 
 _READERS: dict[str, Callable[[object], Any]] = {
-    "frh_concept": _expression,
-    "frh_words": _words,
-    "frh_avoid_words": _words,
-    "frh_saved": _saved,
+    "frh_concept": check_expression,
+    "frh_words": check_words,
+    "frh_avoid_words": check_words,
+    "frh_saved": check_saved,
     "frh_strength": _strength,
 }

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn.utils.rnn import pad_sequence
 
 from ...concepts.concept import Concept
 from ...concepts.hints import DENIALS, ECHOES, FRAME, SUBJECT, WORDS
@@ -86,12 +85,11 @@ class Guide:
         return self._setting.marked(_echoes(tones, DENIALS if self.away else (), self.tokens))
 
     @cached_property
-    def frames(self) -> tuple[Tensor, Tensor]:
-        """[terms, r, d] on the CPU, of wanted and of avoided terms. Times a unit vector, a row gives deviations."""
-        frames = pad_sequence([unit_rows(term.frame) for _, term in self._concept.terms], batch_first=True)
-        frames = frames[[[term for _, term in self._concept.terms].index(term) for term in (*self.terms, *self.away)]]
-        frames *= math.sqrt(frames.shape[2])
-        return frames[: len(self.terms)], frames[len(self.terms) :]
+    def first_rows(self) -> list[Tensor]:
+        """[terms, d] on the CPU, of wanted and of avoided terms. Times a unit vector, a row gives deviations."""
+        width = len(self._setting.head.whitening.mean)
+        rows = ([unit_rows(term.frame[:1]) for term in terms] for terms in (self.terms, self.away))
+        return [math.sqrt(width) * torch.cat([torch.zeros(0, width), *own]) for own in rows]
 
     @cached_property
     def _near(self) -> Tensor:

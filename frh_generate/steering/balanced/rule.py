@@ -1,4 +1,4 @@
-"""The default rule: a hint and a push propose tokens, their frames choose among them, and a dose says how hard.
+"""The default rule: a hint leads the text toward a concept, a push stands in for it, and a dose says how hard.
 
 Adjustments are in nats, and nearness and frame scores in standard deviations of a cosine with a random direction, so
 the constants don't depend on the model's size. docs/method.md explains each step.
@@ -39,11 +39,11 @@ class Balanced(Writer):
         pushes = [state and Push.of(state, is_hinted) for state, is_hinted in zip(states, rows, strict=True)]
         if not (hinted or any(pushes)):
             return Adjusted(scores)
-        is_prose = self._is_prose(scores)
+        is_prose = self._is_prose(states, scores)
         hint = self._hint(states, is_prose, hinted) if hinted else None
         adjusted = scores if hint is None else scores + hint
         if any(pushes):
-            change = pushed(pushes, adjusted, hinted.hinted if hinted else None, self._kinds, self.setting)
+            change = pushed(pushes, adjusted, self._kinds, self.setting)
             adjusted = adjusted.addcmul(change, is_prose)
         return Adjusted(adjusted, hint)
 
@@ -53,10 +53,10 @@ class Balanced(Writer):
     def rerank(
         self, states: list[State | None], scores: Tensor, candidates: Tensor, hidden: Tensor
     ) -> tuple[Tensor, Tensor]:
-        rows = zip(states, candidates.tolist(), self.setting.unit_features(hidden).cpu(), strict=True)
-        frame_scores, gains = self.setting.tensor([read_ahead(*row) for row in rows]).float().unbind(2)
+        read = map(read_ahead, states, self.setting.unit_features(hidden).cpu())
+        frame_scores, gains = self.setting.tensor([row.tolist() for row in read]).float().unbind(2)
         values, reach = scores.gather(1, candidates), [[self.reach(state) if state else 0] for state in states]
-        counts = (values > values[:, :1] - self.setting.tensor(reach)) & self._is_prose(scores)
+        counts = (values > values[:, :1] - self.setting.tensor(reach)) & self._is_prose(states, scores)
         gains = (gains - gains.where(counts, torch.inf).amin(1, keepdim=True)).where(counts, 0)
         return scores.scatter_add(1, candidates, gains), frame_scores
 
@@ -66,9 +66,13 @@ class Balanced(Writer):
         echoes = torch.stack([state.guide.echoes if state else self.setting.control for state in states])
         return hint_effect(hinted.plain, hinted.hinted, share, contrast, echoes)
 
-    def _is_prose(self, scores: Tensor) -> Tensor:
-        """[B, 1] bool: the model isn't about to write a number or to open code, in which a concept has no place."""
-        return ~self._kinds.exact[scores.argmax(1, keepdim=True)]
+    def _is_prose(self, states: list[State | None], scores: Tensor) -> Tensor:
+        """[B, 1] bool: the model isn't about to write a number or to open code, in which a concept has no place.
+
+        After the `N` of `Nimbus`, it may expect `N95`, and so a wanted word that is begun goes on.
+        """
+        is_begun = [[bool(state and state.in_word and state.guide.sequels(state.starts))] for state in states]
+        return ~self._kinds.exact[scores.argmax(1, keepdim=True)] | self.setting.tensor(is_begun)
 
     @cached_property
     def _kinds(self) -> Kinds:

@@ -58,7 +58,7 @@ class Editor:
             repair.rewrite_from(start)
         draft.note(offence, start)
         draft.rewind(start)
-        draft.rewrite_from(start)
+        draft.rewrite_from(start if self._lanes.mixes or not is_named else None)  # see `_merit`
         if draft.question is not None and draft.fallback is None:
             draft.fallback = declining(draft.reply.bans, self._setting.head.vocabulary)
         return _Rewrite(draft, repair, is_named, slack)

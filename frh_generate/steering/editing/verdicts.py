@@ -3,11 +3,12 @@
 import math
 from typing import NamedTuple
 
+from ...checks.allowed import Excepting
 from ...checks.base import Finding, Passage
 from ...checks.words import Words
 from ...concepts.term import Term
 from ...lexicon.forms import forms_of
-from ..bans import Ban, excepting
+from ..bans import Ban
 from ..draft import Draft
 from ..reply import Offence
 from ..subjects.reader import Score, Sentence, SubjectReader
@@ -46,7 +47,6 @@ def outright(term: Term) -> Ban:
 
 
 def _verdict(draft: Draft, sentence: Sentence, scores: list[Score]) -> Verdict:
-    assert draft.concept
     reply, found = draft.reply, [(score.finding, score.term) for score in scores if score.margin > 0]
     earlier, text = reply.text[reply.begin : sentence.start], reply.text[sentence.start : sentence.end]
     if draft.is_rewritten and is_echo(text, earlier, draft.question or ""):
@@ -56,8 +56,9 @@ def _verdict(draft: Draft, sentence: Sentence, scores: list[Score]) -> Verdict:
     offences = [reply.offence(finding, outright(term)) for finding, term in found if finding.end > taken]
     if not offences:
         reply.pass_to(sentence.end)
+    allowed = {avoided.term: avoided.allowed for avoided in reversed(draft.avoided)}
     members = [
-        ban._replace(check=excepting(Words(forms_of(reply.text[start:end], "n")), draft.concept))
+        ban._replace(check=Excepting(Words(forms_of(reply.text[start:end], "n")), allowed[ban.term]))
         for _, (start, end, reason), ban in offences
         if reason == "member"
     ]

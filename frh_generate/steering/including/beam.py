@@ -55,7 +55,7 @@ class Beam:
         return [path.draft for path in sorted(self._finished, key=lambda path: (len(path.missing), -self._merit(path)))]
 
     def advance(self, logprobs: Tensor, drawn: list[int]) -> None:
-        """`logprobs` [paths, V] are on the CPU. Each `drawn` token is the caller's own choice, and so counts as best."""
+        """`logprobs` [paths, V] are on the CPU. Each `drawn` token is the caller's choice, so it counts as best."""
         moves = [move for row in zip(self.paths, logprobs, drawn, strict=True) for move in self._moves(*row)]
         credit, width = CREDIT + URGENCY * (len(self.paths[0].draft) - self._start), WIDTH * self._setting.k
         moves.sort(key=lambda move: -move.logprob - credit * move.progress)

@@ -101,8 +101,11 @@ class Subject:
         firsts = _best_words(listed + lifts, head)  # the likeliest are vague, and the most raised are odd
         meaning = Meanings(head, origin.languages).of_concepts([Concept(origin, [(1.0, term)])])[0]
         frame = (unit_rows(unit_rows(head.token_vectors(list(firsts))).sum(0)) + meaning) / 2
-        asked = [(cues.shown(f"You could try {w}."), w) for w in cues.members(label.name, list(firsts)[:_TRIED])]
-        level = float(((cues.answers(asked) - baseline.word) @ frame).quantile(0.75)) if asked else 0  # some are none
+        members = cues.members(label.name, list(firsts)[:_TRIED])  # of which some are none
+        scores = (
+            cues.scores([(cues.shown(f"You could try {word}."), word, frame) for word in members]) if members else []
+        )
+        level = float(torch.tensor(scores).quantile(0.75) - baseline.word @ frame) if scores else 0
         has_names = label.is_plural and 4 * sum(word[0].isupper() for word in firsts.values()) >= 3 * len(firsts)
         near = head.cosines(frame) * math.sqrt(len(frame))
         return cls(frame, BAR + OF_MEMBERS * max(level, LEAST_LEVEL), lifts, near, label, languages, has_names)

@@ -47,18 +47,22 @@ class Cues:
 
         Its dot product with a unit vector is in standard deviations of a random direction's.
         """
-        states = self._lanes.states(self._cued([(lane, f"{word}:") for lane, word in asked]))
-        with full_precision(self.head.whitening.mean.device):
-            features = unit_rows(self.head.whitening.features(states)).cpu()
+        features = unit_rows(self._features(self._named(asked))).cpu()
         return features * math.sqrt(features.shape[1])
+
+    def scores(self, asked: Sequence[tuple[Lane, str, Tensor]]) -> list[float]:
+        """Each word's answer along a frame [d]. One cue serves all the frames."""
+        cues = list(dict.fromkeys((lane, word) for lane, word, _ in asked))
+        answers = dict(zip(cues, self.answers(cues), strict=True))
+        return [float(answers[lane, word] @ frame) for lane, word, frame in asked]
 
     @torch.no_grad()
     def assents(self, asked: Sequence[tuple[Lane, str, str]]) -> list[float]:
         """The nats by which yes beats no, as to whether each word of a shown sentence is of some kind."""
         cues = [(lane, (_ABOUT if word is TOPIC else _KIND).format(word=word, kind=kind)) for lane, word, kind in asked]
-        yes, no = (self.head.vocabulary.spell_text(word)[0] for word in (" Yes", " No"))
-        logits = self._lanes.logits(self._cued(cues))
-        return (logits[:, yes] - logits[:, no]).tolist()
+        tokens = [self.head.vocabulary.spell_text(word)[0] for word in (" Yes", " No")]
+        yes, no = self._logits(self._cued(cues), tokens).unbind(1)
+        return (yes - no).tolist()
 
     @torch.no_grad()
     def listed(self, subject: str) -> Tensor:
@@ -79,14 +83,24 @@ class Cues:
                     going.remove(lane)
         return list(found.values())
 
+    def _features(self, lanes: list[Lane]) -> Tensor:
+        states = self._lanes.states(lanes)
+        with full_precision(self.head.whitening.mean.device):
+            return self.head.whitening.features(states)
+
+    def _logits(self, lanes: list[Lane], tokens: list[int]) -> Tensor:
+        return self._lanes.logits(lanes)[:, tokens]
+
+    def _named(self, asked: Sequence[tuple[Lane, str]]) -> list[Lane]:
+        return self._cued([(lane, f"{word}:") for lane, word in asked])
+
     def _listing(self, subject: str) -> Lanes:
         vocabulary = self.head.vocabulary
         return self._open([*vocabulary.start, *vocabulary.spell_text(f"Examples of {subject} include")[:_SENTENCE]])
 
     def _cued(self, cues: list[tuple[Lane, str]]) -> list[Lane]:
-        if len(shown := list(dict.fromkeys(lane for lane, _ in cues))) < len(
-            cues
-        ):  # so that a sentence's cues share it
+        shown = list(dict.fromkeys(lane for lane, _ in cues))
+        if len(shown) < len(cues):  # so that a sentence's cues share it
             self._lanes.read(shown)
         return [lane.copy().feed(self.head.vocabulary.spell_text(cue)[-_CUE:]) for lane, cue in cues]
 

@@ -106,12 +106,12 @@ class SubjectReader:
 
     def _margins(self, asked: list[tuple[Lane, _Asked]]) -> list[float]:
         """The frames decide, but where they are in doubt, a model that can answer is also asked outright."""
-        baseline, cues = self._known.baselines[0], list(dict.fromkeys((lane, entry.cue) for lane, entry in asked))
+        baseline, margins = self._known.baselines[0], []
         assert baseline
-        answers, margins = dict(zip(cues, self._cues.answers(cues), strict=True)), []
-        for lane, (_, cue, avoided, bar) in asked:
-            answer = answers[lane, cue] - (baseline.topic if cue is TOPIC else baseline.word)
-            margins.append(float(answer @ avoided.subject.frame) - bar)
+        scores = self._cues.scores([(lane, entry.cue, entry.avoided.subject.frame) for lane, entry in asked])
+        for (_, (_, cue, avoided, bar)), score in zip(asked, scores, strict=True):
+            usual = baseline.topic if cue is TOPIC else baseline.word
+            margins.append(score - float(usual @ avoided.subject.frame) - bar)
         doubts = {n: (lane, *entry.question) for n, (lane, entry) in enumerate(asked) if abs(margins[n]) < DOUBT}
         if doubts and baseline.undecided is not None:
             for number, nats in zip(doubts, self._cues.assents(list(doubts.values())), strict=True):

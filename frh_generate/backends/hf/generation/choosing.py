@@ -43,7 +43,7 @@ class KeyedSampling(transformers.LogitsProcessor):
         for warper in self.warpers:
             scores = warper(input_ids, scores)
         return scores + torch.stack(
-            [_noise((seed, input_ids.shape[1] - self._start, 0), scores) for seed in self.seeds]
+            [keyed_noise((seed, input_ids.shape[1] - self._start, 0), scores) for seed in self.seeds]
         )
 
 
@@ -121,7 +121,7 @@ class Choosing:
         if not (self._is_keyed or refusals):
             return self._draw(length, like).noise[row]
         attempt = sum(len(own) for position, own in refusals.items() if position < length)
-        return _noise((self._seeds[row], length, attempt), like)
+        return keyed_noise((self._seeds[row], length, attempt), like)
 
     def _draw(self, length: int, like: Tensor) -> _Draw:
         if length not in self._drawn:
@@ -140,7 +140,7 @@ def _state(device: torch.device) -> Tensor:
     return torch.get_rng_state() if device.type == "cpu" else torch.get_device_module(device).get_rng_state(device)
 
 
-def _noise(key: tuple[Any, int, int], like: Tensor) -> Tensor:
+def keyed_noise(key: tuple[Any, int, int], like: Tensor) -> Tensor:
     """[V], for a seed, a position and an attempt."""
     seed = int.from_bytes(hashlib.sha256(repr(key).encode()).digest()[:8], "big")
     return _gumbel(like.new_empty(like.shape[1]).exponential_(generator=torch.Generator(like.device).manual_seed(seed)))

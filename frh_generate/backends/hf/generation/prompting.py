@@ -1,7 +1,8 @@
 """Continuing many prompts without changing the user's tokenizer or depending on the checkpoint's settings."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
+from os.path import commonprefix
 from typing import Any
 
 import torch
@@ -14,6 +15,8 @@ from ..model.families import context_length
 from ..model.prompt import Prompt
 from ..model.unwrapping import Model
 from .call import end_tokens, input_device
+
+_BREAK = "\U0010fffe"  # a noncharacter, at which a chat is tokenised in two parts
 
 
 def has_chat_template(tokenizer: Any) -> bool:
@@ -48,7 +51,9 @@ def _encode_chat(tokenizer: Any, messages: list[Any], thinking: bool, values: di
     ending = {"continue_final_message": goes_on, "add_generation_prompt": not goes_on}
     try:
         if _is_mistrals(tokenizer):  # it never reads a control token out of text
-            return tokenizer.apply_chat_template(messages, **ending)["input_ids"]
+            tools = {"tools": values["tools"]} if "tools" in values else {}
+            return tokenizer.apply_chat_template(messages, **ending, **tools)["input_ids"]
+        messages, values = [_as_text(own, tokenizer, own["role"]) for own in messages], _as_text(values, tokenizer)
         write = partial(tokenizer.apply_chat_template, messages, tokenize=False, **ending, **values)
         text = write() if thinking else write(enable_thinking=False, thinking=False)
         has_no_switch = not (thinking or goes_on) and text == write(enable_thinking=True, thinking=True)
@@ -60,7 +65,27 @@ def _encode_chat(tokenizer: Any, messages: list[Any], thinking: bool, values: di
         text.encode()
     except UnicodeEncodeError as error:
         raise ConceptError("A chat message isn't valid Unicode.") from error
-    return tokenizer(text, add_special_tokens=False, verbose=False).input_ids
+    first, *rest = text.split(_BREAK)
+    # SentencePiece marks the start of a text as if it were a space, so each later part is spelt after a line break.
+    lead, ids, *later = tokenizer(
+        ["\n", first, *(f"\n{p}" for p in rest)], add_special_tokens=False, verbose=False
+    ).input_ids
+    return ids + [token for part in later for token in part[len(commonprefix([lead, part])) :]]
+
+
+def _as_text(value: Any, tokenizer: Any, role: str = "system") -> Any:
+    """A message, with a break in each control token. The system and the model may use the template's tags."""
+    if isinstance(value, Mapping):
+        return {key: _as_text(part, tokenizer, role) for key, part in value.items()}
+    if isinstance(value, list):
+        return [_as_text(part, tokenizer, role) for part in value]
+    if not isinstance(value, str):
+        return value
+    template = "" if role in ("system", "assistant") else str(tokenizer.chat_template)
+    for token in tokenizer.added_tokens_decoder.values():
+        if (tag := token.content) in value and (token.special or (tag[0] in "<[" and tag in template)):
+            value = value.replace(tag, f"{tag[0]}{_BREAK}{tag[1:]}")
+    return value
 
 
 def _no_reasoning(text: str, template: str) -> str:

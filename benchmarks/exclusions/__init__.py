@@ -1,1 +1,0 @@
-"""Keeping given words out of replies."""

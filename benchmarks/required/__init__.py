@@ -1,0 +1,1 @@
+"""Required words, on CommonGen."""

@@ -1,0 +1,76 @@
+"""`frh serve`: the whole method behind the OpenAI API."""
+
+import os
+import socket
+from argparse import Namespace
+from importlib.util import find_spec
+from ipaddress import ip_address
+
+from ..errors import ConceptError, check_chat
+from ..serving.options import ENGINE_KEY, KEY
+from ..steering.options import check_fallback, check_hint, check_strength
+from .request import Request, has_concept
+from .terminal import note
+
+
+def run(args: Namespace) -> None:
+    if not (find_spec("starlette") and find_spec("uvicorn")):
+        raise ConceptError('frh serve needs the extra: pip install ".[serve]".')
+    request, key = Request(args, required=False), os.environ.get(KEY) if args.api_key is None else args.api_key
+    check_strength(args.strength, "balanced")
+    check_hint(args.hint, "balanced")
+    check_fallback(args.fallback, "balanced")
+    check_chat(True, args.system, args.thinking)
+    if key is not None and not key.strip():
+        raise ConceptError("The API key is empty. To serve without one, leave it out.")
+    if args.engine and (args.device or args.dtype or args.backend or args.examples):
+        raise ConceptError(
+            "--device, --dtype, --backend and --examples need the model in this process, and not --engine."
+        )
+    with _bound(args.host, args.port) as listener:
+        _serve(args, request, key, listener)
+
+
+def _bound(host: str, port: int) -> socket.socket:
+    """Before the model is loaded, so that a port in use is refused at once."""
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise ConceptError(f"Can't listen on {host}, port {port}: {error.strerror}.") from error
+
+
+def _serve(args: Namespace, request: Request, key: str | None, listener: socket.socket) -> None:
+    import torch
+    import uvicorn
+    from starlette.middleware.trustedhost import TrustedHostMiddleware
+
+    from ..serving.app import application
+    from ..serving.desk import Desk
+    from ..serving.guides import Guides
+    from ..serving.models import InProcess, OnEngine, Served
+    from ..steering.bans import avoided_subjects
+    from ..steering.including.needs import check_budget
+    from .loading import load
+
+    served: Served
+    if args.engine:
+        served = OnEngine(args.model, args.engine, os.environ.get(ENGINE_KEY), request.languages, args.k)
+        torch.set_num_threads(1)  # each reply has a thread of its own
+    else:
+        served = InProcess(*load(args), request.languages, args.k)
+    served.names[:0] = args.name
+    fixed = args.strength * request.build(served.space) if has_concept(args) and args.strength else None
+    check_budget(fixed, args.max_new_tokens, 1)
+    guides = Guides(served, fixed, args.hint, args.fallback)
+    avoided_subjects(
+        fixed or -served.space.concept("dog"), 1, served.reader()
+    )  # so that no request waits for calibration
+    desk = Desk(served, guides, args.max_new_tokens, args.system, args.thinking, args.reveal)
+    app, (host, port) = application(desk, key, args.batch_size, args.queue), listener.getsockname()[:2]
+    shown = f"[{host}]" if ":" in host else host
+    if not key and ip_address(host).is_loopback:  # or a site could point its own name here
+        app.add_middleware(TrustedHostMiddleware, allowed_hosts=["localhost", shown])
+    elif not key:
+        note(f"frh: warning: Anyone who can reach this address can use the model. Set {KEY} or --api-key.")
+    note(f"Serving {served.names[0]} at http://{shown}:{port}/v1, with a playground at http://{shown}:{port}/")
+    uvicorn.Server(uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=10)).run([listener])

@@ -1,0 +1,57 @@
+"""A model's reasoning and tool calls, out of the tags that its family writes them in."""
+
+import json
+from contextlib import suppress
+from typing import Any
+
+import regex
+
+from ..checks.base import CONTROL
+from ..head.chat import CALLS, REASONING
+from .orders import ToolCall
+
+_TAGS = regex.compile(r"\L<tags>", tags=[tag for pair in (REASONING | CALLS).items() for tag in pair if tag])
+_ANALYSIS = regex.compile(r"(?s)analysis\0([^\0]*)")  # gpt-oss, with a zero for each control token
+_ADDRESSED = regex.compile(r"(?s)to=functions\.([\w.-]+)[^{]*(\{.*\})")
+_NAMED = regex.compile(r"(?s)([\w.-]+)\s*(?:\[ARGS\])?\s*(\{.*\})")  # Mistral's later models
+_FUNCTION = regex.compile(r"(?s)<function=([\w.-]+)>(.*?)</function>")  # Qwen's later models
+_PARAMETER = regex.compile(r"(?s)<parameter=([^>]+)>\n?(.*?)\n?</parameter>")
+
+
+class UnreadableCall(RuntimeError):
+    """The model's fault, and not the client's."""
+
+
+def without_tags(text: str) -> str:
+    return _TAGS.sub("", CONTROL.sub("", text))
+
+
+def channels(aside: str) -> tuple[str, str]:
+    """The reasoning of gpt-oss, and its call as later Mistral models would write it."""
+    text = CONTROL.sub("\0", aside)
+    call = _ADDRESSED.search(text)
+    return "".join(_ANALYSIS.findall(text)), call[1] + call[2] if call else ""
+
+
+def tool_calls(aside: str) -> list[ToolCall]:
+    text = without_tags(aside).strip()
+    with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        if found := _FUNCTION.findall(text):
+            return [_call(name, {key: _value(own) for key, own in _PARAMETER.findall(body)}) for name, body in found]
+        if named := _NAMED.fullmatch(text):
+            return [_call(named[1], json.loads(named[2]))]
+        calls = value if isinstance(value := json.loads(text), list) else [value]
+        return [
+            _call(own.get("name") or own["tool_name"], own.get("arguments", own.get("parameters", {}))) for own in calls
+        ]
+    raise UnreadableCall("The model wrote a tool call that can't be read.")
+
+
+def _call(name: Any, arguments: Any) -> ToolCall:
+    return ToolCall(str(name), arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False))
+
+
+def _value(text: str) -> Any:
+    with suppress(ValueError):
+        return json.loads(text)
+    return text

@@ -1,0 +1,145 @@
+"""The plain, the prompted and the guided reply to each prompt, side by side, with what the checks find in them."""
+
+import time
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from ..backends.hf.generation.prompting import has_chat_template, similar_lengths
+from ..concepts.concept import Concept
+from ..concepts.hints import WORDS, hints, listed
+from ..concepts.term import against, is_subject
+from ..errors import ConceptError, check_texts
+from ..io.pages import render
+from ..jobs.sampling import Sampling
+from ..steering.checking import Checked, check
+from ..steering.including.needs import check_budget
+from .desk import Desk
+from .orders import Ending, Order, Penalties
+from .protocol import Trial
+from .writing import endings
+
+Json = dict[str, Any]
+Answer = tuple[Ending, float]  # with its seconds
+
+METHODS = "plain", "prompted", "guided"
+_NAMED = 50  # words of a list that an instruction names
+_TRIAL = 160  # tokens of a reply in the playground
+
+
+def instruction(concept: Concept) -> str:
+    """The line that a prompt would have in place of guidance. No line can name a pattern."""
+    subjects = [term for weight, term in concept.terms if weight < 0 and is_subject(term)]
+    lines = [against(subjects)] if subjects else []
+    for weight, term in concept.terms:
+        if weight < 0 and term.kind == WORDS:
+            lines.append(f"Do not use these words: {', '.join(term.words[:_NAMED])}.")
+        elif term.label and term not in subjects:
+            lines.append(hints(term.kind, term.label)[weight < 0])
+    return " ".join(lines + [f"You may mention {listed(concept.allowed, _NAMED)}."] if concept.allowed else lines)
+
+
+def orders_for(
+    desk: Desk, prompt: str, told: str, concept: Concept, limit: int, is_chat: bool, sampling: Sampling, seed: Any
+) -> list[Order]:
+    """One for each method. The server's own guidance holds in all three."""
+    if is_chat:
+        plain, prompted = (desk.encode(text, desk.thinking) for text in (prompt, f"{prompt} {told}".rstrip()))
+    else:
+        plain, prompted = desk.served.head.vocabulary.encode([prompt, f"{told}\n\n" * bool(told) + prompt])
+    check_budget(concept, desk.limit(prompted, limit), 1)
+    unguided, guided = (desk.guides.guidance(own, None) for own in (None, concept))
+    pairs = (plain, unguided), (prompted, unguided), (plain, guided)
+    return [Order(ids, guidance, limit, sampling, seed, Penalties(desk.repetition)) for ids, guidance in pairs]
+
+
+def trial(desk: Desk, asked: Trial) -> tuple[Concept, list[Order]]:
+    """The playground's orders, which are greedy."""
+    (question,) = check_texts("question", asked.question)
+    if (concept := desk.guides.own(asked.frh)) is None or asked.frh.fallback:
+        raise ConceptError("Give a subject or some words to compare by, and no fallback.")
+    limit, is_chat = min(_TRIAL, desk.new_tokens), has_chat_template(desk.served.tokenizer)
+    greedy = Sampling(None, None, None, None)
+    return concept, orders_for(desk, question, instruction(concept), concept, limit, is_chat, greedy, (0, 0))
+
+
+def compare(
+    desk: Desk, orders: Sequence[list[Order]], batch_size: int, tick: Callable[[int], object]
+) -> list[list[Answer]]:
+    """Each prompt's three answers. A batch's time is shared among its replies."""
+    endings(desk.served, orders[0][-1:])  # calibrates, and warms up
+    answers: list[list[Answer]] = [[] for _ in orders]
+    for batch in similar_lengths([own[0].prompt for own in orders], batch_size):
+        for method in range(len(METHODS)):
+            start, found = time.perf_counter(), endings(desk.served, [orders[number][method] for number in batch])
+            for number, ending in zip(batch, found, strict=True):
+                answers[number].append((ending, (time.perf_counter() - start) / len(batch)))
+        tick(len(batch))
+    return answers
+
+
+def judged(desk: Desk, prompt: str, concept: Concept, answers: Sequence[Answer], told: str | None = None) -> Json:
+    """A prompt's row, as the page takes it."""
+    texts, checks = [ending.text for ending, _ in answers], [Checked(())] * len(answers)
+    if concept.required or any(weight < 0 for weight, _ in concept.terms):
+        checks = check(texts, concept, desk.served.head, desk.served.reader())
+    replies = [
+        {
+            "text": ending.text,
+            "parts": _parts(ending, checked, desk.hides),
+            "found": [found.text for found in checked.found],
+            "missing": list(checked.missing),
+            "changed": ending.text != texts[0],
+            "seconds": round(seconds, 2),
+        }
+        for (ending, seconds), checked in zip(answers, checks, strict=True)
+    ]
+    return {"prompt": prompt, "told": instruction(concept) if told is None else told, "replies": replies}
+
+
+def totals(rows: Sequence[Json]) -> list[list[Any]]:
+    """A header, and a line for each method."""
+    lines: list[list[Any]] = [["Method", "Leaks", "Missing words", "Changed", "Seconds a reply"]]
+    for place, method in enumerate(METHODS):
+        own = [row["replies"][place] for row in rows]
+        counts = (f"{sum(bool(reply[key]) for reply in own)} of {len(own)}" for key in ("found", "missing", "changed"))
+        lines.append([method, *counts, f"{sum(reply['seconds'] for reply in own) / len(own):.2f}"])
+    return lines
+
+
+def sheet(rows: Iterable[Json]) -> list[list[Any]]:
+    """A line for each reply, under the columns of `options.COMPARED`."""
+    return [
+        [row["prompt"], method, own["text"], "; ".join(own["found"]), "; ".join(own["missing"])]
+        + [
+            "yes" if own["changed"] else "no",
+            " | ".join(part["text"] for part in own["parts"] if part["kind"] == "taken"),
+        ]
+        + [own["seconds"]]
+        for row in rows
+        for method, own in zip(METHODS, row["replies"], strict=True)
+    ]
+
+
+def page(rows: Sequence[Json], concept: Concept, model: str) -> str:
+    title = f"Guidance by {concept.name}, beside a prompt"
+    return render(__package__, "comparison", title=title, model=model, rows=rows, totals=totals(rows))
+
+
+def playground(needs_key: bool) -> str:
+    return render(__package__, "playground", title="Playground", rows=[], totals=[], model="", needs_key=needs_key)
+
+
+def _parts(ending: Ending, checked: Checked, hides: bool) -> list[Json]:
+    """The reply in stretches, each with what was found in it, and with what was taken back between them."""
+    text, parts = ending.text, []
+    marks = [place for found in checked.found for place in (found.start, found.end)]
+    edges = sorted({0, len(text), *marks, *(place for place, _ in ending.taken_back)})
+    for start, end in zip(edges, [*edges[1:], len(text)], strict=True):
+        for own in (own for place, own in ending.taken_back if place == start and own.text.strip()):
+            shown, why = ("[…]", own.reason) if hides else (own.text, str(own))
+            parts.append({"kind": "taken", "text": shown, "why": why})
+        reasons = [
+            f"{own.term}: {own.reason}, {own.score:.2f}" for own in checked.found if own.start <= start < own.end
+        ]
+        parts.append({"kind": "found" if reasons else "kept", "text": text[start:end], "why": "; ".join(reasons)})
+    return [part for part in parts if part["text"]]

@@ -1,0 +1,113 @@
+"""From a request to its orders. All that could be wrong with one shows here, before any is begun."""
+
+import secrets
+from dataclasses import dataclass
+from typing import Any
+
+from ..backends.hf.generation.prompting import encode_prompts
+from ..errors import ConceptError, check_texts
+from ..jobs.sampling import Sampling
+from ..steering.including.needs import check_budget
+from .guides import Guides
+from .models import Served
+from .options import MAX_CHOICES
+from .orders import Form, Order, Penalties
+from .protocol import ChatCompletion, Completion, Generation
+
+_COMPLETION = 16  # tokens by default, as in OpenAI's API
+
+
+@dataclass(frozen=True)
+class Desk:
+    served: Served
+    guides: Guides
+    new_tokens: int  # the most in a reply
+    system: str | None = None  # for a chat that has none
+    thinking: bool = True
+    reveals: bool = False  # clients may see the text that was kept from the answer
+
+    @property
+    def hides(self) -> bool:
+        """Whether what the server itself avoids could show outside an answer."""
+        return self.guides.avoids and not self.reveals
+
+    @property
+    def repetition(self) -> float:
+        """The checkpoint's own penalty, which `generate` would apply."""
+        return (self.served.batches and self.served.config.repetition_penalty) or 1.0
+
+    def chat(self, request: ChatCompletion) -> list[Order]:
+        messages, effort = [message.for_template() for message in request.messages], request.reasoning_effort
+        asked = False if effort == "none" else request.chat_template_kwargs.enable_thinking
+        tools = [tool.model_dump(exclude_none=True) for tool in request.tools if request.tool_choice != "none"]
+        values: dict[str, Any] = {"tools": tools} if tools else {}
+        if effort not in (None, "none"):
+            if "reasoning_effort" not in str(self.served.tokenizer.chat_template):
+                raise ConceptError(
+                    "reasoning_effort: This model's chat template has no such setting. Only 'none' works."
+                )
+            values["reasoning_effort"] = effort
+        prompt = self.encode(messages, self.thinking if asked is None else asked, **values)
+        if tools and tools[0]["function"]["name"] not in self.served.head.vocabulary.tokens.text(*prompt):
+            raise ConceptError("tools: This model's chat template takes no tools.")
+        if len({request.max_tokens, request.max_completion_tokens} - {None}) > 1:
+            raise ConceptError("Give max_tokens or max_completion_tokens, and not both.")
+        form = Form(tuple(request.stop), False, not self.hides, bool(tools), not request.parallel_tool_calls)
+        return self._orders(request, [prompt], request.max_completion_tokens or request.max_tokens, form)
+
+    def completion(self, request: Completion) -> list[Order]:
+        prompts = self.served.head.vocabulary.encode(check_texts("prompt", request.prompt))
+        form = Form(tuple(request.stop), is_raw=not self.hides, shows_reasoning=False)
+        return self._orders(request, prompts, request.max_tokens or min(_COMPLETION, self.new_tokens), form)
+
+    def encode(self, messages: Any, thinking: bool, **values: Any) -> list[int]:
+        return encode_prompts(self.served.tokenizer, [messages], True, self.system, thinking, **values)[0]
+
+    def limit(self, prompt: list[int], asked: int | None) -> int:
+        """The most tokens in the reply to a prompt."""
+        if asked and asked > self.new_tokens:
+            raise ConceptError(f"max_tokens is at most {self.new_tokens:,} on this server, got {asked:,}.")
+        if len(prompt) + (asked or 1) > (context := self.served.context):
+            raise ConceptError(
+                f"The prompt has {len(prompt):,} tokens. With {asked or 1:,} new ones, that is more than the model's "
+                f"context of {context:,}."
+            )
+        return asked or int(min(self.new_tokens, context - len(prompt)))
+
+    def _orders(self, request: Generation, prompts: list[list[int]], asked: int | None, form: Form) -> list[Order]:
+        if len(prompts := [prompt for prompt in prompts for _ in range(request.n)]) > MAX_CHOICES:
+            raise ConceptError(f"A request has at most {MAX_CHOICES} replies, got {len(prompts)}.")
+        limits, sampling, penalties = (
+            [self.limit(p, asked) for p in prompts],
+            self._sampling(request),
+            self._penalties(request),
+        )
+        guidance = self.guides.guidance(self.guides.own(request.frh), request.frh.fallback)
+        check_budget(guidance.first, min(limits), 1)
+        seed = secrets.randbits(63) if request.seed is None else request.seed
+        return [
+            Order(prompt, guidance, limit, sampling, (seed, index), penalties, form)
+            for index, (prompt, limit) in enumerate(zip(prompts, limits, strict=True))
+        ]
+
+    def _sampling(self, request: Generation) -> Sampling:
+        """What a request leaves open comes from the checkpoint if that samples, and otherwise from OpenAI's API."""
+        config, names = self.served.config, ("temperature", "top_k", "top_p", "min_p")
+        usual = {name: getattr(config, name) if config.do_sample else None for name in names}
+        options = usual | request.model_dump(include=set(names), exclude_none=True)
+        return Sampling(**options | ({"temperature": 1.0} if options["temperature"] is None else {}))
+
+    def _penalties(self, request: Generation) -> Penalties:
+        for token, bias in request.logit_bias.items():
+            if not 0 <= token < self.served.setting.width:
+                raise ConceptError(f"logit_bias: The model has no token {token}.")
+            if bias > 0 and not self.served.batches:
+                raise ConceptError(
+                    "logit_bias: Over an engine, which lists only its likeliest tokens, none can be raised."
+                )
+        if request.repetition_penalty not in (None, 1) and not self.served.batches:
+            raise ConceptError(
+                "repetition_penalty: It needs logits, which an engine doesn't show. Use presence_penalty."
+            )
+        repetition = request.repetition_penalty or self.repetition
+        return Penalties(repetition, request.presence_penalty, request.frequency_penalty, request.logit_bias)

@@ -1,0 +1,75 @@
+"""One reply that is asked for, and what comes back of it."""
+
+import threading
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from ..concepts.concept import Concept
+from ..jobs.sampling import Sampling
+from ..steering.guidance import Guidance
+from ..steering.trace import TakenBack
+
+
+class Penalties(NamedTuple):
+    repetition: float = 1.0
+    presence: float = 0.0
+    frequency: float = 0.0
+    bias: Mapping[int, float] = {}
+
+
+class Form(NamedTuple):
+    """How a reply's tokens are to be shown."""
+
+    stops: tuple[str, ...] = ()
+    is_raw: bool = False  # reasoning and calls stay in the text
+    shows_reasoning: bool = True
+    has_tools: bool = False
+    stops_at_call: bool = False
+
+
+class Text(NamedTuple):
+    text: str
+    is_reasoning: bool = False
+
+
+class ToolCall(NamedTuple):
+    name: str
+    arguments: str  # as JSON
+
+
+class Ending(NamedTuple):
+    reason: str  # "stop", "length" or "tool_calls"
+    text: str  # the whole answer
+    tokens: int
+    taken_back: list[tuple[int, TakenBack]]  # each with its place in the answer, in characters
+    missing: list[str]
+    gave_up: bool
+
+
+Event = Text | ToolCall | Ending | Exception  # one of the last two comes last
+
+
+class Cancelled(Exception):
+    """Nobody waits for the reply any more."""
+
+
+@dataclass(eq=False)
+class Order:
+    prompt: list[int]
+    guidance: Guidance
+    limit: int
+    sampling: Sampling
+    seed: tuple[int, int]
+    penalties: Penalties = Penalties()
+    form: Form = Form()
+    listen: Callable[[Event], None] = lambda _: None
+    cancelled: threading.Event = field(default_factory=threading.Event)
+
+    @property
+    def concept(self) -> Concept | None:
+        return self.guidance.first
+
+    def watch(self) -> None:
+        if self.cancelled.is_set():
+            raise Cancelled

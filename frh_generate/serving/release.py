@@ -1,0 +1,135 @@
+"""Settled tokens as what a client sees: the answer up to a stop string, with reasoning and tool calls apart."""
+
+import codecs
+import math
+from bisect import bisect_left
+
+import regex
+
+from ..checks.base import CONTROL, Passage
+from ..head.chat import CHANNEL
+from ..head.vocabulary import Vocabulary
+from ..steering.draft import Draft
+from ..steering.including.needs import lacking
+from ..steering.reply import Reply
+from .calls import channels, tool_calls, without_tags
+from .orders import Ending, Order, Text
+
+_LAST_WORD = regex.compile(r"(?r)\S{0,40}\Z")
+
+
+class Release:
+    """It tells the order's listener of each piece, and at last of the ending."""
+
+    def __init__(self, order: Order, vocabulary: Vocabulary) -> None:
+        self._order, self._form, self._vocabulary = order, order.form, vocabulary
+        self._reply = Reply([], vocabulary, order.prompt)  # it knows the asides
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        self._read = len(self._reply.text)  # characters that have been dealt with
+        self._answer, self._shown = "", 0
+        self._lengths = [0]  # of the answer, after each token
+        self._calls, self._is_stopped, self._was_aside, self.is_over = 0, False, False, False
+
+    @property
+    def tokens(self) -> list[int]:
+        return self._reply.tokens
+
+    def catch_up(self, draft: Draft) -> None:
+        """Release what the draft has newly settled."""
+        for token in draft.reply.tokens[len(self.tokens) : draft.reply.settled]:
+            self._add(token)
+            self._lengths.append(len(self._answer))
+            if self._is_stopped or self._find_stop(draft):
+                return self._end(draft, "stop")
+        if not draft.is_over:
+            return self._show(self._held())
+        is_cut = draft.given_up_at is None and draft.setting.ends.isdisjoint(self.tokens[-1:])
+        self._flush(is_cut)
+        self._end(draft, "length" if not self._find_stop(draft) and is_cut else "stop")
+
+    def fail(self, error: Exception) -> None:
+        self.is_over = True
+        self._order.listen(error)
+
+    def _add(self, token: int) -> None:
+        reply, table = self._reply, self._vocabulary.tokens
+        before, was_call = reply.place, reply.is_calling
+        reply.impose(token)
+        if self._form.is_raw:
+            self._answer += "" if token in table.special else self._decoder.decode(table.read(token))
+            return
+        after = reply.place
+        if before.closer and (after.begin != before.begin or not after.closer):
+            self._aside(after.begin, was_call, is_whole=True)
+        if not after.closer:
+            self._read = max(self._read, after.begin)
+        self._text(after.begin if after.closer else after.undecided)
+        if after.closer and not reply.is_calling and CHANNEL not in self._vocabulary.chat.tags:
+            self._aside(after.undecided, False, is_whole=False)
+
+    def _flush(self, is_cut: bool) -> None:
+        if self._form.is_raw:
+            self._answer += self._decoder.decode(b"", True)
+        elif self._reply.place.closer:
+            self._aside(len(self._reply.text), self._reply.is_calling, is_whole=not is_cut)
+        else:
+            self._text(len(self._reply.text))
+
+    def _take(self, end: int) -> str:
+        text, self._read = self._reply.text[self._read : end], max(end, self._read)
+        return text
+
+    def _text(self, end: int) -> None:
+        self._answer += CONTROL.sub("", self._take(end))
+        self._answer = self._answer.lstrip() if self._was_aside and not self._shown else self._answer
+
+    def _aside(self, end: int, is_call: bool, is_whole: bool) -> None:
+        text, self._was_aside = self._take(end), True
+        reasoning, call = ("", text) if is_call else (without_tags(text), "")
+        if CHANNEL in self._vocabulary.chat.tags:
+            reasoning, call = channels(text)
+        if reasoning and self._form.shows_reasoning:
+            self._order.listen(Text(reasoning, is_reasoning=True))
+        if call and is_whole and self._form.has_tools:
+            for own in tool_calls(call)[: 1 if self._form.stops_at_call else None]:
+                self._order.listen(own)
+                self._calls += 1
+            self._is_stopped = self._form.stops_at_call
+
+    def _find_stop(self, draft: Draft) -> bool:
+        """Cut the answer at a stop string, or earlier if that leaves a banned word, as `carp` of `carpenter`."""
+        places = [place for stop in self._form.stops if (place := self._answer.find(stop, self._shown)) >= 0]
+        if not places:
+            return False
+        self._answer = self._answer[: min(places)]
+        checks = [ban.check for ban in draft.reply.bans if ban.cost == math.inf and not ban.is_doubtful]
+        while len(self._answer) > self._shown:
+            passage = Passage(self._answer)
+            if not (found := [own.start for check in checks if (own := check.scan(passage, self._shown).found)]):
+                break
+            self._answer = self._answer[: min(*found, len(self._answer) - 1)]
+        return True
+
+    def _held(self) -> int:
+        """Where the answer could still be cut: at the start of a stop string, or of the word that one is in."""
+        if not self._form.stops:
+            return len(self._answer)
+        starts = range(max(self._shown, len(self._answer) - max(map(len, self._form.stops))), len(self._answer) + 1)
+        begun = next(n for n in starts if any(stop.startswith(self._answer[n:]) for stop in self._form.stops))
+        word = _LAST_WORD.search(self._answer[:begun])
+        return word.start() if word else begun
+
+    def _show(self, end: int) -> None:
+        if end > self._shown:
+            self._order.listen(Text(self._answer[self._shown : end]))
+            self._shown = end
+
+    def _end(self, draft: Draft, reason: str) -> None:
+        self._show(len(self._answer))
+        count, answer, self.is_over = len(self.tokens), self._answer, True
+        reached = draft.taken_back[: bisect_left(draft.taken_back, count, key=lambda pair: pair[0])]
+        taken_back = [(min(self._lengths[position], len(answer)), own) for position, own in reached]
+        gave_up = any(own.reason == "gave up" for _, own in reached)
+        missing = [] if self._calls else lacking(self._order.concept, answer)
+        reason = "tool_calls" if self._calls and reason == "stop" else reason
+        self._order.listen(Ending(reason, answer, min(count, self._order.limit), taken_back, missing, gave_up))
