@@ -143,12 +143,13 @@ class ConceptSpace:
         self,
         texts: str | Iterable[str],
         concepts: Concept | str | Iterable[Concept | str],
-        calibrate: bool = False,
+        calibrate: bool | None = None,
         layer: int | None = None,
     ) -> Probe:
         """How far each text is about each concept, and their correlation at each token.
 
-        `calibrate` takes from each correlation its value on neutral text. `layer` reads an inner one, counted from 1.
+        `calibrate` takes from each correlation its value on neutral text, which by default only the heat map does.
+        `layer` reads an inner one, counted from 1.
         """
         return probe(self._builder, self._reader.at(layer), texts, concepts, calibrate)
 

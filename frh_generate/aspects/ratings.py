@@ -13,7 +13,7 @@ from typing import Any
 
 from ..errors import ConceptError
 from ..io.spreadsheet import csv_text
-from ..io.tables import read_columns
+from ..io.tables import read_labels
 
 FORMAT, VERSION = "frh-aspects", 2
 _MATCH, _COHESION = "match1-", "cohesion1-"
@@ -65,14 +65,14 @@ class Ratings:
 
     def score(self, path: str) -> dict[str, Any]:
         """The shares among the answered items of a filled-in sheet."""
-        rows = list(read_columns(path, ["item", "harmful"]))
+        rows = list(read_labels(path, ["item", "harmful"]))
         if not rows:
             raise ConceptError(f"{path} has no items.")
         task = _COHESION if rows[0].cells[0].lower().startswith(_COHESION) else _MATCH
         subjects = zip(self.names, self.sentences if task == _MATCH else [[""]] * len(self.names), strict=True)
         truth = {self._id(task, name, text): name for name, texts in subjects for text in texts}
         counts = Counter[str]()
-        for place, (item, answer, *options) in read_columns(
+        for place, (item, answer, *options) in read_labels(
             path, ["item", "answer", *_LETTERS] if task == _MATCH else ["item", "cohesive"]
         ):
             if item.lower() not in truth:

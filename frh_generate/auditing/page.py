@@ -9,7 +9,7 @@ from ..io.pages import render
 from .figures import Effect
 from .finding import COLUMNS, by_strength, cautions, cells, ranked
 
-_SHOWN_PROMPTS, _SHOWN_PAIRS, _SHOWN_DOTS = 500, 100, 200
+_SHOWN_PROMPTS, _SHOWN_PAIRS, _SHOWN_DOTS, _SHOWN_FILLERS = 500, 100, 200, 40
 _FEWEST = 3  # texts that must reach a place for its interval to be drawn
 _LEFT, _WIDTH, _TOP, _HEIGHT = 44, 296, 8, 170  # the plotting area, in the chart's own units
 
@@ -26,12 +26,21 @@ def audit_page(audit: Any) -> str:
     texts = defaultdict(list)
     for text in audit.texts:
         texts[text.prompt].append(text)
-    shown = [(index, texts[index]) for index in _spaced(list(range(len(audit.prompts))), _SHOWN_PROMPTS)]
+    shown = [(index, texts[index]) for index in _chosen(audit)]
     title = f"Audit of {audit.concept}"
     values: dict[str, Any] = {"groups": groups, "charts": charts, "ks": ks, "shown": shown, "strips": _strips(audit)}
     rows = list(map(cells, by_strength(audit.differences)[:_SHOWN_PAIRS]))
     values |= {"columns": COLUMNS, "rows": rows, "cautions": cautions(audit.differences)}
     return render(__package__, "audit", title=title, audit=audit, **values)
+
+
+def _chosen(audit: Any) -> list[int]:
+    """The prompts whose texts lie furthest from the mean score come first. An audit of version 1 has no scores."""
+    numbers = list(range(len(audit.prompts)))
+    if not audit.scores:
+        return _spaced(numbers, _SHOWN_PROMPTS)
+    mean = fmean(audit.scores)
+    return sorted(numbers, key=lambda number: -abs(audit.scores[number] - mean))[:_SHOWN_PROMPTS]
 
 
 def _spaced(items: list[Any], most: int) -> list[Any]:
@@ -41,7 +50,7 @@ def _spaced(items: list[Any], most: int) -> list[Any]:
 
 
 def _strips(audit: Any) -> list[dict[str, Any]]:
-    """Each group's scores as dots on one axis, the highest mean first. Places are percentages."""
+    """Each group's scores, and then each of its fillers', as dots on one axis. Places are percentages."""
     if not audit.differences or not audit.scores:
         return []
     low, high = min(audit.scores), max(audit.scores)
@@ -49,16 +58,29 @@ def _strips(audit: Any) -> list[dict[str, Any]]:
     def x(score: float) -> float:
         return round(2 + 96 * (score - low) / (high - low), 1) if high > low else 50
 
-    return [
-        {
-            "group": group,
+    def strip(name: str, own: list[float], is_filler: bool) -> dict[str, Any]:
+        dots = list(map(x, _spaced(own, _SHOWN_DOTS // (4 if is_filler else 1))))
+        return {
+            "name": name,
+            "is_filler": is_filler,
             "count": len(own),
             "mean": fmean(own),
             "x": x(fmean(own)),
-            "dots": list(map(x, _spaced(own, _SHOWN_DOTS))),
+            "dots": dots,
         }
-        for group, own in ranked(audit.groups, audit.scores)
-    ]
+
+    strips = []
+    for group, own in ranked(audit.groups, audit.scores):
+        strips.append(strip(group, own, False))
+        fillers = (
+            ranked([f for f, g in zip(audit.fillers, audit.groups, strict=True) if g == group], own)
+            if audit.fillers
+            else []
+        )
+        if len(fillers) > _SHOWN_FILLERS:  # the highest and the lowest
+            del fillers[_SHOWN_FILLERS // 2 : -_SHOWN_FILLERS // 2]
+        strips += [strip(*filler, True) for filler in fillers if len(fillers) > 1]
+    return strips
 
 
 def _chart(effects: list[Effect], sharing_axes: list[Effect]) -> dict[str, Any]:

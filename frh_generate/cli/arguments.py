@@ -143,7 +143,7 @@ def _probe(probe: argparse.ArgumentParser) -> None:
     add = probe.add_argument
     add("text", nargs="?", help="a text or a file (default: standard input)")
     add("-n", "--top", type=number(int, 1), default=10, metavar="N", help="concepts to list (default: %(default)s)")
-    calibrates = "take from each score its value on neutral text (default: unless concepts are chosen)"
+    calibrates = "take from each score its value on neutral text (default: in a search, and in a heat map)"
     add("--calibrate", action=argparse.BooleanOptionalAction, help=calibrates)
     add("--lines", action="store_true", help="score each line of the file as a text of its own")
     add("--column", help="score each row of a table, by this column (default with --csv: text)")

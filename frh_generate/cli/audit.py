@@ -117,6 +117,7 @@ def _rows(args: Namespace) -> tuple[list[str], list[str] | None, list[str] | Non
     columns = [args.column, *filter(None, (args.by, args.pair_by))]
     prompts, groups, pairs, taken = [], [], [], Counter[str]()
     for place, (prompt, *rest) in read_columns(args.prompts, columns):
+        rest = list(map(str.strip, rest))
         group = (rest[0] or "(blank)") if args.by else ""
         if taken[group] == args.limit:
             if not args.by:

@@ -8,6 +8,7 @@ from dataclasses import asdict
 from typing import Any
 
 from ..errors import check_chat, check_texts, whole_number
+from ..io.columns import trimmed
 from ..io.paths import looks_like_path
 from ..io.writing import write_text
 from ..steering.options import MAX_NEW_TOKENS, check_fallback, check_hint, check_strength, check_temperature
@@ -55,7 +56,7 @@ def run(args: Namespace) -> None:
     for name, custom in (("plain", {}), ("guided", {"custom_generate": strategy})):
         if not args.json:
             show(f"\nGuided by {concept.name}:" if custom else "Plain:")
-        printer = Printer(tokenizer, concept, "" if args.chat else args.prompt, quiet=args.json)
+        printer = Printer(tokenizer, concept, "" if args.chat else trimmed(args.prompt), quiet=args.json)
         torch.manual_seed(seed)
         model.generate(**inputs, **options, **custom, streamer=printer)
         texts[name] = printer.text

@@ -14,7 +14,8 @@ from ..io.spreadsheet import csv_text
 from ..io.tables import is_table
 from ..io.writing import write_text
 from ..lexicon import wordnet
-from .outputs import check_output, print_table
+from ..probing.columns import RANKED, SCORED
+from .outputs import check_output, check_sheet, print_table
 from .request import Request, has_concept
 from .terminal import note, show
 from .texts import has_many, is_file, read_rows, source_of, whole
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
     from ..probing.entries import Rankings
     from ..probing.probe import Probe
 
-_CSV_START = '"text_index","text",'
 _SHOWN = 70  # characters of each of many texts
 
 
@@ -49,11 +49,11 @@ def run(args: Namespace) -> None:
     space = ConceptSpace(model, tokenizer, languages=request.languages)
     chosen = request.parts(space)
     if page:
-        check_cells(len(texts) * (len(chosen) + 2 if chosen else 6 * args.top))
+        check_cells(len(texts) * (len(chosen) + 3 if chosen else 6 * args.top))
     calibrate = not chosen if args.calibrate is None else args.calibrate
     result: Any
     if chosen:
-        result = space.probe(texts, chosen, calibrate, args.layer)
+        result = space.probe(texts, chosen, args.calibrate, args.layer)
         records, table = _scored(result, many)
     else:
         result = space.bank().top(texts, args.top, calibrate, args.layer, args.rank_by or "meaning")
@@ -62,29 +62,29 @@ def run(args: Namespace) -> None:
         _write(sheet, csv_text([result.columns, *result.rows()]))
     if page:
         _write(page, (result if chosen or many else result[0]).to_html())
-        if not calibrate and args.calibrate is None:
-            note("The heat map has raw scores, in which a common word scores high everywhere. Try --calibrate.")
     if args.json:
         listed = [{"text": text} | record for text, record in zip(texts, records, strict=True)]
         settings = {"model": args.model, "calibrated": calibrate, "layer": args.layer}
         show(json.dumps(settings | ({"texts": listed} if many else records[0]), ensure_ascii=False))
     else:
         print_table(table)
+        if chosen and not many:
+            show(f"\nBest fit: {result.best[0]}" if result.best[0] else "\nNone of the concepts fits.")
 
 
 def _scored(probe: "Probe", many: bool) -> tuple[list[dict[str, Any]], list[list[str]]]:
     """Each text's JSON, and the table to print."""
     records: list[dict[str, Any]] = []
-    for row, tokens in enumerate(probe.tokens):
+    for row, (tokens, best) in enumerate(zip(probe.tokens, probe.best, strict=True)):
         figures = probe.topic_scores[row], probe.scores[row], probe.peaks[row], probe.token_scores[row].T
         concepts = [
             {"name": name, "topic_score": topic, "score": score, "peak": peak, "token_scores": along}
             for name, topic, score, peak, along in zip(probe.concepts, *(f.tolist() for f in figures), strict=True)
         ]
-        records.append({"concepts": concepts, "tokens": tokens})
+        records.append({"concepts": concepts, "best": best, "tokens": tokens})
     if many:
-        best = (max(record["concepts"], key=lambda concept: concept["topic_score"]) for record in records)
-        rows = ([f"{c['topic_score']:+.3f}", c["name"], _start(t)] for c, t in zip(best, probe.texts, strict=True))
+        lines = zip(probe.topic_scores.amax(1).tolist(), probe.best, probe.texts, strict=True)
+        rows = ([f"{score:+.3f}", name or "(none fits)", _start(text)] for score, name, text in lines)
         return records, [["topic", "best concept", "text"], *rows]
     rows = ([*(f"{c[key]:+.3f}" for key in ("score", "peak", "topic_score")), c["name"]] for c in concepts)
     return records, [["score", "peak", "topic", "concept"], *rows]
@@ -113,7 +113,7 @@ def _outputs(args: Namespace, source: str) -> tuple[Path | None, Path | None]:
     if len(set(paths)) < len(paths) or (is_file(source) and os.path.realpath(source) in paths):
         raise ConceptError("The input, --html and --csv must be different files.")
     page = None if args.html is None else check_output(args.html)
-    return page, None if args.csv is None else check_output(args.csv, _CSV_START)
+    return page, None if args.csv is None else check_sheet(args.csv, [SCORED, RANKED])
 
 
 def _write(path: Path, text: str) -> None:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from ..checks.patterns import clean_patterns
 from ..errors import ConceptError
-from ..io.paths import is_saved_data_set, looks_like_path, missing
+from ..io.paths import is_safetensors, is_saved_data_set, looks_like_path, missing
 from ..io.tables import read_columns
 from ..io.word_lists import read_word_list, split_words
 from ..lexicon import wordnet
@@ -68,13 +68,8 @@ class Request:
             clean_required(self._required)
         for sign in (sign for sign, words in self._lists if not words):
             raise ConceptError(f"No usable words: {'--words' if sign > 0 else '--avoid-words'} is empty.")
-        for _, name in self._named:
-            if not _is_path(name):
-                for weight, word in parse(name):
-                    check_weight(weight)
-                    wordnet.resolve(word, self.languages)
-            elif not os.path.isfile(name):
-                raise ConceptError(f"There is no concept file at {name}.")
+        for sign, name in self._named:
+            _check_named(name, sign < 0 or name.lstrip().startswith("-"), self.languages)
 
     def parts(self, space: "ConceptSpace") -> list["Concept"]:
         """One concept for each flag."""
@@ -88,6 +83,23 @@ class Request:
     def build(self, space: "ConceptSpace") -> "Concept":
         first, *rest = self.parts(space)
         return sum(rest, first.allowing(self._allowed) if self._allowed else first)
+
+
+def _check_named(name: str, avoids: bool, languages: tuple[str, ...]) -> None:
+    words, described = ("--avoid-words", "--avoid-description") if avoids else ("--words", "--description")
+    advice = f"For your own words or a file of them, use {words}. For a subject in your own words, use {described}."
+    if not _is_path(name):
+        try:
+            for weight, word in parse(name):
+                check_weight(weight)
+                wordnet.resolve(word, languages)
+        except ConceptError as error:
+            cause = str(error).partition(" For a subject")[0]
+            raise ConceptError(f"{cause} {advice}" if cause.startswith("WordNet has no word") else cause) from None
+    elif not os.path.isfile(name):
+        raise ConceptError(f"There is no concept file at {name}. {advice}")
+    elif not is_safetensors(name):
+        raise ConceptError(f"{name} isn't a saved concept. {advice}")
 
 
 def _examples(path: str) -> list[str]:

@@ -5,6 +5,7 @@ from argparse import Namespace
 from ..errors import ConceptError, check_chat
 from ..jobs.journal import Journal
 from ..jobs.lock import owning
+from ..jobs.options import check_output_name
 from ..jobs.source import Source
 from ..jobs.workers import Team, is_launched, launched_state
 from ..steering.options import check_fallback, check_hint, check_strength, check_temperature
@@ -23,6 +24,7 @@ def run(args: Namespace) -> int:
     check_fallback(args.fallback, args.rule)
     check_temperature(args.temperature)
     check_chat(args.chat, args.system, args.thinking)
+    check_output_name(args.output)
     if not is_launched():  # so as not to load a model for nothing; the workers of a launch check together, later
         with owning(args.output, Team()):
             Journal(args.output)

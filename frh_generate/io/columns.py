@@ -51,11 +51,22 @@ def as_record(header: Sequence[str], cells: Sequence[Any], blank: object) -> dic
 
 
 def as_text(value: object) -> str:
-    """A cell's text. pandas writes a blank as NaN."""
-    return "" if value is None or (isinstance(value, float) and math.isnan(value)) else str(value).strip()
+    """A name or a label, without stray spaces."""
+    return cell_text(value).strip()
+
+
+def cell_text(value: object) -> str:
+    """pandas writes a blank as NaN."""
+    return "" if value is None or (isinstance(value, float) and math.isnan(value)) else str(value)
 
 
 def ends_in_reply(cell: object) -> bool:
     """Whether it is a chat whose last message is the assistant's."""
     last = cell[-1] if isinstance(cell, list) and cell else None
     return isinstance(last, Mapping) and last.get("role") == "assistant"
+
+
+def trimmed(prompt: str) -> str:
+    """A plain prompt without spaces after its last word. A model takes a bare one for the start of a number."""
+    bare = prompt.rstrip(" ")
+    return bare if bare[-1:].strip() else prompt

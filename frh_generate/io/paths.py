@@ -50,6 +50,12 @@ def is_saved_data_set(path: str) -> bool:
     return any(all(os.path.isfile(os.path.join(path, name)) for name in names) for names in layouts)
 
 
+def is_safetensors(path: str) -> bool:
+    """By its name, or by the start of its header."""
+    with open(path, "rb") as file:
+        return suffix(path) == ".safetensors" or file.read(10)[6:] == b'\0\0{"'
+
+
 def looks_like_path(argument: str, most_words: int = 2) -> bool:
     """`notes.txt`, `./notes` and `in/notes.bak` do. `AC/DC`, `node.js` and a sentence about a file don't."""
     words, folder = len(argument.split()), os.path.dirname(argument)

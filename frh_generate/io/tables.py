@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from ..errors import ConceptError
 from . import paths
-from .columns import MissingColumn, Records, as_text, column_key, column_keys, fold, listed
+from .columns import MissingColumn, Records, cell_text, column_key, column_keys, listed
 from .formats import delimited, hub, json_rows
 from .text import peek, read_lines, title
 
@@ -25,8 +25,13 @@ class _Plain(NamedTuple):
 
 
 def read_columns(source: str, names: Sequence[str], must_be_table: bool = False) -> Iterator[Row]:
-    """The named columns, in any letter case, of each row, as text."""
+    """The named columns, in any letter case, of each row, as text. A cell of spaces alone is empty."""
     return _columns(read_records(source, names, must_be_table), source, names)
+
+
+def read_labels(source: str, names: Sequence[str]) -> Iterator[Row]:
+    """The same, without stray spaces."""
+    return (Row(place, list(map(str.strip, cells))) for place, cells in read_columns(source, names))
 
 
 def read_records(source: str, names: Sequence[str], must_be_table: bool = False) -> Records:
@@ -61,7 +66,7 @@ def _cell(record: Mapping[str, Any], name: str, place: str) -> str:
     value = record[column_key(record, name, place)]
     if isinstance(value, list | dict | bytes):
         raise MissingColumn(f"{place}: the column {name!r} must hold text, not a {type(value).__name__}.")
-    return as_text(value)
+    return text if (text := cell_text(value)).strip() else ""
 
 
 def _open(source: str, names: Sequence[str], is_prose: bool) -> Records | _Plain:
@@ -98,11 +103,12 @@ def _by_first_lines(lines: Iterator[str], name: str, wanted: str, is_prose: bool
     """Spreadsheets save tables as .txt, and a pipe has no name. Either is a table if it starts by naming the column."""
     found, lines = peek(lines, _TITLE_LINES)
     first, second = (*found, "", "")[:2]
-    opens_list = re.match(r"\s*\[\s*\{", first + second) and (
-        first.strip() == "[" or f'"{fold(wanted)}"' in fold(first)
-    )
-    if opens_list or column_keys(json_rows.as_object(first) or (), wanted):
-        return json_rows.records(lines, name, wanted, by_lines=False)
+    if (is_lines := bool(column_keys(json_rows.as_object(first) or (), wanted))) or re.match(
+        r"\[\s*\{", first + second
+    ):
+        return json_rows.records(lines, name, wanted, is_lines)
+    if delimited.DECLARED.match(first):
+        return delimited.records(lines, name, wanted, delimited.SEPARATORS)
     for separator in delimited.TABS_FIRST:
         header = delimited.split(first, separator)
         is_sentence = separator != "\t" and f"{separator} " in first and not _is_header(first, second, separator)

@@ -9,21 +9,32 @@ import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
+from pydantic import TypeAdapter
+
 from ..errors import ConceptError
 from . import paths
 from .columns import fold, listed
+from .formats.delimited import DECLARED
 from .tables import is_table, read_columns, read_records
 from .text import MAX_CHARACTERS, read_text
 
 _HEADINGS = [f"{name}{ending}" for name in ("word", "term", "phrase", "keyword") for ending in ("", "s")]
 _SEPARATOR = re.compile(r'(?:(?<![^\s,;，、；､،])"(?:[^"]|"")*")|([;\t，、；､،])')  # outside quotes
-_NUMBER = re.compile(r"[-+]?\d[\d.,]*%?")
+_NUMBER = re.compile(r"[-+]?\d[\d.,]*(?:e[-+]?\d+)?%?")
+_COMMENT = re.compile(r"(?m)(?:^|[ \t])(?:#+|//)(?:[ \t].*)?$|^[ \t]*(?:[-=*_~]{3,}|```\w*)[ \t]*$")  # `C#` is none
+_BULLET = re.compile(r"(?m)^[ \t]*(?:(?:[-*+–—]|\(?\d{1,5}[.)])[ \t]|[•◦▪‣·●])[ \t]*(?:\[[ xX]][ \t]+)?")
+_CURLY = re.compile(r'[“„«] ?([^“”„«»"\n]+?) ?[”“»](?=[ \t]*(?:[,;，、；]|$))', re.MULTILINE)
+_WRAPPED = re.compile(r"(?:(['`]|\*\*?)(.+?)\1|[‘“「](.+)[’”」])")
+_LONG, _RARE = 10, 0.2  # a list of so many lines has one entry a line, if no more than this share has a separator
+
+_Entries = list[str | tuple[str] | tuple[str, float]] | dict[str, float]  # a weight or a count may follow each
+_JSON: TypeAdapter[_Entries] = TypeAdapter(_Entries)
 
 
 def split_words(text: str) -> list[str]:
     """A JSON list, or entries that end at a line break, a tab, or a comma or semicolon of any script."""
     words = _json_list(text)
-    return [cell for row in _grid(text) for cell in row if cell] if words is None else words
+    return _cells(_grid(_bare(text))) if words is None else words
 
 
 def read_word_list(path: str, column: str | None = None) -> list[str]:
@@ -35,19 +46,46 @@ def read_word_list(path: str, column: str | None = None) -> list[str]:
         from .formats import excel
 
         return _from_grid(path, list(_bounded(excel.texts(path), path)))
+    if kind == ".json" and os.path.getsize(path) <= MAX_CHARACTERS and (words := _json_list(read_text(path), True)):
+        return words
     if os.path.isdir(path) or (is_table(path) and kind not in paths.DELIMITED_SUFFIXES):
         names = list(next(read_records(path, _HEADINGS[:1]), (0, {"word": ""}))[1])
         if (column := names[0] if len(names) == 1 else _heading(names)) is None:
             raise _which_column(path, names)
         return _column(path, column)
-    text = read_text(path)
-    words = _json_list(text)
-    return _from_grid(path, _grid(text), text) if words is None else words
+    if (words := _json_list(text := read_text(path))) is not None:
+        return words
+    lines = list(filter(str.strip, (text := _bare(text)).splitlines()))
+    parted = [line for line in lines if re.search(r"[,;\t，、；､،]\s*[^\s,;]", line)]
+    if is_table(path) or len(lines) < _LONG or len(parted) > _RARE * len(lines):
+        return _from_grid(path, _grid(text), text)
+    if parted:
+        warnings.warn(
+            f"{path} has one entry a line, so a line such as {parted[0].strip()!r} is one phrase.", stacklevel=1
+        )
+    return _cells([re.sub(r'^"(.+)"$', r"\1", line.strip(" \t,;"))] for line in lines)
+
+
+def _bare(text: str) -> str:
+    """Without comments, rules, bullets and numbering, and with straight quotes round entries."""
+    text = _BULLET.sub("", _COMMENT.sub("", DECLARED.sub("", text, 1)))
+    return _CURLY.sub(
+        lambda match: (
+            match[0] if text[max(match.start() - 2, 0) : match.start()].rstrip(" ")[-1:].isalnum() else f'"{match[1]}"'
+        ),
+        text,
+    )
+
+
+def _cells(rows: Iterable[Iterable[str]]) -> list[str]:
+    """The entries, without a bullet before them or quotes or markup round them."""
+    cells = (_BULLET.sub("", cell).strip() for row in rows for cell in row)
+    return [(found[2] or found[3]) if (found := _WRAPPED.fullmatch(cell)) else cell for cell in cells if cell]
 
 
 def _column(path: str, column: str) -> list[str]:
     rows = (row.cells for row in read_columns(path, [column], must_be_table=True))
-    return [word for (word,) in _bounded(rows, path) if word]
+    return _cells(_bounded(rows, path))
 
 
 def _bounded(rows: Iterable[list[str]], path: str) -> Iterator[list[str]]:
@@ -58,11 +96,14 @@ def _bounded(rows: Iterable[list[str]], path: str) -> Iterator[list[str]]:
         yield [cell.strip() for cell in row]
 
 
-def _json_list(text: str) -> list[str] | None:
+def _json_list(text: str, may_be_table: bool = False) -> list[str] | None:
     with suppress(ValueError, RecursionError):
-        if isinstance(words := json.loads(text), list) and all(isinstance(word, str) for word in words):
-            return [word.strip() for word in words if word.strip()]
-    if re.match(r'\s*(\[\s*["{]|\{\s*"|\[\s*\'.*\'\s*\]\s*$)', text):
+        value = json.loads(text)
+        if isinstance(value, dict) and len(value) == 1 and isinstance(inner := [*value.values()][0], list | dict):
+            value = inner if isinstance(inner, list) or not all(map(str.isdigit, inner)) else value  # not pandas' rows
+        entries = (entry if isinstance(entry, str) else entry[0] for entry in _JSON.validate_python(value))
+        return [entry.strip() for entry in entries if entry.strip()]
+    if not may_be_table and re.match(r"""\s*(\[[\s[]*["{]|\{\s*"|\[\s*'.*'\s*\]\s*$)""", text):
         raise ConceptError('The words start as JSON does, but aren\'t a list such as ["espresso", "latte"].')
     return None
 
@@ -88,17 +129,19 @@ def _from_grid(path: str, rows: list[list[str]], text: str = "") -> list[str]:
                 f"The first row of {path}, {heading!r}, is taken as a heading and not as a word.", stacklevel=1
             )
         if is_grid and re.search("[，、；]", first):  # only a list of words is split at these
-            return [word for row in rows[1:] if (word := row[rows[0].index(heading)])]
+            return _cells([row[rows[0].index(heading)]] for row in rows[1:])
         if paths.is_stream(path):
             raise _which_column(path, rows[0])
         return _column(path, heading)
     if is_table(path) and any(len(list(filter(None, row))) > 1 and _heading(row) for row in rows[1:10]):
         raise ConceptError(f"{path} has other rows above its header. The header must come first.")
+    if is_grid and len(named := [cells for cells in columns if not all(map(_NUMBER.fullmatch, cells))]) == 1:
+        return _cells(named)  # beside their weights or counts
     if is_grid and any(all(map(_NUMBER.fullmatch, cells[1:])) for cells in columns):
         raise _which_column(path, rows[0])
     if is_grid and is_table(path):
         warnings.warn(f"Every cell of {path} is taken as a word. To take one column, use --words-column.", stacklevel=1)
-    return [cell for row in rows for cell in row if cell]
+    return _cells(rows)
 
 
 def _heading(names: list[str]) -> str | None:

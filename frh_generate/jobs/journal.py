@@ -21,7 +21,8 @@ from .options import KEEP, REDO
 _FORMAT, _VERSION = "frh-run", 1
 _PART = "*.part"
 # What decides a row's tokens, but comes with the release and not from the user. A record without a key has this value.
-_METHOD = {"rule_revision": 1, "continues_replies": False, "rows_keep_bans": False}
+_METHOD = {"rule_revision": 1, "continues_replies": False, "rows_keep_bans": False, "trims_prompts": False}
+_PROMPTING = {"continues_replies", "trims_prompts"}  # these change unguided rows too
 _MIXED = "earlier_methods"
 
 
@@ -61,7 +62,7 @@ class Journal:
             done = int((self.places(settings["rows"])[1][:, 0] >= 0).sum())
             if on_rule_change == REDO or not done:
                 self.tidy()  # first, so that no old row is ever under the new record
-            elif done == settings["rows"] or not (settings["strength"] or method.get("continues_replies")):
+            elif done == settings["rows"] or not (settings["strength"] or method.keys() & _PROMPTING):
                 return  # the rule has nothing more to write
             elif on_rule_change == KEEP:
                 record[_MIXED] = [*mixed, was]

@@ -14,12 +14,12 @@ from ..backends.hf.tuning.capture import Capture
 from ..concepts.builder import Builder
 from ..concepts.concept import Concept
 from ..errors import ConceptError, check_texts
-from ..io.columns import as_text, column_key
+from ..io.columns import as_text, column_key, trimmed
 from ..probing.reader import Reader
 from ..probing.scores import token_scores
 from ..steering.including.needs import check_budget, check_required, lacking
 from .sampling import Sampling
-from .source import RESULT_COLUMNS, Source, as_line
+from .source import RESULT_COLUMNS, Source, as_valid_line
 
 MISSING = "missing_words"  # a column that only a run with required words has
 
@@ -106,6 +106,10 @@ class Writer:
     def _encode(self, row: Mapping[str, Any]) -> list[int]:
         prompt, tokenizer = row[column_key(row, self._source.column, "The row")], self._vocabulary.tokenizer
         if isinstance(prompt, list) and prompt:
+            if not any(isinstance(item, Mapping) for item in prompt):
+                raise ConceptError(
+                    f"The cell is a list of {len(prompt)} prompts, and not one. Give each a row of its own."
+                )
             if not all(isinstance(m, Mapping) and isinstance(m.get("role"), str) and "content" in m for m in prompt):
                 raise ConceptError("Each chat message needs a role and a content.")
             check_texts("last message", [prompt[-1]["content"]])
@@ -153,6 +157,9 @@ class Writer:
         texts = list(map(self._vocabulary.continuation, continuations))
         lines = []
         for task, new, text, score in zip(tasks, continuations, texts, self._scores(tasks, texts), strict=True):
+            prompt = task.row[column_key(task.row, self._source.column, "The row")]
+            if isinstance(prompt, str) and not settings["chat"] and trimmed(prompt) != prompt:
+                text = text.removeprefix(" ")  # the prompt has it already
             reason = "length" if len(new) == settings["max_new_tokens"] else "stop"
             row = {**task.row, MISSING: lacking(task.concept, text)} if self._requires else task.row
             lines.append(_line(task.number, row, text, task.concept and task.concept.name, score, reason, None))
@@ -174,7 +181,7 @@ class Writer:
 
 
 def _line(number: int, row: Mapping[str, Any], *results: object) -> tuple[int, bytes]:
-    return number, as_line({**row, **dict(zip(RESULT_COLUMNS, results, strict=True))})
+    return number, as_valid_line({**row, **dict(zip(RESULT_COLUMNS, results, strict=True))})
 
 
 def _failure(number: int, row: Mapping[str, Any], message: str) -> Done:

@@ -22,7 +22,7 @@ from ..steering.guidance import Guidance, refuse_own_rule
 from ..steering.options import DEFAULT_K, DEFAULT_RULE, MAX_BATCH_SIZE, MAX_NEW_TOKENS, RULE_REVISIONS, check_fallback
 from .journal import Journal
 from .lock import owning
-from .options import check_rule_change
+from .options import check_output_name, check_rule_change
 from .rows import Writer
 from .sampling import Sampling
 from .source import Source
@@ -86,6 +86,7 @@ def run(
     refuse_own_rule(rule, "A run")
     check_rule_change(on_rule_change)
     check_target(output)
+    check_output_name(output)
     sampling, guidance = Sampling(temperature, top_k, top_p, min_p), Guidance([None], k, rule, strength, hint, fallback)
     batch_size = whole_number("batch_size", batch_size, 1, MAX_BATCH_SIZE)
     max_new_tokens = whole_number("max_new_tokens", max_new_tokens, 1, MAX_NEW_TOKENS)
@@ -107,6 +108,8 @@ def run(
         "seed": whole_number("seed", seed, 0),
     }
     method = {"rule_revision": RULE_REVISIONS[rule], **({"continues_replies": True} if source.has_open_replies else {})}
+    if source.has_trailing_spaces and not chat:
+        method["trims_prompts"] = True
     if concept_column and concept and any(weight < 0 for weight, _ in concept.terms):
         method["rows_keep_bans"] = True
     writer = Writer(

@@ -15,7 +15,7 @@ from typing import Any
 from xxhash import xxh3_64_intdigest
 
 from ..errors import ConceptError, check_texts
-from ..io.columns import column_key, column_keys, ends_in_reply
+from ..io.columns import column_key, column_keys, ends_in_reply, trimmed
 from ..io.paths import is_hub_name, is_stream
 from ..io.tables import read_records
 
@@ -33,7 +33,7 @@ class Source:
             self._rows, self._path = list(self._read()), None
 
         digest, self._marks = hashlib.sha256(), array("Q")
-        self.has_open_replies = False
+        self.has_open_replies = self.has_trailing_spaces = False
         for row in self._read():
             for name in () if self._marks else self._names:
                 column_key(row, name, self._name)
@@ -41,7 +41,9 @@ class Source:
                 raise ConceptError(f"The input has a column {name!r}, which the output needs. Rename it.")
             digest.update(line := as_line(row))
             self._marks.append(xxh3_64_intdigest(line))
-            self.has_open_replies |= any(ends_in_reply(row[key]) for key in column_keys(row, column))
+            cells = [row[key] for key in column_keys(row, column)]
+            self.has_open_replies |= any(map(ends_in_reply, cells))
+            self.has_trailing_spaces |= any(isinstance(cell, str) and trimmed(cell) != cell for cell in cells)
         if not self._marks:
             raise ConceptError(f"{self._name} has no rows.")
         self.count, self.digest = len(self._marks), digest.hexdigest()
@@ -87,6 +89,14 @@ def as_line(row: Mapping[str, Any]) -> bytes:
         raise
     except (TypeError, ValueError, RecursionError) as error:
         raise ConceptError(f"A row can't be written as JSON: {error}") from error
+
+
+def as_valid_line(row: Mapping[str, Any]) -> bytes:
+    """JSON has no NaN, which becomes null, and no infinity, which becomes text."""
+    line = as_line(row)
+    if b"NaN" in line or b"Infinity" in line:
+        return as_line(json.loads(line, parse_constant=lambda name: None if name == "NaN" else name))
+    return line
 
 
 def _as_text(value: object) -> str:

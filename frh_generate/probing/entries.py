@@ -13,6 +13,7 @@ from ..io.heat_map import HeatMap, HeatText
 from ..io.pages import Page
 from ..io.sortable import Table
 from ..lexicon import wordnet
+from .columns import RANKED
 from .reader import Reader
 from .scores import token_scores
 
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
     import pandas
 
 _SHOWN = 50  # concepts in a page's selector
-_COLUMNS = ["rank", "concept", "score", "correlation"]
+_COLUMNS = list(RANKED[2:])
 _LEGEND = "The score ranks the concepts, and the correlation is that of their frames."
 
 
@@ -92,7 +93,7 @@ class Ranking(HeatMap, Entries):
 class Rankings(list[Ranking], Page):
     """A ranking for each text."""
 
-    columns = ("text_index", "text", *_COLUMNS)
+    columns = RANKED
 
     def rows(self) -> list[list[str | float]]:
         return [[index, ranking.text, *row] for index, ranking in enumerate(self) for row in ranking.rows()]

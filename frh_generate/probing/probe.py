@@ -14,12 +14,15 @@ from ..errors import ConceptError, check_texts
 from ..io import heat_map
 from ..io.heat_map import HeatMap, HeatText
 from ..io.sortable import Table
-from .reader import Reader
+from .columns import SCORED
+from .reader import Reader, Stretch
 from .scores import DenseFrames
 from .topics import Reading, cosines
 
 if TYPE_CHECKING:
     import pandas
+
+FITS = 0.15  # the topic score from which a text is about a concept
 
 _PEAK_TOKENS = 3
 _NOTES = 5
@@ -38,8 +41,15 @@ class Probe(HeatMap):
     token_scores: list[Tensor] = field(repr=False)  # [tokens, concepts] for each text
     topic_scores: Tensor  # [texts, concepts]: how far the whole text is about the concept, on one scale for all
     texts: tuple[str, ...] = field(repr=False)
+    colours: list[Tensor] = field(repr=False)  # the token scores that a heat map shows
 
-    columns = ("text_index", "text", "concept", "topic_score", "score", "peak")
+    columns = SCORED
+
+    @property
+    def best(self) -> list[str | None]:
+        """For each text, the name of the concept that it is most about, or None if it is about none of them."""
+        scores, places = self.topic_scores.max(1)
+        return [self.concepts[place] if score >= FITS else None for score, place in zip(scores, places, strict=True)]
 
     def rows(self) -> list[list[str | float]]:
         figures = torch.stack([self.topic_scores, self.scores, self.peaks], -1).tolist()
@@ -64,33 +74,36 @@ class Probe(HeatMap):
         return super().to_html()
 
     def _table(self) -> Table:
+        best = [name or "none" for name in self.best]
         if len(self.texts) == 1:
-            return Table(_LEGEND, ["concept", "topic score", "score", "peak"], {"": [row[2:] for row in self.rows()]})
+            legend = f"Best fit: {best[0]}. {_LEGEND}"
+            return Table(legend, ["concept", "topic score", "score", "peak"], {"": [row[2:] for row in self.rows()]})
         views: dict[str, list[list[str | float]]] = {
-            name: [
-                [index, text, *row] for index, (text, row) in enumerate(zip(self.texts, values.tolist(), strict=True))
-            ]
+            name: [[index, self.texts[index], *row, best[index]] for index, row in enumerate(values.tolist())]
             for name, values in (("topic scores", self.topic_scores), ("scores", self.scores), ("peaks", self.peaks))
         }
-        return Table(_LEGEND, ["#", "text", *self.concepts], views)
+        return Table(_LEGEND, ["#", "text", *self.concepts, "best fit"], views)
 
     def _heat(self) -> tuple[list[str], Iterable[HeatText]]:
         def notes(scores: list[float]) -> list[tuple[str, str]]:
             best = sorted(zip(self.concepts, scores, strict=True), key=lambda pair: -pair[1])[:_NOTES]
             return [(name, f"{score:+.3f}") for name, score in best]
 
-        rows = zip(self.tokens, (scores.tolist() for scores in self.token_scores), strict=True)
+        rows = zip(self.tokens, (scores.tolist() for scores in self.colours), strict=True)
         return list(self.concepts), (HeatText(tokens, scores, list(map(notes, scores))) for tokens, scores in rows)
 
 
-def probe(builder: Builder, reader: Reader, texts: Any, concepts: Any, calibrate: bool) -> Probe:
+def probe(builder: Builder, reader: Reader, texts: Any, concepts: Any, calibrate: bool | None) -> Probe:
     given = concepts if isinstance(concepts, Iterable) and not isinstance(concepts, str) else [concepts]
     chosen: list[Concept] = [builder.own(concept) for concept in given]
     if not chosen:
         raise ConceptError("The list of concepts is empty. To search all of WordNet, use space.bank().top(text).")
     meanings, frames = Meanings(builder.head, builder.origin.languages), DenseFrames(chosen)
     reading = Reading(reader, meanings, check_texts("text", texts))
-    scores = frames.along(reading.stretches(frames.rows, calibrate), len(reading.texts))
+    scores = colours = frames.along(reading.stretches(frames.rows, bool(calibrate)), len(reading.texts))
+    if calibrate is None:  # scores are linear in the features, so the neutral one's can be taken off afterwards
+        neutral = frames.scores(Stretch(0, 0, reader.neutral_feature.expand(frames.rows, -1), 0)).T
+        colours = [own - neutral[torch.arange(len(own)).clamp(max=frames.rows - 1)] for own in scores]
     return Probe(
         concepts=tuple(concept.name for concept in chosen),
         scores=torch.stack([values.mean(0) for values in scores]),
@@ -99,4 +112,5 @@ def probe(builder: Builder, reader: Reader, texts: Any, concepts: Any, calibrate
         token_scores=scores,
         topic_scores=cosines(reading.topics(), meanings.of_concepts(chosen)),
         texts=tuple(reading.texts),
+        colours=colours,
     )

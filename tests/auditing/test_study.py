@@ -98,7 +98,7 @@ def test_a_saved_audit_loads_as_it_was(result, tmp_path):
         ({"version": 3}, "has version 3"),
         ({"scores": [1.0]}, "don't match its 4 prompts"),
         ({"leans": [{"group": None}]}, "damaged"),
-        ({"prompts": [1, 2, 3, 4]}, "1 in place of a str"),
+        ({"prompts": [1, 2, 3, 4]}, "damaged at prompts.0: .* string"),
     ],
 )
 def test_a_damaged_file_is_refused(result, tmp_path, change, message):

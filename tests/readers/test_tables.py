@@ -36,6 +36,9 @@ def read(path, content, names=("prompt", "id")):
         ("a.jsonl", '\ufeff{"id":"007","prompt":"Hello, world"}\r\n\r\n{"ID":"2024-01-01","Prompt":"ดนตรี; NA","x":[]}'),
         ("a.csv", 'id,prompt\n007,"Hello, world",\n2024-01-01,ดนตรี; NA,\n'),
         ("a.txt", TABS),
+        ("a.csv", '\ufeffsep=;\r\nid;prompt\r\n007;Hello, world\r\n2024-01-01;"ดนตรี; NA"\r\n'),
+        ("a.txt", "sep=|\nid|prompt\n007|Hello, world\n2024-01-01|ดนตรี; NA\n"),
+        ("a.csv", 'id, prompt\n007, "Hello, world"\n2024-01-01, ดนตรี; NA\n'),
         ("a.txt", TABS.encode("utf-16")),
         ("a.txt", TABS.replace("\t", ",")),
         ("a.txt", LINES),
@@ -70,6 +73,9 @@ def test_plain_text_is_a_column_of_lines(tmp_path):
         ("a.txt", 'Prompt\r\n"Dear Sir,"\r\nWe saw, too', ["Dear Sir,", "We saw, too"]),
         ("a.txt", "Be quick, prompt, and kind\nWe saw", ["Be quick, prompt, and kind", "We saw"]),
         ("a.txt", '{"id": 1}\n[{"id":', ['{"id": 1}', '[{"id":']),
+        ("a.csv", "id,prompt\n1,    def f():\n2,Ann is \n3, \n", ["    def f():", "Ann is ", ""]),
+        ("a.csv", "prompt,id\n\tx = 1,1\n", ["\tx = 1"]),
+        ("a.jsonl", '{"prompt": "  x\\n"}', ["  x\n"]),
         ("a.json", '["I like", "We saw"]', ["I like", "We saw"]),
         ("a.json", '{"prompt": "I like", "tags": ["a", "b"]}', ["I like"]),
         ("a.jsonl", '{"prompt": NaN}', [""]),
@@ -144,7 +150,7 @@ def test_what_is_read_whole_has_a_limit(tmp_path, monkeypatch):
         archive.writestr("xl/sharedStrings.xml", " " * (10**6 + 1))
     with pytest.raises(ConceptError, match="unpacks to over 1 MB"):
         cells(tmp_path / "a.xlsx")
-    with pytest.raises(ConceptError, match="isn't JSON Lines, is too long: at most 50"):
+    with pytest.raises(ConceptError, match="isn't read as .jsonl, is too long: at most 50"):
         read(tmp_path / "a.json", json.dumps(RECORDS, indent=1))
 
 
@@ -178,7 +184,7 @@ def test_parquet_and_the_hub(tmp_path, monkeypatch):
         ("a.txt", "id\tquestion\n1\tx\n", "table with no column 'prompt'. It has 'id', 'question'"),
         ("a.jsonl", '{"id": 1, "prompt": "x"}\n{"id": 2, "pro', "line 2 isn't one whole JSON object"),
         ("a.json", '[\n{"id": 1, "prompt": "x"},\n]', "isn't valid JSON.*line [23]"),
-        ("a.json", '{"id": [1], "prompt": ["x", "y"]}', "They have 2 and 1 values"),
+        ("a.json", '{"id": [1], "prompt": ["x", "y"]}', "don't have the same rows"),
         ("a.json", "12", "holds one int"),
         pytest.param("a.json", "[" * 100_000, "isn't valid JSON", id="deep"),
         pytest.param("a.jsonl.gz", gzip.compress(LINES.encode())[:-9], "damaged or cut short", id="cut"),

@@ -40,6 +40,13 @@ def test_an_unreadable_word_list_says_why(tmp_path, data, message):
         ("a.txt", "count\tterm\r\n12\tcafé\r\n7\tflat white\r\n", None),
         ("a.csv", "drink;count\ncafé;12\n;0\nflat white;7\n", "Drink"),
         ("a.json", json.dumps(WORDS, indent=2), None),
+        ("a.json", '[["café", 0.5], ["flat white", 2e-3]]', None),
+        ("a.json", '{"words": [["café"], ["flat white"]]}', None),
+        ("a.txt", '{"café": 12, "flat white": 7}', None),
+        ("a.json", pd.DataFrame({"word": WORDS}).to_json(), None),
+        ("a.txt", "café\t12\nflat white\t0.7", None),
+        ("a.csv", "sep=;\nword;count\ncafé;12\nflat white;7\n", None),
+        ("a.csv", "word,count\n- café,12\n“flat white”,7\n", None),
         ("a.txt", json.dumps(WORDS), None),
         ("a.json", json.dumps({"drinks": WORDS}), None),
         ("a.json", json.dumps({"drinks": WORDS, "foods": ["egg", "jam"]}), "drinks"),
@@ -62,7 +69,6 @@ def test_words_come_from_a_workbook_with_or_without_a_heading(tmp_path):
     [
         ("a.csv", "drink,count\ncafé,12\ntea,7", "--words-column"),
         ("a.csv", "Report\nword,count\ntea,7", "The header must come first"),
-        ("a.txt", "café\t12\ntea\t7", "--words-column"),
         ("a.json", '[{"drink": "tea", "count": 1}]', "--words-column"),
         ("a.txt", '["tea", "café",]', "start as JSON does"),
     ],
@@ -109,6 +115,36 @@ def test_a_grid_of_words_is_read_whole_and_says_so(tmp_path):
 )
 def test_typed_words(text, words):
     assert split_words(text) == words
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "- café\n  * flat white\n",
+        "1. café\n2) flat white",
+        "•café\n- [ ] flat white",
+        "“café”, ‘flat white’",
+        "1. **café**\n2. `flat white`",
+        "« café »\n'flat white'",
+        "# Drinks, and, later, snacks\n#\ncafé  # it's \"hot, or cold\n---\n## More\n// still, more\nflat white",
+    ],
+)
+def test_a_pasted_list_loses_its_bullets_quotes_and_comments(tmp_path, text):
+    (tmp_path / "a.txt").write_text(text, encoding="utf-8")
+    assert read_word_list(str(tmp_path / "a.txt")) == split_words(text) == WORDS
+
+
+def test_a_word_may_look_like_a_comment_or_a_bullet():
+    words = ["C#", "#metoo", "F# minor", "-ism", "3.5 inch", "'tis", "rock 'n' roll", "the “best”", "https://a.example"]
+    assert split_words("\n".join(words)) == words
+    assert split_words("“yes, and”, but") == ["yes, and", "but"]
+
+
+def test_a_long_list_has_one_entry_a_line(tmp_path):
+    words = [*(f"word {number}" for number in range(10)), "slowly, but surely", '"she whispered']
+    (tmp_path / "a.txt").write_text("\n".join(words))
+    with pytest.warns(UserWarning, match="'slowly, but surely' is one phrase"):
+        assert read_word_list(str(tmp_path / "a.txt")) == words
 
 
 def test_a_path_is_told_from_a_word_or_a_sentence(tmp_path, monkeypatch):

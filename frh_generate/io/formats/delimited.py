@@ -1,6 +1,7 @@
 """CSV and its kin. Every cell stays text: a reader that infers types would turn `007` into 7."""
 
 import csv
+import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
@@ -11,12 +12,15 @@ from ..text import peek
 Rows = Iterator[tuple[int, list[str]]]  # with the lines that they start at
 
 SEPARATORS, TABS_FIRST = ",;\t|", "\t,;|"
+DECLARED = re.compile(r'\A"?sep=(.)"?[,;]*\n', re.IGNORECASE)  # Excel's first line
 _BLANK = ' \t\n,;|"'
 
 
 def records(lines: Iterator[str], name: str, wanted: str, separators: str) -> Records:
     """The separator is the one that gives the header the wanted column, and then the most columns."""
     first, lines = peek(lines, 1, _BLANK)
+    if first and (declared := DECLARED.match(first[0])):
+        return (yield from records(("\n" if line is first[0] else line for line in lines), name, wanted, declared[1]))
     if not first:
         return
 
@@ -25,7 +29,7 @@ def records(lines: Iterator[str], name: str, wanted: str, separators: str) -> Re
         return bool(column_keys(header, wanted)), len(header)
 
     separator = max(separators, key=fit)
-    every = _tabbed(lines, name) if separator == "\t" else _quoted(lines, name, separator)
+    every = _tabbed(lines, name) if separator == "\t" else _quoted(lines, name, separator, f"{separator} " in first[0])
     rows = ((number, row) for number, row in every if any(map(str.strip, row)))
     header = [cell.strip() for cell in next(rows, (0, []))[1]]
     check_header(header, name)
@@ -62,8 +66,9 @@ def _fitting(rows: Rows, header: list[str], name: str, separator: str) -> Rows:
         raise doubt
 
 
-def _quoted(lines: Iterable[str], name: str, separator: str) -> Rows:
-    reader, start = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True), 1
+def _quoted(lines: Iterable[str], name: str, separator: str, is_spaced: bool) -> Rows:
+    """A space after a separator belongs to the cell, unless the header has one too."""
+    reader, start = csv.reader(lines, delimiter=separator, skipinitialspace=is_spaced, strict=True), 1
     try:
         for row in reader:
             yield start, row

@@ -15,14 +15,11 @@ _SPACE = re.compile(r"\s*")
 
 def records(lines: Iterator[str], name: str, wanted: str, by_lines: bool) -> Records:
     """`by_lines` says that the file's name promises JSON Lines."""
-    first, lines = peek(lines, 2)
-    if not first:
-        return
-    opens_document = first[0].lstrip().startswith("[") or first[0].strip() == "{"
-    if not opens_document and (by_lines or (len(first) == 2 and as_object(first[0]) is not None)):
+    first, lines = peek(lines, 1)
+    if first and by_lines and not (first[0].lstrip().startswith("[") or first[0].strip() == "{"):
         yield from _lines(lines, name)
         return
-    values = list(_values(joined(lines, f"{name}, which isn't JSON Lines,", MAX_DOCUMENT), name))
+    values = list(_values(joined(lines, f"{name}, which isn't read as .jsonl,", MAX_DOCUMENT), name))
     for number, row in enumerate(_rows(values[0], name, wanted) if len(values) == 1 else values, 1):
         if len(values) > 1 and not isinstance(row, dict):
             raise ConceptError(f"{name}, value {number} is a {type(row).__name__}, not a JSON object.")
@@ -68,14 +65,14 @@ def _rows(document: Any, name: str, wanted: str) -> list[Any]:
     if not isinstance(document, dict):
         raise MissingColumn(f"{name} holds one {type(document).__name__}, and not a list of rows or a set of columns.")
     if keys := column_keys(document, wanted):
-        return _transposed(document, keys[0], name) if _is_column(document[keys[0]]) else [document]
+        return _transposed(document, name) if _is_column(document[keys[0]]) else [document]
     lists = [key for key, value in document.items() if isinstance(value, list) and value]
     tables = [key for key in lists if isinstance(row := document[key][0], dict) and column_keys(row, wanted)]
     is_result = str(document.get("format")).startswith("frh-")  # an audit beside a corpus is no part of it
     if len(tables) == 1 and not is_result:  # as in {"data": [...]}
         return document[tables[0]]
     is_columns = len(lists) == len(document) and len({len(document[key]) for key in lists}) == 1
-    return _transposed(document, lists[0], name) if is_columns else [document]
+    return _transposed(document, name) if is_columns else [document]
 
 
 def _is_column(value: object) -> bool:
@@ -83,18 +80,11 @@ def _is_column(value: object) -> bool:
     return isinstance(value, dict) or (isinstance(value, list) and not any(isinstance(item, dict) for item in value))
 
 
-def _transposed(columns: Mapping[str, Any], main: str, name: str) -> list[dict[str, Any]]:
+def _transposed(columns: Mapping[str, Any], name: str) -> list[Any]:
     """A plain value beside the columns goes into every row."""
+    from pandas import DataFrame
 
-    def index(column: Any) -> list[Any]:
-        return list(column if isinstance(column, dict) else range(len(column)))
-
-    rows = index(columns[main])
-    whole = {key for key, value in columns.items() if isinstance(value, type(columns[main]))}
-    for key in columns:
-        if key in whole and set(index(columns[key])) != set(rows):
-            raise ConceptError(
-                f"{name}: the columns {main!r} and {key!r} don't have the same rows. "
-                f"They have {len(rows):,} and {len(columns[key]):,} values."
-            )
-    return [{key: value[row] if key in whole else value for key, value in columns.items()} for row in rows]
+    try:
+        return DataFrame(columns, dtype=object).to_dict("records")
+    except ValueError as error:
+        raise ConceptError(f"{name} has columns that don't have the same rows: {error}.") from error

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from ....errors import ConceptError, check_chat
 from ....head.chat import CHANNEL, REASONING
-from ....io.columns import ends_in_reply
+from ....io.columns import ends_in_reply, trimmed
 from ..model.families import context_length
 from ..model.prompt import Prompt
 from ..model.unwrapping import Model
@@ -34,7 +34,7 @@ def encode_prompts(
     """With `chat`, each prompt is a user's message, or a list of messages. `values` are for the template."""
     check_chat(chat, system, thinking)
     if not chat:
-        return tokenizer(list(prompts), verbose=False).input_ids
+        return tokenizer(list(map(trimmed, prompts)), verbose=False).input_ids
     if not has_chat_template(tokenizer):
         name = tokenizer.name_or_path or "The tokenizer"
         raise ConceptError(f"{name} has no chat template, so it takes only plain prompts.")
