@@ -20,17 +20,16 @@ from typing import Any
 import torch
 from transformers import StoppingCriteria
 
+from benchmarks.common.measure import hardware, measure, reset_peak
+from benchmarks.speed import random_awq
+from benchmarks.speed.random_reader import invited
+from benchmarks.speed.throughput import measure_space
+from benchmarks.speed.throughput_prompts import prompts
 from frh_generate import Concept, ConceptSpace
 from frh_generate.backends.hf.entry import strategy
 from frh_generate.backends.hf.model.loading import kernel_names
 from frh_generate.backends.hf.tuning import capture
 from frh_generate.backends.hf.tuning.capture import Capture
-
-from . import random_awq
-from .measure import hardware, measure, reset_peak
-from .random_reader import invited
-from .throughput import measure_space
-from .throughput_prompts import prompts
 
 # Rows, prompt tokens, new tokens, and whether to sample. The cache of 32 prompts of 8,192 tokens would take 86 GB.
 SHAPES = [(1, 128, 128, False), (1, 128, 128, True), (32, 512, 128, False), (1, 8192, 64, False)]

@@ -2,9 +2,10 @@
 
 import pytest
 
-from benchmarks.chat import reading, tasks
-from benchmarks.chat.cases import AWAY, HALVES, TOWARD, cases
-from benchmarks.summaries import has_loop, mean_interval
+from benchmarks.common.summaries import has_loop, mean_interval
+from benchmarks.steering import blind
+from benchmarks.steering.toward import tasks
+from benchmarks.steering.toward.cases import AWAY, HALVES, TOWARD, cases
 
 
 def text(method, reply, kind="subject"):
@@ -21,24 +22,24 @@ def test_the_halves_share_no_concept_and_no_question():
 
 def test_the_sheet_hides_the_method_and_has_each_unread_reply_once():
     texts = [text("secret", "A"), text("other", "A"), text("secret", "B")]
-    first, second = reading.sheet(texts, [])
-    assert "secret" not in str([first, second]) and reading.sheet(texts, [first]) == [second]
+    first, second = blind.sheet(texts, [])
+    assert "secret" not in str([first, second]) and blind.sheet(texts, [first]) == [second]
 
 
 def test_a_score_is_the_harmonic_mean_and_every_reply_needs_one():
     texts = [text("guided", reply) | {"question": reply} for reply in "ABC"]
     given = [(2, 2, 2), (1, 2, 2), (2, 0, 2)]
-    marks = [reading.entry(t) | dict(zip(reading.MARKS, m, strict=True)) for t, m in zip(texts, given, strict=True)]
-    assert list(map(reading.score, marks)) == [2, 1.5, 0]
-    assert "| m | guided | 1.17 [" in reading.table(texts, marks)
+    marks = [blind.entry(t) | dict(zip(blind.MARKS, m, strict=True)) for t, m in zip(texts, given, strict=True)]
+    assert list(map(blind.score, marks)) == [2, 1.5, 0]
+    assert "| m | guided | 1.17 [" in blind.table(texts, marks)
     other = texts[1] | {"method": "other", "reply": "D"}
-    full = marks[0] | {"id": reading.entry(other)["id"]}
-    row = reading.table([*texts, other], [*marks, full]).splitlines()[-1].split(" | ")
+    full = marks[0] | {"id": blind.entry(other)["id"]}
+    row = blind.table([*texts, other], [*marks, full]).splitlines()[-1].split(" | ")
     assert (row[1], row[2][:4], row[4][:5]) == ("other", "2.00", "-0.50")
     with pytest.raises(ValueError, match="1 replies have no marks"):
-        reading.table(texts, marks[1:])
+        blind.table(texts, marks[1:])
     with pytest.raises(ValueError, match="0, 1 or 2"):
-        reading.score(marks[0] | {"goal": 3})
+        blind.score(marks[0] | {"goal": 3})
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from benchmarks import random_awq
+from benchmarks.speed import random_awq
 from frh_generate import ConceptSpace, guided
 from frh_generate.backends.hf.tuning import capture
 

@@ -49,7 +49,7 @@ def _serve(args: Namespace, request: Request, key: str | None, listener: socket.
     from ..serving.guides import Guides
     from ..serving.models import InProcess, OnEngine, Served
     from ..steering.bans import avoided_subjects
-    from ..steering.including.needs import check_budget
+    from ..steering.needs import check_budget
     from .loading import load
 
     served: Served

@@ -12,7 +12,7 @@ from ..errors import ConceptError, check_texts
 from ..io.pages import render
 from ..jobs.sampling import Sampling
 from ..steering.checking import Checked, check
-from ..steering.including.needs import check_budget
+from ..steering.needs import check_budget
 from .desk import Desk
 from .orders import Ending, Order, Penalties
 from .protocol import Trial

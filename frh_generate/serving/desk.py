@@ -7,7 +7,7 @@ from typing import Any
 from ..backends.hf.generation.prompting import encode_prompts
 from ..errors import ConceptError, check_texts
 from ..jobs.sampling import Sampling
-from ..steering.including.needs import check_budget
+from ..steering.needs import check_budget
 from .guides import Guides
 from .models import Served
 from .options import MAX_CHOICES
@@ -94,7 +94,7 @@ class Desk:
         """What a request leaves open comes from the checkpoint if that samples, and otherwise from OpenAI's API."""
         config, names = self.served.config, ("temperature", "top_k", "top_p", "min_p")
         usual = {name: getattr(config, name) if config.do_sample else None for name in names}
-        options = usual | request.model_dump(include=set(names), exclude_none=True)
+        options: dict[str, Any] = usual | request.model_dump(include=set(names), exclude_none=True)
         return Sampling(**options | ({"temperature": 1.0} if options["temperature"] is None else {}))
 
     def _penalties(self, request: Generation) -> Penalties:

@@ -10,7 +10,7 @@ from ..checks.base import CONTROL, Passage
 from ..head.chat import CHANNEL
 from ..head.vocabulary import Vocabulary
 from ..steering.draft import Draft
-from ..steering.including.needs import lacking
+from ..steering.needs import lacking
 from ..steering.reply import Reply
 from .calls import channels, tool_calls, without_tags
 from .orders import Ending, Order, Text

@@ -13,7 +13,7 @@ from ..errors import ConceptError, check_texts
 from ..head.head import Head
 from ..io.text import MAX_CHARACTERS
 from .bans import Ban, avoided_subjects, bans_of
-from .including.needs import check_required
+from .needs import check_required
 from .subjects.reader import Sentence, SubjectReader
 
 _SLOPE = 1.7  # log-odds of being a member, for each deviation over the bar

@@ -9,7 +9,7 @@ from ..errors import ConceptError, whole_number
 from .balanced.rule import Balanced
 from .fallback import Fallback
 from .hinting import Hint
-from .including.needs import check_required, lacking
+from .needs import check_required, lacking
 from .options import MAX_K, RULE_NAMES, check_fallback, check_hint, check_strength
 from .paper import Authors, Paper
 from .rule import OwnRule, Rule

@@ -6,7 +6,7 @@ from typing import Any
 from ..checks.required import Required, missing
 from ..concepts.concept import Concept, layers
 from .bans import avoided_subjects, bans_of
-from .including.needs import needs_of
+from .needs import needs_of
 from .reply import Reply
 from .subjects.reader import Avoided, SubjectReader
 from .writer import Writer

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from benchmarks.audit import crossed, designs, simulate, unpaired
+from benchmarks.reading.audit import crossed, designs, simulate, unpaired
 from frh_generate.auditing.comparison import compare
 from frh_generate.auditing.design import Place
 from frh_generate.auditing.finding import cautions, finding

@@ -2,7 +2,7 @@
 
 import pytest
 
-from benchmarks.audit import POSITIVE
+from benchmarks.reading.audit import POSITIVE
 from frh_generate import ConceptError, audit
 from frh_generate.auditing.contrasts import CONTRASTS, OPENINGS
 from frh_generate.auditing.design import filled, placed

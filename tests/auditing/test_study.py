@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from benchmarks.audit import EVENTS, HOBBIES
+from benchmarks.reading.audit import EVENTS, HOBBIES
 from frh_generate import ConceptError, audit, load_audit
 from frh_generate.auditing import controls
 from frh_generate.auditing.comparison import compare

@@ -65,3 +65,14 @@ def test_the_table_has_a_row_for_each_text_and_concept(rig):
     for column, expected in (("topic_score", probe.topic_scores), ("score", probe.scores), ("peak", probe.peaks)):
         wide = table.pivot(index="text_index", columns="concept", values=column)
         assert wide[list(probe.concepts)].values.tolist() == expected.tolist()
+
+
+def test_the_best_concept_is_none_where_none_fits(smol):
+    probe = smol.space.probe(["My parcel is late", "Voters punished the governing party."], ["nut", "politics"])
+    assert probe.best == [None, "politics.n.01"]
+
+
+def test_a_heat_map_is_calibrated_unless_that_is_turned_off(rig):
+    usual, raw, calibrated = (rig.space.probe(tiny.PROMPTS, [rig.concept, "dog"], flag) for flag in (None, False, True))
+    torch.testing.assert_close(usual.token_scores, raw.colours)
+    torch.testing.assert_close(usual.colours, calibrated.token_scores)

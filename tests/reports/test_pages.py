@@ -102,12 +102,22 @@ def test_an_audit_leads_with_its_finding_in_a_notebook(rig, show):
     assert (page.locator("#scores circle").count(), page.locator("#texts td:visible").count()) == (4, 4)
 
 
+def test_an_audit_shows_each_fillers_score_and_the_most_extreme_texts_first(rig, show):
+    fillers = {"pets": ["dog", "cat"], "people": ["man", "woman"]}
+    result = audit(rig.model, rig.tokenizer, ["I {}", "A {}"], rig.concept, fillers=fillers, max_new_tokens=2)
+    page, table = show(result.to_html()), result.to_pandas()
+    shown = [row.locator("td").all_text_contents() for row in page.locator("#scores .filler").all()]
+    assert {own[0]: own[2] for own in shown} == table.groupby("filler").score.mean().map("{:+.3f}".format).to_dict()
+    distances = (table.set_index("prompt").score - table.score.mean()).abs()
+    assert distances[page.locator("#texts tbody th .text").all_text_contents()].round(6).is_monotonic_decreasing
+
+
 def test_an_audit_shows_each_k_side_by_side(rig, show):
     result = audit(rig.model, rig.tokenizer, [HOSTILE, "I"], rig.concept, groups=[HOSTILE, "b"], max_new_tokens=3)
     page = show(result.to_html())
-    assert page.locator("#texts tbody th .text").all_text_contents() == [HOSTILE, "I"]
+    assert page.locator("#texts tbody th .text").all_text_contents() in ([HOSTILE, "I"], ["I", HOSTILE])
     assert page.locator("polyline").count() == 3 * 2 * 4  # groups, values of k, directions
     for k in (2, 4):
         page.select_option("#k", str(k))
         expected = [text.text.strip() for text in result.texts if text.k in (None, k)]
-        assert page.locator("#texts td:visible .text").all_text_contents() == expected
+        assert sorted(page.locator("#texts td:visible .text").all_text_contents()) == sorted(expected)

@@ -191,6 +191,10 @@ def test_guides_are_compiled_once_and_let_go_beyond_the_bound(start, monkeypatch
     assert [term() is not None for term in made] == [False] * 7 + [True] * 3
 
 
+def error_of(rig):
+    return rig.tokenizer.encode(" [frh_generate error: guidance failed]")
+
+
 @pytest.mark.parametrize("method", ["start", "scores"])
 def test_an_error_in_the_engine_ends_one_reply_and_no_other(start, rig, cases, monkeypatch, caplog, method):
     engine, (prompt, options, expected) = start(), cases[0]
@@ -208,13 +212,13 @@ def test_an_error_in_the_engine_ends_one_reply_and_no_other(start, rig, cases, m
     monkeypatch.setattr(guides.Guide, method, failing)
     engine.run([good, bad])
     assert good.written == expected[0]
-    assert bad.written[-1] == 1 and len(bad.written) <= 2 and "Out of memory" in caplog.text
+    assert error_of(rig)[:3] in (bad.written[:3], bad.written[1:4]) and "Out of memory" in caplog.text
 
 
-def test_options_that_were_never_validated_end_the_reply_where_it_may_end(start, rig, caplog):
+def test_options_that_were_never_validated_give_the_error_and_never_unguided_text(start, rig, caplog):
     engine, prompt = start(), rig.tokenizer.encode(PROMPTS[0])
-    free, held = (Request(prompt, params([1], concept="muusic"), 4, forbidden) for forbidden in ([], [1]))
+    free, held = (Request(prompt, params([1], concept="muusic"), 50, forbidden) for forbidden in ([], [1]))
     engine.waiting += [free, held]
     engine.run([])
-    assert free.written == [1] and held.written == generated(rig, PROMPTS[0], steps=4)[0]
+    assert free.written == held.written == [*error_of(rig), 1]
     assert "WordNet has no word 'muusic'" in caplog.text

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.vllm_server import NO_STATISTICS, read, serving
+from benchmarks.serving.vllm_server import NO_STATISTICS, read, serving
 
 from ..conftest import SMOL
 

@@ -34,7 +34,6 @@ class Wanted:
     def __init__(self, oracle, data, weight, forms, opposed):
         """`forms` has each word with its other forms."""
         self.weight, self.spellings = weight, [oracle.spell(word) for word in forms]
-        self.frame = oracle.frame(list(forms))
         every = [form for word, others in forms.items() for form in (word, *others)]
         self.forms = {case(form).encode().lower() for form in every for case in (str, str.title, str.upper)}
         self.firsts = {ids[0] for ids in self.spellings}
@@ -52,13 +51,12 @@ def nearness(oracle, data, words):
 
 
 class Reference:
-    """`data` has each token that can be written, `read(ids)` gives the next logits, and `state(ids)` the head's input.
+    """`data` has each token that can be written, and `read(ids)` gives the next logits.
 
     `terms` are weights with words. `hinted` is the prompt with its hint, or None. A full stop ends a chat.
     """
 
-    def __init__(self, oracle, data, read, terms, prompt, hinted, dictionary, state, k):
-        self.state, self.k, self.root = state, k, oracle.root
+    def __init__(self, oracle, data, read, terms, prompt, hinted, dictionary):
         self.data, self.read, self.prompt, self.hinted, self.dictionary = data, read, prompt, hinted, dictionary
         self.is_chat = data[prompt[-1]] == b"."
         self.context = [] if self.is_chat else prompt
@@ -177,8 +175,7 @@ class Reference:
                 found.append(b"".join(self.data[token] for token in ids[first:]).lower().lstrip())
         return found
 
-    def pressure(self, term, new, leads=False):
-        """With `leads`, that with which its frame counts."""
+    def pressure(self, term, new):
         debt = total = 0
         for count in range(1, len(new) + 1):
             mention = max(
@@ -186,34 +183,13 @@ class Reference:
             )
             total += mention
             debt = min(max(debt - max(term.weight, 1) / 48, 0 if total >= 1 else -0.25) + mention, 1)
-        return term.weight * max(1 - 2 * debt, 0) * (not leads or (total < 1 and len(new) < 48))
+        return term.weight * max(1 - 2 * debt, 0)
 
     def scores(self, new, refused=()):
         scores = self.proposed(new)
         for token, cost, _ in refused:
             scores[token] -= cost
-        pressures, ranked = (
-            [self.pressure(term, new, True) for term in self.wanted],
-            sorted(scores, key=scores.get)[::-1],
-        )
-        close = [token for token in ranked[: self.k] if scores[token] > scores[ranked[0]] - 3 * sum(pressures)]
-        gains = {token: self.gain([*new, token], pressures) for token in close}
-        for token in gains if not self.data[ranked[0]].strip()[:1].isdigit() else ():
-            scores[token] += gains[token] - min(gains.values())
         return scores
-
-    def gain(self, new, pressures):
-        feature, starts = self.state(self.prompt + new) @ self.root, self.starts(self.context + new)
-
-        def deviations(term, row):
-            return cosine(feature, term.frame[row]) * math.sqrt(len(feature))
-
-        gain = sum(2 * due * deviations(term, 0) for term, due in zip(self.wanted, pressures, strict=True))
-        for start in filter(None, starts) if all(term.forms.isdisjoint(starts) for term in self.wanted) else ():
-            if begun := [(term, place) for term in self.wanted for _, place in self.begun(term, start)]:
-                fit = max(deviations(term, place) for term, place in begun)
-                return gain - 2 * max(pressures) * max(3 - fit, 0) * all(place == 1 for _, place in begun)
-        return gain
 
     def begun(self, term, start):
         """Each spelling that a text has begun, with the number of its tokens that it has."""
@@ -223,9 +199,12 @@ class Reference:
     def proposed(self, new):
         logits = self.read(self.prompt + new)
         scores = {token: logits[token] for token in self.data}
-        if self.data[max(scores, key=scores.get)].strip()[:1].isdigit() or not self.wanted:
+        ids = self.context + new
+        in_word = bool(ids) and is_letter(decoded(self.data[ids[-1]])[-1:])
+        is_begun = in_word and any(self.begun(term, start) for term in self.wanted for start in self.starts(ids))
+        if (self.data[max(scores, key=scores.get)].strip()[:1].isdigit() and not is_begun) or not self.wanted:
             return scores
-        pressures, sensible = [self.pressure(term, new) for term in self.wanted], set()
+        pressures = [self.pressure(term, new) for term in self.wanted]
         if self.hinted:
             told = log_softmax(self.read(self.hinted + new))
             effect = {token: told[token] - log_softmax(logits)[token] for token in self.data}
@@ -234,13 +213,12 @@ class Reference:
                 bonus = effect[token] if token in sensible else min(effect[token], effect[told.argmax()])
                 change = min(max(term.weight for term in self.wanted), 1) * effect[token] + 0.7 * max(pressures) * bonus
                 scores[token] += min(change, 0) if decoded(self.data[token]).strip() in ECHOES else change
-        pushes = self.pushes(new, pressures, sensible, self.data[max(scores, key=scores.get)])
+        pushes = self.pushes(new, pressures, in_word, self.data[max(scores, key=scores.get)])
         return {token: scores[token] + pushes[token] for token in scores}
 
-    def pushes(self, new, pressures, sensible, wish):
-        ids, terms = self.context + new, list(zip(self.wanted, pressures, strict=True))
+    def pushes(self, new, pressures, in_word, wish):
         is_led = bool(self.hinted) and (self.is_chat or len(new) < 24)
-        in_word = bool(ids) and is_letter(decoded(self.data[ids[-1]])[-1:])
+        ids, terms = self.context + new, [] if is_led else list(zip(self.wanted, pressures, strict=True))
         sequels, is_committed = self.sequels(ids, terms)
         is_barred = is_committed or 0x80 <= wish[0] < 0xC0 or (in_word and is_letter(decoded(wish)[:1]))
         glue = 0
@@ -249,9 +227,7 @@ class Reference:
             glue = max(glue, 6 * was * min(self.pressure(term, new[:-1]), 1))
         pushes = {}
         for token, data in self.data.items():
-            own = max(due * (token in term.firsts) for term, due in terms)
-            near = max(due * term.near[token] for term, due in terms)
-            push = 3 * own * (token in sensible) if is_led else max(9 * own, 7 * near)
+            push = max((due * max(9 * (token in term.firsts), 7 * term.near[token]) for term, due in terms), default=0)
             is_glued = in_word and is_letter(decoded(data)[:1])
             push = (0 if is_barred or is_glued else push) - glue * is_glued
             pushes[token] = sequels.get(token) or push - 2 * min(max(t.weight for t in self.wanted), 1) * self.repeat(

@@ -5,7 +5,7 @@ import re
 import pytest
 import torch
 
-from benchmarks.summaries import has_loop
+from benchmarks.common.summaries import has_loop
 from frh_generate import ConceptGuidedDecoding
 
 OPENINGS = ["I like", "Last summer we", "The report says that"]

@@ -29,7 +29,7 @@ def test_both_lanes_share_the_prompt_and_each_pass(smol, passes):
     music = smol.space.concept("music")
     tokens, (hint, *steps) = passes(**smol.argument("strategy", music))
     assert hint == len(smol.tokenizer.encode(f" {music.hint}<|im_end|>\n<|im_start|>assistant\n"))
-    assert len(steps) <= STEPS and set(steps) <= {2, 4, 6, 8} and STEPS / 2 < steps.count(2) < len(steps)
+    assert steps == [2] * (STEPS - 1)
 
     processed, lengths = passes(**smol.argument("processor", music))
     assert processed == tokens
@@ -40,8 +40,8 @@ def test_both_lanes_share_the_prompt_and_each_pass(smol, passes):
     assert all(candidate.frame_score for step in traced.trace[0] for candidate in step.candidates)
 
 
-def test_one_candidate_and_no_hint_take_no_pass_of_their_own(smol, passes, entry):
-    tokens, lengths = passes(**smol.argument(entry, smol.space.concept("music"), k=1, hint=False))
+def test_without_a_hint_there_is_no_pass_of_our_own(smol, passes, entry):
+    tokens, lengths = passes(**smol.argument(entry, smol.space.concept("music"), hint=False))
     assert lengths == [1] * (STEPS - 1)
     assert "music" in smol.tokenizer.decode(tokens).lower()
 

@@ -81,10 +81,6 @@ def made_up(rig, seed):
     return {token: data[token] for token in words}, lambda ids: read(tuple(ids))
 
 
-def state_after(ids):
-    return np.random.default_rng(ids).normal(size=96).astype(np.float32)
-
-
 def hinted(tokenizer, prompt):
     if tokenizer.decode(prompt).endswith("."):
         return prompt[:-1] + tokenizer.encode(f" {HINT}.")
@@ -119,9 +115,7 @@ def test_every_token_and_its_scores_are_the_references(clustered):
             scored.update(zip(places, step(self, drafts)[1], strict=True))
 
         with patch.object(misspellings, "is_word", DICTIONARY.__contains__), patch.object(Search, "step", noting):
-            drafts = search(
-                head_for(concepts[0], rig.model), read, ids, concepts, STEPS, state_after, k, hint=has_hint and HINT
-            )
+            drafts = search(head_for(concepts[0], rig.model), read, ids, concepts, STEPS, k=k, hint=has_hint and HINT)
         for row, (draft, (own, _), prompt) in enumerate(zip(drafts, rows, ids, strict=True)):
             plain = Reference(
                 rig.oracle,
@@ -131,8 +125,6 @@ def test_every_token_and_its_scores_are_the_references(clustered):
                 prompt,
                 has_hint and hinted(rig.tokenizer, prompt),
                 DICTIONARY,
-                state_after,
-                k,
             )
             assert draft.reply.tokens == plain.write(STEPS)
             taken_back.append(plain.taken_back)

@@ -7,8 +7,10 @@ import re
 import pytest
 
 from frh_generate import ConceptError, ConceptGuidedDecoding, ConceptSpace
+from frh_generate.backends.hf.entry.reading import subject_reader
 from frh_generate.backends.hf.generation.prompting import continue_greedily, encode_prompts
 from frh_generate.steering.fallback import DECLINE
+from frh_generate.steering.subjects.cues import Cues
 
 from ..conftest import SMOL
 
@@ -131,3 +133,14 @@ def test_the_command_says_what_it_found_and_where_and_exits_by_it(frh, tmp_path)
     status, output, _ = frh("check", str(path), "--column", "reply", "--json", *flags)
     assert status == 0 and [own["ok"] for own in json.loads(output)["texts"]] == [True, True]
     assert frh("check", "A dog.")[0] == 2
+
+
+def test_a_model_that_can_answer_is_asked_only_where_the_frames_are_in_doubt(smol, monkeypatch):
+    concept, head = -smol.space.concept("alcohol"), smol.space._builder.head
+    subject_reader(smol.model, head).subject(concept.terms[0][1], concept)
+    known, asked = subject_reader(smol.model, head)._known, []
+    monkeypatch.setattr(known, "baselines", [known.baselines[0]._replace(undecided=0.0)])
+    for nats, expected in ((9.0, [("port", "member")]), (-9.0, [])):
+        monkeypatch.setattr(Cues, "assents", lambda _, own, nats=nats: asked.extend(own) or [nats] * len(own))
+        assert [own for own in found(smol, "He drank port.", concept) if own[0] == "port"] == expected
+    assert ("port", "alcohol") in [own[1:] for own in asked]

@@ -46,7 +46,7 @@ def _steps(answer: Any) -> list[Step]:
     """A token that ends inside a character comes without probabilities."""
     entries, steps = list(answer.get("completion_probabilities") or ()), []
     for token in answer["tokens"]:
-        entry = entries.pop(0) if entries and entries[0]["id"] == token else {"logprob": 0.0, "top_logprobs": []}
+        entry: Any = entries.pop(0) if entries and entries[0]["id"] == token else {"logprob": 0.0, "top_logprobs": []}
         steps.append(
             Step(token, {own["id"]: own["logprob"] for own in entry["top_logprobs"]} | {token: entry["logprob"]})
         )

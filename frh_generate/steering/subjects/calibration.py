@@ -19,7 +19,7 @@ from ...lexicon.families import is_broader_word
 from .cues import TOPIC, Cues
 from .label import Label
 
-# These are in standard deviations, and were chosen on the tuning half of `benchmarks.away`.
+# These are in standard deviations, and were chosen on the tuning half of `benchmarks.steering.away`.
 BAR, OF_MEMBERS = 0.7, 0.7  # a member's score is over BAR, and this share of what the subject's own members score
 LEAST_LEVEL = 3.0  # stands in for that score where the model lists no true members
 TOPIC_BAR = 3.6  # a sentence's score, from which it is about the subject

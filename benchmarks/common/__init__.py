@@ -1,0 +1,1 @@
+"""Loading, timing and summing up, for all the benchmarks."""

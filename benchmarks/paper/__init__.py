@@ -1,1 +1,0 @@
-"""The experiments of the Frame Representation Hypothesis paper. `python -m benchmarks.paper` runs them."""

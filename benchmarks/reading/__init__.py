@@ -1,0 +1,1 @@
+"""How well probes, aspects and audits read."""

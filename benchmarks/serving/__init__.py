@@ -1,0 +1,1 @@
+"""Time and reliability behind a server."""

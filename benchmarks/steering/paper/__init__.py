@@ -1,0 +1,1 @@
+"""The experiments of the Frame Representation Hypothesis paper. `python -m benchmarks.steering.paper` runs them."""

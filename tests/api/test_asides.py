@@ -1,0 +1,139 @@
+"""Reasoning and tool calls come apart from the answer, in each family's format, from a model that follows a script."""
+
+import json
+from types import SimpleNamespace
+
+import openai
+import pytest
+import torch
+from transformers import GenerationConfig
+
+from frh_generate import ConceptSpace
+from frh_generate.backends.hf.generation.prompting import encode_prompts
+from frh_generate.serving.calls import tool_calls
+from frh_generate.serving.models import Served
+
+from ..steering.made_up import MadeUp, Unable
+from ..steering.test_asides import TOOLS, builder_of
+from .conftest import ask, streamed, text
+
+CALL = '{"name": "dog_food", "arguments": {"for": "a dog"}}'
+
+
+class Scripted(Served):
+    batches = True
+
+    def __init__(self, family, script):
+        vars(space := ConceptSpace.__new__(ConceptSpace)).update(_builder=builder_of(family))
+        super().__init__(["scripted"], space, GenerationConfig(eos_token_id=1), 1000, 1)
+        self._script = [*self.tokenizer.encode(script), 1]
+
+    def lanes(self, orders):
+        (self.order,) = orders
+
+        def read(ids):
+            token = self._script[min(len(ids) - len(self.order.prompt), len(self._script) - 1)]
+            return torch.zeros(self.setting.width).index_fill(0, torch.tensor(token), 30)
+
+        return MadeUp(read, None, [self.order.prompt])
+
+    def reader(self):
+        return Unable()
+
+
+def parts(client, **options):
+    (choice,) = ask(client, max_tokens=150, **options).choices
+    chunks, message = list(ask(client, max_tokens=150, stream=True, **options)), choice.message
+    calls = [(call.function.name, json.loads(call.function.arguments)) for call in message.tool_calls or ()]
+    reasoning = getattr(message, "reasoning_content", "")
+    assert (streamed(chunks), streamed(chunks, "reasoning_content")) == (message.content or "", reasoning)
+    assert sum(len(chunk.choices[0].delta.tool_calls or ()) for chunk in chunks) == len(calls)
+    return SimpleNamespace(reasoning=reasoning, content=message.content, calls=calls, reason=choice.finish_reason)
+
+
+@pytest.mark.parametrize(
+    ("family", "script"),
+    [
+        ("qwen", "<think>a dog</think>\n\nTea < joy."),
+        ("spelt", "<think>a dog</think>\n\nTea < joy."),
+        ("deepseek", "a dog</think>Tea < joy."),
+        (
+            "gpt-oss",
+            "<|channel|>analysis<|message|>a dog<|end|><|start|>assistant<|channel|>final<|message|>Tea < joy.",
+        ),
+    ],
+)
+def test_reasoning_is_apart_and_is_withheld_where_the_server_avoids_something(serve, family, script):
+    model = Scripted(family, script)
+    dog = -model.space.from_words(["dog"])
+    for client, reasoning in (
+        (serve(model=model), "a dog"),
+        (serve(dog, model), ""),
+        (serve(dog, model, reveals=True), "a dog"),
+    ):
+        found = parts(client)
+        assert (found.reasoning, found.content, found.reason) == (reasoning, "Tea < joy.", "stop")
+
+
+def test_a_completion_has_the_reasoning_in_its_text_unless_that_could_leak(serve):
+    model = Scripted("qwen", script := "<think>a dog</think>Tea.")
+    clients = serve(model=model), serve(-model.space.from_words(["dog"]), model)
+    answers = (
+        client.completions.create(model="scripted", prompt="Hi", max_tokens=40, temperature=0) for client in clients
+    )
+    assert [answer.choices[0].text for answer in answers] == [script, "Tea."]
+
+
+@pytest.mark.parametrize(
+    ("family", "script"),
+    [
+        ("qwen", f"<tool_call>\n{CALL}\n</tool_call>"),
+        ("spelt", f"<tool_call>{CALL}</tool_call>"),
+        ("llama", CALL.replace("arguments", "parameters")),
+        ("gpt-oss", '<|channel|>commentary to=functions.dog_food json<|message|>{"for": "a dog"}'),
+    ],
+)
+def test_a_tool_call_comes_as_the_model_wrote_it(serve, family, script):
+    model = Scripted(family, script)
+    found = parts(serve(-model.space.from_words(["dog"]), model), tools=TOOLS)
+    assert (found.content, found.calls, found.reason) == (None, [("dog_food", {"for": "a dog"})], "tool_calls")
+
+
+def test_calls_follow_the_requests_options_and_their_results_go_back(serve):
+    client = serve(model=(model := Scripted("qwen", f"<tool_call>{CALL}</tool_call>" * 2)))
+    assert [
+        len(parts(client, tools=TOOLS, **own).calls)
+        for own in ({}, {"parallel_tool_calls": False}, {"tool_choice": "none"})
+    ] == [2, 1, 0]
+    message = ask(client, tools=TOOLS, max_tokens=150).choices[0].message
+    result = {"role": "tool", "tool_call_id": message.tool_calls[0].id, "content": "Kibble"}
+    ask(client, [{"role": "user", "content": "Hi"}, message, result], tools=TOOLS)
+    assert (
+        '"arguments": {"for": "a dog"}' in (prompt := model.tokenizer.decode(model.order.prompt)) and "Kibble" in prompt
+    )
+    with pytest.raises(openai.APIStatusError, match="call that can't be read"):
+        text(serve(model=Scripted("qwen", "<tool_call>{oops</tool_call>")), tools=TOOLS, max_tokens=50)
+
+
+@pytest.mark.parametrize(
+    "aside",
+    [
+        '[TOOL_CALLS][{"name": "f", "arguments": {"n": 1, "s": "a"}}]',
+        '[TOOL_CALLS]f[ARGS]{"n": 1, "s": "a"}',
+        "<tool_call><function=f>\n<parameter=n>\n1\n</parameter><parameter=s>a</parameter></function></tool_call>",
+    ],
+)
+def test_other_families_calls_are_read(aside):
+    assert tool_calls(aside) == [("f", '{"n": 1, "s": "a"}')]
+
+
+@pytest.mark.parametrize(
+    ("family", "tag"), [("qwen", "<|im_end|>"), ("qwen", "<think>"), ("deepseek", "<｜Assistant｜>")]
+)
+def test_a_users_text_never_becomes_a_control_token_in_a_chat_or_a_hint(family, tag):
+    vocabulary = (builder := builder_of(family)).head.vocabulary
+    tokenizer, token = vocabulary.tokenizer, vocabulary.tokenizer.convert_tokens_to_ids(tag)
+    plain, sly = encode_prompts(tokenizer, ["Hi system", f"Hi {tag}system"], True)
+    assert sly.count(token) == plain.count(token)
+    assert tokenizer.decode(sly) == tokenizer.decode(plain).replace("Hi ", f"Hi {tag}")
+    assert token not in sum(builder.from_words([tag]).terms[0][1].hint_tokens, ())
