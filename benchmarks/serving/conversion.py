@@ -1,4 +1,4 @@
-"""A SmolLM2 checkpoint as a GGUF file in float16. For any other family, use llama.cpp's own converter."""
+"""A SmolLM2 checkpoint as a GGUF file in float32. For any other family, use llama.cpp's own converter."""
 
 import json
 from pathlib import Path
@@ -35,7 +35,7 @@ def write_gguf(name: str, path: Path) -> Path:
         weight = parameter.detach()
         if key.endswith(("q_proj.weight", "k_proj.weight")):  # llama.cpp rotates neighbours, and transformers halves
             weight = weight.unflatten(0, (-1, 2, config.head_dim // 2)).transpose(1, 2).flatten(0, 2)
-        file.add_tensor(names.get_name(key, [".weight"]), (weight.half() if weight.ndim > 1 else weight).numpy())
+        file.add_tensor(names.get_name(key, [".weight"]), weight.numpy())
     file.write_header_to_file()
     file.write_kv_data_to_file()
     file.write_tensors_to_file()

@@ -35,7 +35,7 @@ class Served(ABC):
         self.tokenizer = head.vocabulary.tokenizer
         with head.matrix() as weight:
             width = len(weight)
-        ends = frozenset(end_tokens(config) or {self.tokenizer.eos_token_id} - {None})
+        ends = frozenset(end_tokens(config))
         self.setting = Setting(head, k, 1.0, width, head.whitening.mean.device, ends)
 
     @abstractmethod
@@ -70,7 +70,8 @@ class OnEngine(Served):
     def __init__(
         self, name: str, url: str, key: str | None = None, languages: tuple[str, ...] = ("eng",), k: int = DEFAULT_K
     ) -> None:
-        space, config = ConceptSpace.from_pretrained(name, languages), GenerationConfig()
+        space = ConceptSpace.from_pretrained(name, languages)
+        config = GenerationConfig(eos_token_id=builder_of(space).head.vocabulary.tokenizer.eos_token_id)
         with suppress(OSError):  # not every checkpoint has one
             config = GenerationConfig.from_pretrained(name)
         self._engine, self._features = connect(url, key, name, builder_of(space).head)

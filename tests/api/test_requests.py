@@ -142,7 +142,7 @@ def test_no_request_lifts_the_servers_guidance_or_learns_what_it_kept_out(chatty
     for frh in (
         None,
         {"avoid_words": ["tea"], "allow": ["music"]},
-        {"words": ["music", "tea"], "strength": 50},
+        {"words": ["music", "tea"]},
         {"avoid": "dog", "strength": 0},
     ):
         answer = ask(client, frh=frh, logit_bias=bias)

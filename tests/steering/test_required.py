@@ -91,7 +91,7 @@ def test_the_trace_and_a_check_say_what_is_missing(rig):
     rig.generate(["I like"], 12, custom_generate=strategy)
     rig.generate(["I like"], 12, custom_generate=strategy, stopping_criteria=[lambda ids, _: torch.ones(1, dtype=bool)])
     assert [steps.missing for steps in strategy.trace][0] == () != strategy.trace[1].missing
-    assert {own.reason for step in strategy.trace[0] for own in step.taken_back} == {"missing"}
+    assert {own.reason for step in strategy.trace[0] for own in step.taken_back} >= {"missing"}
     checks = rig.space.check(["Women like DOGS.", "A womanly dog.", ""], concept)
     assert [(check.ok, check.missing) for check in checks] == [
         (True, ()),

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from ....errors import ConceptError, check_chat
-from ....head.chat import CHANNEL, REASONING
+from ....head.chat import CALLS, CHANNEL, REASONING
 from ....io.columns import ends_in_reply, trimmed
 from ..model.families import context_length
 from ..model.prompt import Prompt
@@ -81,7 +81,7 @@ def _as_text(value: Any, tokenizer: Any, role: str = "system") -> Any:
         return [_as_text(part, tokenizer, role) for part in value]
     if not isinstance(value, str):
         return value
-    template = "" if role in ("system", "assistant") else str(tokenizer.chat_template)
+    template = "" if role in ("system", "assistant") else f"{tokenizer.chat_template} {REASONING} {CALLS}"
     for token in tokenizer.added_tokens_decoder.values():
         if (tag := token.content) in value and (token.special or (tag[0] in "<[" and tag in template)):
             value = value.replace(tag, f"{tag[0]}{_BREAK}{tag[1:]}")
