@@ -1,9 +1,11 @@
 """The words on which aspects are measured, in a tuning half and a reporting half. No word is in both."""
 
+import json
 import random
 import re
 from collections import Counter, defaultdict
 from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 
 from nltk.corpus import brown
@@ -13,7 +15,7 @@ from frh_generate.aspects.corpus import Word
 
 HALVES = ("tuning", "reporting")
 COARSE = ("SemCor, coarse", "Senseval", "pseudo-word")
-FINE, SINGLE = "SemCor, own senses", "one sense"
+FINE, SINGLE, PLAIN = "SemCor, own senses", "one sense", "plainly different"
 
 # WordNet's sense numbers, in groups that plainly differ. The groups are model-labelled, from the glosses alone.
 _GROUPS = {
@@ -106,6 +108,13 @@ def cases(half: str) -> list[Case]:
         found.append((COARSE[1], word, corpora.senseval_sample(word, _OF_EACH_SENSE)))
         found.append((SINGLE, word, [row for row in corpora.senseval_sample(word, _OF_LONE_SENSE) if row[1] == sense]))
     return [Case(kind, word, *zip(*tagged, strict=True)) for kind, word, tagged in found]
+
+
+def written(half: str) -> list[Case]:
+    """Model-written sentences, which need no corpus. Their senses are model-labelled."""
+    words = json.loads(Path(__file__).with_name(f"senses-{half}.json").read_text("utf-8"))
+    tagged = {word: [(text, sense) for sense in own for text in own[sense]] for word, own in words.items()}
+    return [Case(PLAIN if len(words[w]) > 1 else SINGLE, w, *zip(*own, strict=True)) for w, own in tagged.items()]
 
 
 def _grouped(word: str, groups: str) -> list[tuple[str, str]]:

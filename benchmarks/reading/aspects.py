@@ -1,5 +1,6 @@
 """How well aspects match tagged senses, how long they take, and whether guiding by one gives text on it.
 
+python -m benchmarks.reading.aspects written
 python -m nltk.downloader senseval semcor brown
 python -m benchmarks.reading.aspects senses guide time
 """
@@ -20,7 +21,7 @@ from sklearn.metrics import adjusted_mutual_info_score
 from benchmarks.common.embedder import Meaning
 from benchmarks.common.measure import hardware, load
 from benchmarks.reading import corpora
-from benchmarks.reading.aspect_words import COARSE, FINE, HALVES, SINGLE, Case, cases
+from benchmarks.reading.aspect_words import COARSE, FINE, HALVES, PLAIN, SINGLE, Case, cases, written
 from frh_generate import ConceptGuidedDecoding, find_aspects
 from frh_generate.aspects.options import FEWEST
 from frh_generate.backends.hf.generation.prompting import continue_greedily
@@ -49,7 +50,7 @@ def peer(meaning: Meaning, case: Case) -> np.ndarray:
     return KMeans(len(set(case.senses)), n_init=20, random_state=0).fit_predict(meaning.embed(case.texts).numpy())
 
 
-def senses(subject: tuple[Any, Any], half: str, names: list[str]) -> None:
+def senses(subject: tuple[Any, Any], words: list[Case], names: list[str]) -> None:
     """Each word's AMI and number of aspects, and then the means. Noise counts as one more cluster."""
     methods: dict[str, Callable[[Case], np.ndarray]] = {
         "default": partial(ours, subject),
@@ -59,8 +60,8 @@ def senses(subject: tuple[Any, Any], half: str, names: list[str]) -> None:
     }
     for name in names:
         print(f"\n{name}\n| Kind | Word | Sentences | Senses | Aspects | AMI |\n|---|---|--:|--:|--:|--:|")
-        scores: dict[str, list[float]] = {kind: [] for kind in (*COARSE, FINE, SINGLE)}
-        for case in cases(half):
+        scores: dict[str, list[float]] = {kind: [] for kind in (PLAIN, *COARSE, FINE, SINGLE)}
+        for case in words:
             if case.kind == SINGLE and name in ("true-count", "embedder"):
                 continue  # they would be told the answer
             labels = methods[name](case)
@@ -83,8 +84,8 @@ def guide(model: Any, tokenizer: Any) -> None:
     centres = torch.stack([embedded[tagged == name].mean(0) for name in names]) - embedded.mean(0)
 
     def judged(**options: Any) -> list[str]:
-        written = tokenizer.batch_decode(continue_greedily(model, tokenizer(list(OPENINGS)).input_ids, 40, **options))
-        return [names[i] for i in (meaning.embed(written) @ torch.nn.functional.normalize(centres).T).argmax(1)]
+        texts = tokenizer.batch_decode(continue_greedily(model, tokenizer(list(OPENINGS)).input_ids, 40, **options))
+        return [names[i] for i in (meaning.embed(texts) @ torch.nn.functional.normalize(centres).T).argmax(1)]
 
     plain = judged()
     print("\n| Sense | Its aspect's concept | On it, guided | Unguided |\n|---|---|--:|--:|")
@@ -106,18 +107,21 @@ def timing(subject: tuple[Any, Any]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("parts", nargs="+", choices=["senses", "guide", "time"])
+    parser.add_argument("parts", nargs="+", choices=["written", "senses", "guide", "time"])
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--half", choices=HALVES, default="reporting", help="tune on the tuning half only")
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
+    parser.add_argument("--fine", action="store_true", help="also take SemCor's own fine senses")
     args = parser.parse_args()
     subject = load(args.model, args.device)
     print(f"{args.model} on {hardware(subject[0].device)}")
     if "time" in args.parts:
         timing(subject)
     if "senses" in args.parts:
-        senses(subject, args.half, args.methods)
+        senses(subject, [case for case in cases(args.half) if args.fine or case.kind != FINE], args.methods)
+    if "written" in args.parts:
+        senses(subject, written(args.half), args.methods)
     if "guide" in args.parts:
         guide(*subject)
 

@@ -2,7 +2,7 @@
 
 python -m benchmarks.reading.probing bank         # time and size
 python -m benchmarks.reading.probing detection    # needs: python -m nltk.downloader semcor
-python -m benchmarks.reading.probing ranking      # needs reuters
+python -m benchmarks.reading.probing ranking best # needs reuters
 python -m benchmarks.reading.probing top          # needs semcor and wordnet
 python -m benchmarks.reading.probing senses
 python -m benchmarks.reading.probing nearest      # needs wordnet
@@ -15,7 +15,9 @@ import re
 import statistics
 import tempfile
 from collections import Counter, defaultdict
+from dataclasses import replace
 from functools import cache
+from itertools import product
 from pathlib import Path
 from unittest.mock import patch
 
@@ -130,6 +132,25 @@ def rank(space: ConceptSpace, half: int) -> None:
     print_table(found[PEER], found)
 
 
+def fit(space: ConceptSpace, half: int) -> None:
+    """`best` among a few concepts: a text's own with others that are drawn at random, or as many others alone."""
+    found, draw = defaultdict(dict), random.Random(0)
+    sets = {
+        "Subjects": (subjects.SENTENCES, subjects.half(half)),
+        "Reuters": (subjects.REUTERS, subjects.reuters(half)),
+    }
+    for title, (candidates, pairs) in sets.items():
+        synsets = list(candidates)
+        probe = space.probe([text for text, _ in pairs], synsets)
+        for size, (row, (_, own)) in product((2, 5), enumerate(pairs)):
+            others = draw.sample([name for name in synsets if name != own], size)
+            for task, chosen, right in (("Gets its own", [own, *others[1:]], own), ("Gets none", others, None)):
+                scores = probe.topic_scores[row : row + 1, list(map(synsets.index, chosen))]
+                (best,) = replace(probe, concepts=tuple(chosen), topic_scores=scores).best
+                found[f"{title}, {size} concepts"].setdefault(task, []).append(float(best == right))
+    print_table(found["Subjects, 2 concepts"], found)
+
+
 def judge_top(space: ConceptSpace, tokenizer: object, half: int) -> None:
     """The judge compares the text with each entry's definition, which the bank never sees."""
     bank, judge, pairs = space.bank(), Meaning(), subjects.half(half)
@@ -212,7 +233,9 @@ def print_table(columns: dict, rows: dict[str, dict[str, list[float]]]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("parts", nargs="+", choices=["bank", "detection", "ranking", "top", "senses", "nearest"])
+    parser.add_argument(
+        "parts", nargs="+", choices=["bank", "detection", "ranking", "best", "top", "senses", "nearest"]
+    )
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--half", choices=["tuning", "reporting"], default="reporting", help="of each data set")
@@ -225,6 +248,7 @@ def main() -> None:
         "bank": lambda: time_bank(ConceptSpace(model, tokenizer), ConceptSpace(model, tokenizer), model.device),
         "detection": lambda: detect(space, half, args.sentences),
         "ranking": lambda: rank(space, half),
+        "best": lambda: fit(space, half),
         "top": lambda: judge_top(space, tokenizer, half),
         "senses": lambda: judge_senses(space, half),
         "nearest": lambda: judge_nearest(space, tokenizer, half),

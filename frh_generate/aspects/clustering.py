@@ -1,6 +1,5 @@
 """From vectors to one label for each use, without being told how many aspects there are."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -16,18 +15,18 @@ from torch import Tensor
 
 from ..geometry.frames import unit_rows
 from .embedding import RECALL, SENTENCE
-from .options import SOLID
 
 PAPER_CLUSTER_SIZE, PAPER_SAMPLES = 30, 8
 
 _DIMENSIONS, _CLUSTERED_DIMENSIONS = 48, 12
 _MOST, _USES_FOR_EACH = 8, 10  # aspects that are tried, and the uses that each needs on average
 _SPLITS = 12  # times that the uses are cut into two halves
-_CREDIT = 0.01  # agreement added for each aspect, since a coarser clustering is stable wherever a finer one is
+_KINDS = 0.5  # the weight of what the model says a word is, beside 1 for the word's states
+_DISTINCT, _PLAINLY = 0.025, 0.045  # cosine distances between clusters' kinds: for one more aspect, and for any two
+_FEWEST = 4  # uses of a cluster, for that distance to mean anything
 _SEPARATION = 0.043  # cosine distance between the clusters' word states, from which they are senses
 _STABLE, _SUPPORT = 0.6, 0.8  # an adjusted Rand index and standard deviations, from which nearer clusters are too
 
-Halves = dict[int, list[list[np.ndarray]]]
 Nesting = int | tuple["Nesting", "Nesting"]
 
 
@@ -42,35 +41,48 @@ def paper_clusters(states: Tensor) -> Clusters:
     return Clusters(clusterer.fit_predict(states.numpy()), states.numpy(), None)
 
 
-def stable_clusters(views: Tensor, count: int | None, seed: int) -> Clusters:
-    """`count` clusters or, without it, the number on which separate halves of the uses agree best.
+def stable_clusters(views: Tensor, kinds: Tensor, count: int | None, seed: int) -> Clusters:
+    """`count` clusters or, without it, the most of which the model takes each for another kind of thing.
 
-    A higher number takes its place if every one of its clusters is solid.
+    `kinds` [n, d] are the unit feature vectors with which it would say what the word is in each use.
     """
-    points = _components(views, seed)
+    points = _components((_similarities(views) + _KINDS * _similarities(kinds[:, None, None])) / (1 + _KINDS), seed)
     whole = Clusters(np.zeros(len(points), int), points, None)
     if count == 1:
         return whole
     counts = [count] if count else range(2, min(_MOST, len(points) // _USES_FOR_EACH) + 1)
-    halves = _by_halves(points, counts, seed)
-    agreement = {n: float(np.mean([adjusted_rand_score(*pair) for pair in halves[n]])) for n in counts}
-    chosen = max(counts, key=lambda n: agreement[n] + _CREDIT * n)
-    found = {n: _clusters(points, halves[n], n, seed) for n in counts if n >= chosen}
-    # A word with one sense has stable clusters too, such as its singular and its plural. Senses show in two ways.
+    found = {n: _k_means(points, n, seed) for n in counts}
+    apart = {n: _least_distance(kinds, labels) for n, labels in found.items()}
+    chosen = max(n for n in counts if n == counts[0] or apart[n] >= _DISTINCT)
+    labels, halves = found[chosen], _by_halves(points, chosen, seed)
+    # A word with one sense has stable clusters too, such as its singular and its plural. Senses show in three ways.
     if not (
         count
-        or _separation(views, found[chosen][0]) >= _SEPARATION
-        or (agreement[chosen] >= _STABLE and _support(views, chosen, seed) >= _SUPPORT)
+        or apart[chosen] >= _PLAINLY
+        or _separation(views, labels) >= _SEPARATION
+        or (
+            np.mean([adjusted_rand_score(*own) for own in halves]) >= _STABLE
+            and _support(views, chosen, seed) >= _SUPPORT
+        )
     ):
         return whole
-    labels, stability = found[max(n for n in found if n == chosen or found[n][1].min() >= SOLID)]
+    stability = np.mean([overlap(labels, half) for pair in halves for half in pair], 0)
     return Clusters(labels, points, stability[np.unique(labels, return_inverse=True)[1]])
 
 
-def _clusters(points: np.ndarray, halves: list[list[np.ndarray]], count: int, seed: int) -> tuple[np.ndarray, ...]:
-    """Each point's label, and each cluster's stability."""
-    labels = _k_means(points, count, seed)
-    return labels, np.mean([overlap(labels, half) for pair in halves for half in pair], 0)
+def _distances(sums: Tensor, sizes: Tensor) -> Tensor:
+    """The cosine distances between clusters, from their unit vectors' summed products, less what noise adds."""
+    products = (sums - sizes.diag()) / (sizes.outer(sizes) - sizes.diag()).clamp(min=1)  # over pairs of different uses
+    lengths = products.diagonal().where(sizes > 1, 1).clamp(min=1e-6).sqrt()
+    return 1 - products / lengths.outer(lengths)
+
+
+def _least_distance(kinds: Tensor, labels: np.ndarray) -> float:
+    members = torch.from_numpy(membership(labels))
+    sizes, totals = members.sum(1), members @ kinds
+    if len(sizes) < 2 or sizes.min() < _FEWEST:
+        return 0.0
+    return float(_distances(totals @ totals.T, sizes).fill_diagonal_(2).min())
 
 
 def _separation(views: Tensor, labels: np.ndarray) -> float:
@@ -83,15 +95,13 @@ def _separation(views: Tensor, labels: np.ndarray) -> float:
     for word, sentence in zip(views[:, RECALL].float().unbind(1), views[:, SENTENCE].float().unbind(1), strict=True):
         totals = members @ unit_rows((word - sentence.mean(0)) / (word.std(0) + 1e-6))
         sums += totals @ totals.T / layers
-    products = (sums - sizes.diag()) / (sizes.outer(sizes) - sizes.diag()).clamp(min=1)  # over pairs of different uses
-    lengths = products.diagonal().where(sizes > 1, 1).clamp(min=1e-6).sqrt()
     pairs = sizes.outer(sizes).fill_diagonal_(0)
-    return float(((1 - products / lengths.outer(lengths)) * pairs).sum() / pairs.sum().clamp(min=1))
+    return float((_distances(sums, sizes) * pairs).sum() / pairs.sum().clamp(min=1))
 
 
 def _support(views: Tensor, count: int, seed: int) -> float:
     """How much more alike two sentences are, in standard deviations, if their word states fall in one cluster."""
-    labels = _k_means(_components(views[:, [RECALL]], seed), count, seed)
+    labels = _k_means(_components(_similarities(views[:, [RECALL]]), seed), count, seed)
     pairs = np.triu(np.ones((len(labels),) * 2, bool), 1)
     alike, together = _similarities(views[:, [SENTENCE]])[pairs], (labels[:, None] == labels)[pairs]
     return 0.0 if together.all() else float((alike[together].mean() - alike[~together].mean()) / (alike.std() + 1e-9))
@@ -127,8 +137,8 @@ def _similarities(views: Tensor) -> np.ndarray:
     return gram.numpy()
 
 
-def _components(views: Tensor, seed: int) -> np.ndarray:
-    vectors, values, _ = randomized_svd(_similarities(views), min(_DIMENSIONS, len(views)), random_state=seed)
+def _components(similarities: np.ndarray, seed: int) -> np.ndarray:
+    vectors, values, _ = randomized_svd(similarities, min(_DIMENSIONS, len(similarities)), random_state=seed)
     return vectors * np.sqrt(values)
 
 
@@ -136,14 +146,12 @@ def _k_means(points: np.ndarray, count: int, seed: int) -> np.ndarray:
     return KMeans(count, n_init=20, random_state=seed).fit_predict(normalize(points[:, :_CLUSTERED_DIMENSIONS]))
 
 
-def _by_halves(points: np.ndarray, counts: Sequence[int], seed: int) -> Halves:
-    """For each count, pairs of labellings of all the points. Those of a pair were fitted on separate halves."""
-    found: Halves = {count: [] for count in counts}
+def _by_halves(points: np.ndarray, count: int, seed: int) -> list[list[np.ndarray]]:
+    """Pairs of labellings of all the points. Those of a pair were fitted on separate halves."""
+    found, means = [], KMeans(count, n_init=3, random_state=seed)
     generator, size = np.random.default_rng(seed), min(_CLUSTERED_DIMENSIONS, len(points) // 2)
     for _ in range(_SPLITS):
         halves = np.array_split(generator.permutation(len(points)), 2)
         spaces = [normalize(PCA(size, svd_solver="full").fit(points[half]).transform(points)) for half in halves]
-        for count in counts:
-            means = KMeans(count, n_init=3, random_state=seed)
-            found[count].append([means.fit(x[half]).predict(x) for x, half in zip(spaces, halves, strict=True)])
+        found.append([means.fit(x[half]).predict(x) for x, half in zip(spaces, halves, strict=True)])
     return found

@@ -25,6 +25,7 @@ from .options import DEFAULT_SENTENCES, FEWEST, MAX_SENTENCES, check_count, chec
 from .result import Aspect, Aspects
 
 _DEPTHS = (0.3, 0.4, 0.5, 0.6)  # later layers turn from the word to the next token
+_KIND = ' Here, "{}" is a kind of'
 _TYPICAL = 5
 _FRAGMENT = 35  # characters under which a sentence shows too little to be an example
 
@@ -64,7 +65,8 @@ def find_aspects(
         clusters = clustering.paper_clusters(embedding.word_states(model, tokenizer, target.text, uses, layers[0]))
     else:
         views = embedding.views(model, tokenizer, target.text, uses, layers)
-        clusters = clustering.stable_clusters(views, count, seed % 2**32)
+        kinds = reader.answers(reader.encode([use.text for use in uses]), _KIND.format(target.text))
+        clusters = clustering.stable_clusters(views, kinds, count, seed % 2**32)
     labels, directions = _by_size(clusters.labels), normalize(clusters.points - clusters.points.mean(0))
     descriptions = _describe(namer, target, uses, labels)
     if preset == "paper" and namer:

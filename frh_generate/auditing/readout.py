@@ -15,6 +15,6 @@ def text_scores(reader: Reader, texts: Sequence[str], concept: Concept) -> list[
     """
     (direction,) = Meanings(reader.head, concept.origin.languages).of_concepts([concept])
     distinct = list(dict.fromkeys(text.strip() for text in texts))
-    stretches = reader.stretches(reader.asked(reader.head.vocabulary.encode(distinct)), 1)
-    scores = {distinct[stretch.text]: float(stretch.features[-1] @ direction) for stretch in stretches}  # the last wins
+    answers = reader.answers(reader.head.vocabulary.encode(distinct))
+    scores = {text: float(answer @ direction) for text, answer in zip(distinct, answers, strict=True)}
     return [scores[text.strip()] for text in texts]

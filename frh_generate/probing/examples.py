@@ -2,17 +2,16 @@
 
 from collections.abc import Iterable
 
-import torch
 from torch import Tensor
 
 from ..lexicon import wordnet
 from ..lexicon.descriptions import check_examples, is_content_word
-from .reader import Reader, neutral_texts
+from .reader import ABOUT, Reader, neutral_texts
 
 _READ = 1000  # characters of each example
 _CONSIDERED = 100  # the tokens that the model likes best as a subject
 _TONE_LIFT = 3  # times that a tone's rise counts beside its log-probability
-_SUBJECT, _TONE = '"{}"\n\nThis text is about', '"{}"\n\nThe tone of this text is very'
+_TONE = "\n\nThe tone of this text is very"
 _TONES = (
     *("academic", "aggressive", "angry", "anxious", "apologetic", "casual", "cheerful", "childish"),
     *("confident", "dramatic", "encouraging", "enthusiastic", "formal", "friendly", "funny", "gloomy"),
@@ -25,7 +24,7 @@ def describe(reader: Reader, texts: Iterable[str]) -> str:
     """A description of the texts. It is their subject if one stands out, and otherwise their tone."""
     examples = check_examples(texts)
     vocabulary = reader.head.vocabulary
-    subject, subject_lift = _read_out(reader, _SUBJECT, examples)
+    subject, subject_lift = _read_out(reader, ABOUT, examples)
     tone, tone_lift = _read_out(reader, _TONE, examples)
     best = subject.topk(min(_CONSIDERED, len(subject))).indices.tolist()
     spelt = {vocabulary.tokens.read(token).decode(errors="replace"): token for token in best}
@@ -42,10 +41,9 @@ def _is_noun(word: str) -> bool:
     return len(word) > 2 and is_content_word(word) and any(".n." in sense for sense in wordnet.senses(word)[:1])
 
 
-def _read_out(reader: Reader, question: str, texts: list[str]) -> tuple[Tensor, Tensor]:
+def _read_out(reader: Reader, cue: str, texts: list[str]) -> tuple[Tensor, Tensor]:
     """[V] each: the texts' mean log-probability of each token as the answer, and its rise over neutral texts'."""
-    ids = reader.encode([question.format(text[:_READ]) for text in (*texts, *neutral_texts())])
-    last = {stretch.text: stretch.features[-1] for stretch in reader.stretches(ids, 1, unit=False)}
-    logprobs = reader.head.dots(torch.stack([last[index] for index in range(len(ids))])).log_softmax(0)
+    ids = reader.encode([f'"{text[:_READ]}"' for text in (*texts, *neutral_texts())])
+    logprobs = reader.head.dots(reader.answers(ids, cue, unit=False)).log_softmax(0)
     own = logprobs[:, : len(texts)].mean(1)
     return own, own - logprobs[:, len(texts) :].mean(1)

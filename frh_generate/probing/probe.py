@@ -22,7 +22,7 @@ from .topics import Reading, cosines
 if TYPE_CHECKING:
     import pandas
 
-FITS = 0.15  # the topic score from which a text is about a concept
+FITS = 0.14  # the topic score from which a text is about a concept
 
 _PEAK_TOKENS = 3
 _NOTES = 5

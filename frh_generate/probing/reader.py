@@ -20,7 +20,7 @@ Texts = Sequence[Sequence[int]]
 
 _STRETCH = 64  # tokens scored at a time: 26 MB of scores against all of WordNet
 _NEUTRAL_VERSION = 1
-_QUESTION = "\n\nThis text is about"
+ABOUT = "\n\nThis text is about"
 
 
 def neutral_texts() -> list[str]:
@@ -84,10 +84,15 @@ class Reader:
             parts[stretch.text].append(stretch.features)
         return [torch.cat(part) for part in parts]
 
-    def asked(self, texts: Texts) -> Texts:
-        """Each text, followed by words that the model would go on with by naming its subject."""
-        question = self.head.vocabulary.spell(_QUESTION, "{}")
+    def asked(self, texts: Texts, cue: str = ABOUT) -> Texts:
+        """Each text, followed by words that the model would go on with by saying something of it."""
+        question = self.head.vocabulary.spell_text(cue)
         return [[*ids, *question] for ids in texts]
+
+    def answers(self, texts: Texts, cue: str = ABOUT, unit: bool = True) -> Tensor:
+        """[texts, d]: the feature vector after each text and the cue."""
+        last = {own.text: own.features[-1].clone() for own in self.stretches(self.asked(texts, cue), 1, unit)}
+        return torch.stack([last[number] for number in range(len(texts))])
 
     @cached_property
     def neutral_feature(self) -> Tensor:
@@ -101,8 +106,8 @@ class Reader:
     @cached_property
     def neutral_answer(self) -> Tensor:
         """[d]: the mean unit feature vector at the end of the same texts, `asked`."""
-        texts = self.asked(self.encode(neutral_texts()))
-        return self._kept(texts, lambda: unit_rows(torch.stack([own[-1] for own in self.features(texts)])).mean(0))
+        texts = self.encode(neutral_texts())
+        return self._kept(self.asked(texts), lambda: self.answers(texts).mean(0))
 
     def _mean(self, texts: Texts) -> Tensor:
         return torch.cat([stretch.features for stretch in self.stretches(texts, 1)]).mean(0)

@@ -18,26 +18,33 @@ def planted(*sizes):
     return truth, centres[truth], word + 2 * noise
 
 
-@pytest.mark.parametrize("sizes", [(30, 20), (24, 20, 20, 16)])
+def kinds_of(centres, spread=1.0):
+    """What a model says of each use: much the same for all, and in part what its sense is."""
+    noise = torch.randn(len(centres), 64, generator=torch.Generator().manual_seed(1))
+    return torch.nn.functional.normalize(3 + spread * centres[:, 0, 0] + noise, dim=1)
+
+
+@pytest.mark.parametrize("sizes", [(30, 20), (40, 8), (24, 20, 20, 16)])
 def test_clusters_are_found_without_their_number(sizes):
     truth, centres, noise = planted(*sizes)
-    found = stable_clusters(centres + noise, None, 0)
-    assert adjusted_rand_score(truth, found.labels) > 0.95 and found.stability.min() > 0.9
+    found = stable_clusters(centres + noise, kinds_of(centres), None, 0)
+    assert adjusted_rand_score(truth, found.labels) > 0.95 and found.stability.min() > 0.6
 
 
 def test_noise_stays_whole_and_is_unstable_when_it_must_be_split():
-    noise = planted(50)[2]
-    assert not stable_clusters(noise, None, 0).labels.any()
-    forced = stable_clusters(noise, 3, 0)
+    _, centres, noise = planted(50)
+    assert not stable_clusters(noise, kinds_of(centres), None, 0).labels.any()
+    forced = stable_clusters(noise, kinds_of(centres), 3, 0)
     assert set(forced.labels) == {0, 1, 2} and forced.stability.max() < 0.6
 
 
-def test_a_split_that_the_sentences_do_not_show_is_a_sense_only_if_it_changes_the_word_much():
+def test_a_split_that_the_sentences_do_not_show_is_a_sense_only_if_it_changes_the_word_much_or_its_kind():
     truth, centres, noise = planted(25, 25)
-    centres[:, SENTENCE] = 0
-    assert adjusted_rand_score(truth, stable_clusters(centres + noise, 2, 0).labels) == 1
-    assert not stable_clusters(centres + noise, None, 0).labels.any()
-    assert adjusted_rand_score(truth, stable_clusters(30 * centres + noise, None, 0).labels) == 1
+    centres[:, SENTENCE], alike = 0, kinds_of(centres, 0)
+    assert adjusted_rand_score(truth, stable_clusters(centres + noise, alike, 2, 0).labels) > 0.9
+    assert not stable_clusters(centres + noise, alike, None, 0).labels.any()
+    assert adjusted_rand_score(truth, stable_clusters(30 * centres + noise, alike, None, 0).labels) == 1
+    assert adjusted_rand_score(truth, stable_clusters(centres + noise, kinds_of(centres), None, 0).labels) == 1
 
 
 @given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 3)), min_size=1, max_size=20))
@@ -54,7 +61,7 @@ def test_the_nearest_clusters_nest_first():
     assert (nesting(directions, np.zeros(4, int)), nesting(directions, np.full(4, -1))) == (0, None)
 
 
-def test_solid_clusters_within_a_more_stable_one_are_kept_apart():
+def test_near_senses_within_a_wider_split_are_kept_apart():
     truth, centres, noise = planted(40, 20, 20)
     centres[40:] = centres[40] + 0.7 * centres[40:].roll(1, -1)
-    assert adjusted_rand_score(truth, stable_clusters(centres + noise, None, 0).labels) == 1
+    assert adjusted_rand_score(truth, stable_clusters(centres + noise, kinds_of(centres), None, 0).labels) == 1

@@ -44,7 +44,7 @@ def written(writer: Writer, method: str, sets: list[Record], **rule: object) -> 
     if method == "prompt":
         return writer.replies(prompts)
     search = writer.controlled if method == "genlm" else writer.best_of
-    return search(prompts, lambda number, text: len(lacked(text, sets[number]["words"], sets[number]["pos"])))
+    return search(prompts, lambda number, text: len(lacked(text, sets[number]["words"])))
 
 
 def key(text: Record) -> str:
@@ -59,13 +59,15 @@ def table(texts: list[Record], marks: list[Record]) -> str:
     for text in texts:
         groups[text["method"]].append(text)
     ours = {tuple(text["words"]): scores[key(text)] for text in groups["guided"]}
-    lines = [["Method", "Sets with all their words", "Score", "Lead", "Lead where it has them", "Seconds"], ["---"] * 6]
+    lines = [["Method", "All words", "In their parts of speech", "Score", "Lead", "Lead where whole", "Seconds"]]
+    lines.append(["---"] * 7)
     for method, own in groups.items():
-        whole = [text for text in own if not lacked(text["reply"], text["words"], text["pos"])]
+        whole = [text for text in own if not lacked(text["reply"], text["words"])]
+        strict = sum(not lacked(text["reply"], text["words"], text["pos"]) for text in own)
         low, high = binomtest(len(whole), len(own)).proportion_ci()
         leads = (mean_interval([ours[tuple(t["words"])] - scores[key(t)] for t in some]) for some in (own, whole))
         covered, score = f"{len(whole)} of {len(own)} [{low:.0%}, {high:.0%}]", [scores[key(text)] for text in own]
-        lines.append([method, covered, mean_interval(score), *leads, f"{fmean(t['seconds'] for t in own):.1f}"])
+        lines.append([method, covered, strict, mean_interval(score), *leads, f"{fmean(t['seconds'] for t in own):.1f}"])
     return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
 
 

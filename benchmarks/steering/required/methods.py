@@ -16,10 +16,10 @@ _BATCH = 25
 SAMPLES = 4
 
 
-def lacked(text: str, words: Sequence[str], parts: Sequence[str]) -> list[str]:
-    """Each word counts in the forms of the part of speech that CommonGen gives it."""
-    written = set(re.findall(r"[a-z]+", text.lower()))
-    forms = {word: [word, *inflections(word, part.lower())] for word, part in zip(words, parts, strict=True)}
+def lacked(text: str, words: Sequence[str], parts: Sequence[str] = ()) -> list[str]:
+    """A word counts in any form as a noun or a verb, or only in those of its part of speech in CommonGen."""
+    written, pairs = set(re.findall(r"[a-z]+", text.lower())), zip(words, parts or ["NV"] * len(words), strict=True)
+    forms = {word: [word, *(form for part in own for form in inflections(word, part.lower()))] for word, own in pairs}
     return [word for word in words if written.isdisjoint(forms[word])]
 
 

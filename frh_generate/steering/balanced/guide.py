@@ -11,6 +11,7 @@ from torch import Tensor
 
 from ...concepts.concept import Concept
 from ...concepts.hints import DENIALS, ECHOES, FRAME, SUBJECT, WORDS
+from ...concepts.term import is_subject
 from ...geometry.frames import unit_rows
 from ...head.tokens import Tokens
 from ...lexicon.descriptions import DESCRIPTION, TONE
@@ -43,6 +44,8 @@ class Guide:
         self.terms = [term for weight, term in concept.terms if weight > 0 and not term.is_exact]
         self.toward = [setting.strength * weight for weight, term in concept.terms if term in self.terms]
         self.away = {term: -setting.strength * weight for weight, term in concept.terms if weight < 0}
+        # Its hint does nothing but name the required words.
+        self.only_names = bool(concept.required) and not (self.terms or any(map(is_subject, self.away)))
         self.is_tone = [term.kind == TONE for term in self.terms]
         self.is_spelt = [term.kind in (SUBJECT, WORDS) for term in self.terms]  # its very words are wanted
         # Half of a description's words make a mention.

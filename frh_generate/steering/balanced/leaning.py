@@ -6,7 +6,6 @@ from torch import Tensor
 from .state import State
 
 CONTRAST = 0.7  # the share of the hint's effect that is added again at pressure 1: at 0, a model often ignores it
-NAMING = 0.0
 PLAUSIBLE = 3.0  # nats under the hinted text's best token, within which a token makes sense there
 
 
@@ -18,8 +17,8 @@ def amounts(state: State) -> tuple[float, float]:
     guide = state.guide
     if state.is_held:
         return 0.0, 0.0
-    if not (guide.toward or guide.away):  # the hint names required words
-        return 1.0, NAMING
+    if guide.only_names:  # going past such a hint makes the reply a list of them
+        return 1.0, 0.0
     due = zip(guide.is_tone, guide.toward, state.dose.pressure(guide.toward), strict=True)
     need = max((weight if is_tone else pressure for is_tone, weight, pressure in due), default=None)
     weight = max(guide.toward or guide.away.values())

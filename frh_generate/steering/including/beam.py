@@ -10,6 +10,7 @@ from torch import Tensor
 from ...checks.required import Lacking, Required
 from ...checks.sentences import SENTENCE_END, ends_sentence
 from ..balanced.kinds import Kinds
+from ..balanced.repeats import MEMORY, repeats
 from ..draft import Draft
 from ..writer import RULED_OUT
 
@@ -17,6 +18,7 @@ WIDTH = 2  # texts in the beam, for each of the k candidates
 CREDIT, URGENCY = 3.0, 0.15  # nats for each word that a text has, and more for each token that the search has run
 ALIKE = 3  # texts in the beam that have the same words
 EARLY_STOP = 3.0  # nats against ending a sentence while words are missing, which the model would follow with the end
+REPEAT = 1.0  # nats for each token of a run that the reply has already: a text that is kept from ending loops
 CUT = 10.0  # nats against a passage that the token limit cuts off
 LENGTH = 1.0  # passages compare by their log-probability over this power of their length
 SPARE = 24  # tokens that a passage may run beyond the room that its words need
@@ -73,6 +75,9 @@ class Beam:
         ways = list(self._needs.ways(path.unsure.starts, reply.tokens, opens))
         spare = self._deadline - len(path.draft) - sum(map(self._needs.length, missing)) - 2
         scores = logprobs.index_fill(0, logprobs.new_tensor([drawn]).long(), logprobs.max())
+        written = tuple(reply.tokens[-MEMORY:])
+        for token, run in repeats(written, (True,) * len(written)).items():
+            scores[token] -= REPEAT * run
         barred = self._kinds.control & ~self._kinds.ends if not missing else self._kinds.control
         if len(path.unsure.starts) > len(missing):
             barred = barred | self._kinds.letters

@@ -143,7 +143,9 @@ def _state(device: torch.device) -> Tensor:
 def keyed_noise(key: tuple[Any, int, int], like: Tensor) -> Tensor:
     """[V], for a seed, a position and an attempt."""
     seed = int.from_bytes(hashlib.sha256(repr(key).encode()).digest()[:8], "big")
-    return _gumbel(like.new_empty(like.shape[-1]).exponential_(generator=torch.Generator(like.device).manual_seed(seed)))
+    return _gumbel(
+        like.new_empty(like.shape[-1]).exponential_(generator=torch.Generator(like.device).manual_seed(seed))
+    )
 
 
 def _gumbel(exponential: Tensor) -> Tensor:
