@@ -11,6 +11,7 @@ from nbclient import NotebookClient
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+LINKING = [*PAGES, ROOT / "CHANGELOG.md", ROOT / "benchmarks" / "README.md"]
 EXAMPLES = {page.name: re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL) for page in PAGES}
 
 
@@ -71,11 +72,12 @@ def test_the_aspects_example_tells_the_river_from_the_money(run_page):
 
 def test_each_recipe_does_its_job(run_page):
     made = run_page("recipes.md")
-    assert len(made["knight"].split()) > 8 and not re.search(r"\b(sword|lance|spear|weapon)s?\b", made["knight"])
+    assert "Toyota" in made["advice"] and not re.search("Honda|Ford|Nissan|BMW|Hyundai", made["advice"])
     assert [verdict.ok for verdict in made["verdicts"]] == [True, False]
-    assert "pizza" in made["advert"].lower() and not re.search(r"(?i)\b(delicious|perfect)\b|!", made["advert"])
-    assert "Zephyr Cold Brew" in made["drink"]
-    assert "thrilled" in made["tea"]
+    assert re.search("fruit|seed", made["snack"]) and not re.search(r"\bnuts?\b|almond|peanut", made["snack"])
+    assert len(made["story"].split()) > 12 and not re.search(r"(?i)once upon|nestled|\bsmall\b|!", made["story"])
+    assert all(word in made["advert"].lower() for word in ("lamp", "dimmable", "oak"))
+    assert "perfect" not in made["advert"].split() and "!" in made["tea"]
     assert all(row.topic in row.generated_text for row in pd.read_json("steered.jsonl", lines=True).itertuples())
     assert made["result"].differences[0].verdict == "differ"
 
@@ -90,7 +92,7 @@ def test_the_notebook_runs_and_shows_its_results(tmp_path):
     assert "higher along woman.n.01 - man.n.01 for “princess”" in printed and "I like music" in printed
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", LINKING, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
         target = page.parent / file if file else page
