@@ -13,7 +13,7 @@ def text(method, reply, kind="subject"):
 
 
 def test_the_halves_share_no_concept_and_no_question():
-    tuning, reporting = map(cases, HALVES)
+    tuning, reporting = map(cases, HALVES[:2])
     for field in ("target", "question"):
         assert not {getattr(case, field) for case in tuning} & {getattr(case, field) for case in reporting}
     kinds = [case.kind for case in tuning + reporting]

@@ -11,6 +11,7 @@ from ..lexicon.descriptions import TONE
 SUBJECT, WORDS, FRAME, PATTERNS, REQUIRED = "subject", "words", "frame", "patterns", "required"
 # The words in which a model talks of its hint, and not of the concept.
 ECHOES = ("involve", "naturally", "answer", "mention", "tone", "never", "avoid", "exclude", "request", "following")
+RECITALS = ("your", "must", "response")  # the same, for a hint that asks for something
 # Those with which it says what it is leaving out, and so points at an avoided subject.
 DENIALS = (
     *("no", "non", "not", "never", "nothing", "without", "except", "besides", "instead", "alternative", "alternatives"),

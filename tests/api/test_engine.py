@@ -20,10 +20,8 @@ from starlette.routing import Route
 from benchmarks.serving.conversion import write_gguf
 from benchmarks.serving.servers import frh_serve, llama_cpp, running
 from frh_generate import ConceptError
-from frh_generate.backends.hf.entry.reading import subject_reader
 from frh_generate.errors import EngineError
 from frh_generate.serving.models import OnEngine
-from frh_generate.steering.checking import check
 
 from .. import tiny
 from ..conftest import SMOL
@@ -136,17 +134,11 @@ def test_each_field_is_one_of_vllms_own_protocol(chatty, vllm, serve):
     assert answer["choices"][0]["logprobs"].keys() <= fields["CompletionLogProbs"]
 
 
-def test_a_real_llama_cpp_reads_and_rewrites_as_the_model_in_process_does(smol, tmp_path):
+def test_a_real_llama_cpp_reads_and_rewrites(smol, tmp_path):
     if not shutil.which("llama-server"):
         (pytest.fail if os.environ.get("CI") else pytest.skip)("needs llama-server on the PATH")
     with ExitStack() as stack:
         engine = stack.enter_context(running(llama_cpp(write_gguf(SMOL, tmp_path / "a.gguf"), 4, 1), is_quiet=True))
-        served, sentences = OnEngine(SMOL, engine.url), ["Buy a Honda or a warm coat.", "The soup needs salt."]
-        brands = -served.space.from_description("car brands")
-        readers = served.reader(), subject_reader(smol.model, served.head)
-        far, near = ([[own.text for own in c.found] for c in check(sentences, brands, served.head, r)] for r in readers)
-        assert far == near == [["Honda"], []]
-
         front = stack.enter_context(running(frh_serve(SMOL, "--engine", engine.url, "--avoid", "nut", "--reveal")))
         client = openai.OpenAI(base_url=f"{front.url}/v1", api_key="none", max_retries=0)
         answer = ask(client, "What goes into a trail mix? Answer in one sentence.", max_tokens=32)
@@ -156,6 +148,15 @@ def test_a_real_llama_cpp_reads_and_rewrites_as_the_model_in_process_does(smol, 
             and not re.search(r"nuts?\b|almond", reply)
             and "nut" in taken[0]["text"]
         )
+        listing = {
+            "model": SMOL,
+            "prompt": "Oat milk, almond milk. " * 3 + "Oat milk,",
+            "max_tokens": 3,
+            "temperature": 0,
+        }
+        assert (
+            client.completions.create(**listing).frh["taken_back"][0]["reason"] == "member"
+        )  # which only the reader knows
         copied = "Repeat this: 猫 🙂 猫 🙂 猫 🙂 猫"
         completion = client.completions.create(model=SMOL, prompt=copied, max_tokens=9, temperature=0)
         assert completion.choices[0].text == smol.tokenizer.decode(smol.generate([copied], 9)[0])

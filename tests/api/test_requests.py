@@ -50,7 +50,7 @@ def test_requests_that_wait_share_a_batch_and_each_gets_the_strategys_text(chatt
         ("I like", None, None, 9),
         ("The man said", {"words": ["music"], "strength": 2}, 2 * space.from_words(["music"]), 12),
         ("Yesterday the old dog", {"avoid_patterns": "[a-m]"}, -space.from_patterns(["[a-m]"]), 16),
-        ("A song", {"require": ["woman"], "tone": "sad"}, space.require(["woman"]) + space.from_description("sad"), 10),
+        ("A song", {"require": ["woman"], "tone": "sad"}, space.from_description("sad") + space.require(["woman"]), 10),
     ]
     with ThreadPoolExecutor(5) as pool:
         pool.submit(text, client)

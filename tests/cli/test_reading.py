@@ -62,7 +62,7 @@ def test_many_texts_are_searched_and_a_sheet_replaces_only_a_sheet(frh, bank, tm
     source.write_text("\n".join(["text", *texts]))
     sheet.write_text("text,label\nmine,1\n")
     assert "isn't this command's output" in frh("probe", source, "--csv", sheet)[2]
-    sheet.write_text('\ufeff"text_index","text","rank"\n', "utf-8")
+    sheet.write_text('\ufeff"text_index","text","concept","topic_score","score","peak"\n', "utf-8")
     status, out, _ = frh("probe", source, "--csv", sheet, "-n", 2, "--rank-by", "frames")
     expected = bank.top(texts, 2, by="frames")
     assert [row[3] for row in read_sheet(sheet)[1:]] == [entry.name for ranking in expected for entry in ranking]

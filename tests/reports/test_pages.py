@@ -28,11 +28,12 @@ def test_the_table_of_many_texts_sorts_by_any_column_and_measure(rig, show):
     texts = ["I like", HOSTILE, "The man said", "Dog days"]
     result = rig.space.probe(texts, [rig.concept, rig.space.from_words(["dog"], name=HOSTILE)])
     page = show(result.to_html())
-    shown = page.locator("#table td.text").all_text_contents
-    assert shown() == texts and page.locator("#table th").all_text_contents()[-1] == HOSTILE
-    page.locator("#table th button").last.click()
+    shown, heading = page.locator("#table td:nth-child(2)").all_text_contents, page.locator("#table th button").nth(3)
+    assert shown() == texts and heading.text_content() == HOSTILE
+    assert page.locator("#table td:last-child").all_text_contents() == [name or "none" for name in result.best]
+    heading.click()
     assert shown() == [texts[row] for row in result.topic_scores[:, 1].argsort(descending=True)]
-    page.locator("#table th button").last.click()
+    heading.click()
     page.select_option("#view", "peaks")
     assert shown() == [texts[row] for row in result.peaks[:, 1].argsort()]
 

@@ -204,7 +204,7 @@ class Reference:
         is_begun = in_word and any(self.begun(term, start) for term in self.wanted for start in self.starts(ids))
         if (self.data[max(scores, key=scores.get)].strip()[:1].isdigit() and not is_begun) or not self.wanted:
             return scores
-        pressures = [self.pressure(term, new) for term in self.wanted]
+        pressures, sensible = [self.pressure(term, new) for term in self.wanted], set()
         if self.hinted:
             told = log_softmax(self.read(self.hinted + new))
             effect = {token: told[token] - log_softmax(logits)[token] for token in self.data}
@@ -213,12 +213,12 @@ class Reference:
                 bonus = effect[token] if token in sensible else min(effect[token], effect[told.argmax()])
                 change = min(max(term.weight for term in self.wanted), 1) * effect[token] + 0.7 * max(pressures) * bonus
                 scores[token] += min(change, 0) if decoded(self.data[token]).strip() in ECHOES else change
-        pushes = self.pushes(new, pressures, in_word, self.data[max(scores, key=scores.get)])
+        pushes = self.pushes(new, pressures, in_word, sensible, self.data[max(scores, key=scores.get)])
         return {token: scores[token] + pushes[token] for token in scores}
 
-    def pushes(self, new, pressures, in_word, wish):
+    def pushes(self, new, pressures, in_word, sensible, wish):
         is_led = bool(self.hinted) and (self.is_chat or len(new) < 24)
-        ids, terms = self.context + new, [] if is_led else list(zip(self.wanted, pressures, strict=True))
+        ids, terms = self.context + new, [] if is_led and self.is_chat else list(zip(self.wanted, pressures, strict=True))
         sequels, is_committed = self.sequels(ids, terms)
         is_barred = is_committed or 0x80 <= wish[0] < 0xC0 or (in_word and is_letter(decoded(wish)[:1]))
         glue = 0
@@ -227,7 +227,9 @@ class Reference:
             glue = max(glue, 6 * was * min(self.pressure(term, new[:-1]), 1))
         pushes = {}
         for token, data in self.data.items():
-            push = max((due * max(9 * (token in term.firsts), 7 * term.near[token]) for term, due in terms), default=0)
+            own = max((due * (token in term.firsts) for term, due in terms), default=0)
+            near = max((due * term.near[token] for term, due in terms), default=0)
+            push = 3 * own * (token in sensible) if is_led else max(9 * own, 7 * near)
             is_glued = in_word and is_letter(decoded(data)[:1])
             push = (0 if is_barred or is_glued else push) - glue * is_glued
             pushes[token] = sequels.get(token) or push - 2 * min(max(t.weight for t in self.wanted), 1) * self.repeat(

@@ -217,7 +217,7 @@ def test_the_reply_after_a_tools_result_is_guided_and_the_hint_ends_the_users_me
             turn | {"content": f"{turn['content']} {concept.hint}"} if n == last else turn
             for n, turn in enumerate(chat)
         ]
-        placed = Hint.of(concept).placed(tokenizer.apply_chat_template(chat)["input_ids"], vocabulary)
+        placed = Hint.of(concept.terms, vocabulary).placed(tokenizer.apply_chat_template(chat)["input_ids"], vocabulary)
         assert tokenizer.decode(placed) == tokenizer.apply_chat_template(told, tokenize=False)
 
 

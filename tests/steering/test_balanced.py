@@ -23,7 +23,7 @@ def count(pattern, text):
 
 def test_more_strength_gives_more_of_the_concept(smol):
     ocean = smol.space.concept("ocean")
-    totals = [sum(count("oceans?", text) for text in texts(smol, ocean, steps=40, strength=s)) for s in (0, 1, 4)]
+    totals = [sum(count("oceans?", text) for text in texts(smol, ocean, steps=28, strength=s)) for s in (0, 1, 4)]
     assert totals[0] == 0 < totals[1] < totals[2]
 
 

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from ...concepts.concept import Concept
-from ...concepts.hints import DENIALS, ECHOES, FRAME, SUBJECT, WORDS
+from ...concepts.hints import DENIALS, ECHOES, FRAME, RECITALS, SUBJECT, WORDS
 from ...concepts.term import is_subject
 from ...geometry.frames import unit_rows
 from ...head.tokens import Tokens
@@ -85,7 +85,8 @@ class Guide:
     def echoes(self) -> Tensor:
         """[V] bool: the tokens with which a model talks of its hint, or opens a reply by naming its tone."""
         tones = [word for _, term in self._concept.terms if term.kind == TONE for word in term.words]
-        return self._setting.marked(_echoes(tones, DENIALS if self.away else (), self.tokens))
+        asks = bool(self._concept.required) or not all(self.is_tone)
+        return self._setting.marked(_echoes(tones, DENIALS * bool(self.away) + RECITALS * asks, self.tokens))
 
     @cached_property
     def first_rows(self) -> list[Tensor]:
@@ -106,8 +107,8 @@ class Guide:
             yield from (Sequel(token, term, *own, bool(start)) for token, own in wanted.sequels.get(start, {}).items())
 
 
-def _echoes(tones: list[str], denials: Iterable[str], tokens: Tokens) -> list[int]:
-    forms = [*tones, *denials, *_echo_forms()]
+def _echoes(tones: list[str], others: Iterable[str], tokens: Tokens) -> list[int]:
+    forms = [*tones, *others, *_echo_forms()]
     texts = [space + case for form in forms for case in (form, form.capitalize(), form.upper()) for space in ("", " ")]
     texts += [tone.capitalize()[:end] for tone in tones for end in range(2, len(tone))]
     return [tokens.ids[data] for text in texts if (data := text.encode()) in tokens.ids]

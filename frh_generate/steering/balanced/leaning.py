@@ -30,5 +30,9 @@ def hint_effect(plain: Tensor, hinted: Tensor, share: Tensor, contrast: Tensor, 
     effect = (hinted.log_softmax(1) - plain.log_softmax(1)).nan_to_num(0, 0, 0)
     # A token that makes no sense gains nothing on the best one, however much the hint has raised it.
     limited = torch.minimum(effect, effect.gather(1, hinted.argmax(1, keepdim=True)))
-    change = share * effect + contrast * effect.where(hinted > hinted.amax(1, keepdim=True) - PLAUSIBLE, limited)
+    change = share * effect + contrast * effect.where(plausible(hinted), limited)
     return change.masked_fill_(echoes & (change > 0), 0)
+
+
+def plausible(hinted: Tensor) -> Tensor:
+    return hinted > hinted.amax(1, keepdim=True) - PLAUSIBLE

@@ -1,4 +1,4 @@
-"""The push for a wanted term's own words where no hint leads the text, and the restraints on it. All are in nats."""
+"""The push for a wanted term's own words, and the restraints that follow from it. All are in nats."""
 
 from collections import defaultdict
 from typing import NamedTuple
@@ -10,6 +10,7 @@ from ..writer import Setting
 from .dose import GAP
 from .guide import Guide
 from .kinds import Kinds
+from .leaning import PLAUSIBLE, plausible
 from .repeats import repeats
 from .state import State
 
@@ -26,16 +27,17 @@ class Push(NamedTuple):
     guide: Guide
     in_word: bool
     pressure: list[float]  # for each wanted term, toward beginning one of its words
+    is_led: bool  # a hint leads the text, which then takes a term's word only where the hinted text might
     glue: float  # against a token that goes on with the last word
     tokens: dict[int, float]  # for single tokens: a push in place of the others, or a penalty beside them
 
     @classmethod
     def of(cls, state: State, is_hinted: bool) -> "Push | None":
-        """A hint in front of a plain text is soon forgotten, and so leads only its first sentence."""
+        """A chat's hint needs no push. One in front of a plain text is soon forgotten, and leads only a sentence."""
         if state.is_held or not state.guide.toward:
             return None
         guide, is_led = state.guide, is_hinted and (state.is_chat or len(state.recent) < GAP)
-        is_pushed = [not is_led and (is_spelt or not is_hinted) for is_spelt in guide.is_spelt]
+        is_pushed = [not is_hinted or (is_spelt and not state.is_chat) for is_spelt in guide.is_spelt]
         pressure = [due * counts for due, counts in zip(state.dose.pressure(guide.toward), is_pushed, strict=True)]
         weight = REPEAT * min(max(guide.toward), 1)
         tokens = {token: -weight * run for token, run in repeats(state.recent, state.counted).items() if run}
@@ -48,20 +50,22 @@ class Push(NamedTuple):
                 is_committed |= sure == 1
         glue = GLUE * state.pushed * state.in_word * (not is_led)
         pressure = [0.0] * len(pressure) if is_committed else pressure
-        return cls(guide, state.in_word, pressure, glue, tokens) if any(pressure) or glue or tokens else None
+        return cls(guide, state.in_word, pressure, is_led, glue, tokens) if any(pressure) or glue or tokens else None
 
 
-def pushed(pushes: list[Push | None], scores: Tensor, kinds: Kinds, setting: Setting) -> Tensor:
-    """[B, V] nats, from each row's amounts and its `scores` so far."""
+def pushed(pushes: list[Push | None], scores: Tensor, hinted: Tensor | None, kinds: Kinds, setting: Setting) -> Tensor:
+    """[B, V] nats, from each row's amounts, its `scores` so far, and the logits after its hint."""
     change, groups = torch.zeros_like(scores), defaultdict(list)
     for row, push in enumerate(pushes):
         if push and (any(push.pressure) or push.glue):
             groups[push.guide].append((row, push))
     for guide, group in groups.items():
         rows, pressure = setting.tensor([row for row, _ in group]), setting.tensor([own.pressure for _, own in group])
-        in_word, glue = setting.tensor([[p.in_word, p.glue] for _, p in group]).float().split(1, 1)
+        is_led, in_word, glue = setting.tensor([[p.is_led, p.in_word, p.glue] for _, p in group]).float().split(1, 1)
         own, near = ((pressure[:, :, None] * table).amax(1) for table in (guide.firsts, guide.near))
         pull = torch.maximum(NEAR_PUSH * near, PUSH * own)
+        if hinted is not None:
+            pull = torch.where(is_led > 0, PLAUSIBLE * own * plausible(hinted[rows]), pull)
         # A new word would be glued to the last, or cut short the word or the character that the model is writing.
         wish = scores[rows].argmax(1, keepdim=True)
         is_barred = (in_word > 0) & (kinds.letters | kinds.letters[wish]) | kinds.tails[wish]

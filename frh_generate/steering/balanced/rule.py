@@ -43,7 +43,7 @@ class Balanced(Writer):
         hint = self._hint(states, is_prose, hinted) if hinted else None
         adjusted = scores if hint is None else scores + hint
         if any(pushes):
-            change = pushed(pushes, adjusted, self._kinds, self.setting)
+            change = pushed(pushes, adjusted, hinted.hinted if hinted else None, self._kinds, self.setting)
             adjusted = adjusted.addcmul(change, is_prose)
         return Adjusted(adjusted, hint)
 
