@@ -151,7 +151,9 @@ class Concept:
 def layered(first: Concept, second: Concept) -> Concept:
     """A sum in which neither part's exceptions, wanted terms or required words weaken what the other avoids."""
     signs = {term.key: weight > 0 for weight, term in first.terms}
-    if any(signs.get(term.key, weight > 0) != (weight > 0) for weight, term in second.terms):
+    banned = {word.casefold() for weight, term in second.terms if weight < 0 for word in term.words}
+    is_silenced = any(w > 0 and term.words and banned >= set(map(str.casefold, term.words)) for w, term in first.terms)
+    if is_silenced or any(signs.get(term.key, weight > 0) != (weight > 0) for weight, term in second.terms):
         raise ConceptError(f"{second.name} goes against {first.name}.")
     both = first + second
     both.apart = first, second

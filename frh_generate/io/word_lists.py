@@ -21,6 +21,7 @@ from .text import MAX_CHARACTERS, read_text
 _HEADINGS = [f"{name}{ending}" for name in ("word", "term", "phrase", "keyword") for ending in ("", "s")]
 _SEPARATOR = re.compile(r'(?:(?<![^\s,;，、；､،])"(?:[^"]|"")*")|([;\t，、；､،])')  # outside quotes
 _NUMBER = re.compile(r"[-+]?\d[\d.,]*(?:e[-+]?\d+)?%?")
+_COUNTED = re.compile(rf"([^\t]*[^\s,;])([ \t])\s*{_NUMBER.pattern}\s*")
 _COMMENT = re.compile(r"(?m)(?:^|[ \t])(?:#+|//)(?:[ \t].*)?$|^[ \t]*(?:[-=*_~]{3,}|```\w*)[ \t]*$")  # `C#` is none
 _BULLET = re.compile(r"(?m)^[ \t]*(?:(?:[-*+–—]|\(?\d{1,5}[.)])[ \t]|[•◦▪‣·●])[ \t]*(?:\[[ xX]][ \t]+)?")
 _CURLY = re.compile(r'[“„«] ?([^“”„«»"\n]+?) ?[”“»](?=[ \t]*(?:[,;，、；]|$))', re.MULTILINE)
@@ -56,6 +57,11 @@ def read_word_list(path: str, column: str | None = None) -> list[str]:
     if (words := _json_list(text := read_text(path))) is not None:
         return words
     lines = list(filter(str.strip, (text := _bare(text)).splitlines()))
+    counted = [match for line in lines if (match := _COUNTED.fullmatch(line))]
+    if lines and len(counted) == len(lines) and (len(lines) >= _LONG or all(match[2] == "\t" for match in counted)):
+        if any(match[2] == " " for match in counted):
+            warnings.warn(f"The number that ends each line of {path} is taken as a count, and left out.", stacklevel=1)
+        return _cells([match[1].strip('"')] for match in counted)
     parted = [line for line in lines if re.search(r"[,;\t，、；､،]\s*[^\s,;]", line)]
     if is_table(path) or len(lines) < _LONG or len(parted) > _RARE * len(lines):
         return _from_grid(path, _grid(text), text)
@@ -63,7 +69,7 @@ def read_word_list(path: str, column: str | None = None) -> list[str]:
         warnings.warn(
             f"{path} has one entry a line, so a line such as {parted[0].strip()!r} is one phrase.", stacklevel=1
         )
-    return _cells([re.sub(r'^"(.+)"$', r"\1", line.strip(" \t,;"))] for line in lines)
+    return _cells([re.sub(r'^"(.+)"$', r"\1", line.strip(" \t,;，、；､،"))] for line in lines)
 
 
 def _bare(text: str) -> str:
@@ -128,7 +134,7 @@ def _from_grid(path: str, rows: list[list[str]], text: str = "") -> list[str]:
             warnings.warn(
                 f"The first row of {path}, {heading!r}, is taken as a heading and not as a word.", stacklevel=1
             )
-        if is_grid and re.search("[，、；]", first):  # only a list of words is split at these
+        if len(set(map(len, rows))) == 1:
             return _cells([row[rows[0].index(heading)]] for row in rows[1:])
         if paths.is_stream(path):
             raise _which_column(path, rows[0])

@@ -1,6 +1,7 @@
 """A model's reasoning and tool calls, out of the tags that its family writes them in."""
 
 import json
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -13,7 +14,10 @@ from .orders import ToolCall
 _TAGS = regex.compile(r"\L<tags>", tags=[tag for pair in (REASONING | CALLS).items() for tag in pair if tag])
 _ANALYSIS = regex.compile(r"(?s)analysis\0([^\0]*)")  # gpt-oss, with a zero for each control token
 _ADDRESSED = regex.compile(r"(?s)to=functions\.([\w.-]+)[^{]*(\{.*\})")
-_NAMED = regex.compile(r"(?s)([\w.-]+)\s*(?:\[ARGS\])?\s*(\{.*\})")  # Mistral's later models
+_NAMED = regex.compile(  # Mistral's later models
+    r"""(?:([\w.-]+)\s*(?:\[ARGS\])?\s*(\{(?:[^{}"]++|"(?:[^"\\]|\\.)*+"|(?&inner))*+\})\s*)+"""
+    r"""(?(DEFINE)(?P<inner>\{(?:[^{}"]++|"(?:[^"\\]|\\.)*+"|(?&inner))*+\}))"""
+)
 _FUNCTION = regex.compile(r"(?s)<function=([\w.-]+)>(.*?)</function>")  # Qwen's later models
 _PARAMETER = regex.compile(r"(?s)<parameter=([^>]+)>\n?(.*?)\n?</parameter>")
 
@@ -33,13 +37,14 @@ def channels(aside: str) -> tuple[str, str]:
     return "".join(_ANALYSIS.findall(text)), call[1] + call[2] if call else ""
 
 
-def tool_calls(aside: str) -> list[ToolCall]:
+def tool_calls(aside: str, tools: Mapping[str, Any]) -> list[ToolCall]:
+    """`tools` has the schema of each one's parameters, by its name."""
     text = without_tags(aside).strip()
     with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
         if found := _FUNCTION.findall(text):
-            return [_call(name, {key: _value(own) for key, own in _PARAMETER.findall(body)}) for name, body in found]
+            return [_call(name, _typed(_PARAMETER.findall(body), tools.get(name) or {})) for name, body in found]
         if named := _NAMED.fullmatch(text):
-            return [_call(named[1], json.loads(named[2]))]
+            return [_call(*own) for own in zip(named.captures(1), map(json.loads, named.captures(2)), strict=True)]
         calls = value if isinstance(value := json.loads(text), list) else [value]
         return [
             _call(own.get("name") or own["tool_name"], own.get("arguments", own.get("parameters", {}))) for own in calls
@@ -51,7 +56,11 @@ def _call(name: Any, arguments: Any) -> ToolCall:
     return ToolCall(str(name), arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False))
 
 
-def _value(text: str) -> Any:
-    with suppress(ValueError):
-        return json.loads(text)
-    return text
+def _typed(pairs: list[tuple[str, str]], schema: Any) -> dict[str, Any]:
+    """Arguments that were written as bare text."""
+    arguments = dict(pairs)
+    for key, text in pairs:
+        if schema.get("properties", {}).get(key, {}).get("type") != "string":
+            with suppress(ValueError):
+                arguments[key] = json.loads(text)
+    return arguments

@@ -52,7 +52,8 @@ class Desk:
             raise ConceptError("tools: This model's chat template takes no tools.")
         if len({request.max_tokens, request.max_completion_tokens} - {None}) > 1:
             raise ConceptError("Give max_tokens or max_completion_tokens, and not both.")
-        form = Form(tuple(request.stop), False, not self.hides, bool(tools), not request.parallel_tool_calls)
+        schemas = {tool["function"]["name"]: tool["function"].get("parameters") for tool in tools}
+        form = Form(tuple(request.stop), False, not self.hides, schemas, not request.parallel_tool_calls)
         return self._orders(request, [prompt], request.max_completion_tokens or request.max_tokens, form)
 
     def completion(self, request: Completion) -> list[Order]:

@@ -48,19 +48,21 @@ class Guides:
         """No message names a term of the server's, which would show what it keeps out."""
         if own is None and fallback is None:
             return self._guidance(self.fixed, self._fallback)
-        alone = self._guidance(own, fallback or self._fallback)
+        alone = self._guidance(own, fallback or self._fallback, own)
         if self.fixed is None:
             return alone
         try:
-            guidance = self._guidance(layered(self.fixed, own) if own else self.fixed, fallback or self._fallback)
+            guidance = self._guidance(layered(self.fixed, own) if own else self.fixed, fallback or self._fallback, own)
         except ConceptError:
             raise ConceptError(_AGAINST) from None
         if fallback and self.avoids and check(fallback, self.fixed, self._served.head, self._served.reader())[0].found:
             raise ConceptError(_AGAINST)
         return guidance
 
-    def _guidance(self, concept: Concept | None, fallback: str | None) -> Guidance:
-        return Guidance([concept], self._served.setting.k, "balanced", 1, self._hint, fallback)
+    def _guidance(self, concept: Concept | None, fallback: str | None, own: Concept | None = None) -> Guidance:
+        """A hint of the server's own says nothing of what the request adds."""
+        hint = f"{self._hint} {own.hint}" if own and isinstance(self._hint, str) else self._hint
+        return Guidance([concept], self._served.setting.k, "balanced", 1, hint, fallback)
 
     def _parts(self, wishes: Wishes) -> Iterator[Concept]:
         for key in ("concept", "avoid", "description", "avoid_description", "tone", "saved"):

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..concepts.concept import Concept
 from ..jobs.sampling import Sampling
@@ -24,7 +24,7 @@ class Form(NamedTuple):
     stops: tuple[str, ...] = ()
     is_raw: bool = False  # reasoning and calls stay in the text
     shows_reasoning: bool = True
-    has_tools: bool = False
+    tools: Mapping[str, Any] = {}  # the schema of each offered one's parameters
     stops_at_call: bool = False
 
 

@@ -90,8 +90,8 @@ class Release:
             reasoning, call = channels(text)
         if reasoning and self._form.shows_reasoning:
             self._order.listen(Text(reasoning, is_reasoning=True))
-        if call and is_whole and self._form.has_tools:
-            for own in tool_calls(call)[: 1 if self._form.stops_at_call else None]:
+        if call and is_whole and self._form.tools:
+            for own in tool_calls(call, self._form.tools)[: 1 if self._form.stops_at_call else None]:
                 self._order.listen(own)
                 self._calls += 1
             self._is_stopped = self._form.stops_at_call

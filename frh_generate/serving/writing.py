@@ -6,6 +6,7 @@ import torch
 
 from ..steering.draft import Draft
 from ..steering.search import Search
+from .calls import UnreadableCall
 from .choosing import Choosing
 from .models import Served
 from .orders import Cancelled, Ending, Event, Order
@@ -50,4 +51,7 @@ def _search(served: Served, releases: dict[Order, Release]) -> None:
             return
         search.settle(list(drafts.values()), min(draft.reply.settled for draft in drafts.values()) + 1)
         for order, draft in drafts.items():
-            releases[order].catch_up(draft)
+            try:
+                releases[order].catch_up(draft)
+            except UnreadableCall as error:
+                releases[order].fail(error)

@@ -124,7 +124,16 @@ def test_calls_follow_the_requests_options_and_their_results_go_back(serve):
     ],
 )
 def test_other_families_calls_are_read(aside):
-    assert tool_calls(aside) == [("f", '{"n": 1, "s": "a"}')]
+    assert tool_calls(aside, {}) == [("f", '{"n": 1, "s": "a"}')]
+
+
+def test_calls_may_be_several_and_a_bare_argument_follows_its_schema():
+    assert tool_calls('[TOOL_CALLS]a[ARGS]{"x": {"y": "}"}}[TOOL_CALLS]b[ARGS]{}', {}) == [
+        ("a", '{"x": {"y": "}"}}'),
+        ("b", "{}"),
+    ]
+    schemas = {"f": {"properties": {"zip": {"type": "string"}}}}
+    assert tool_calls("<function=f><parameter=zip>10115</parameter></function>", schemas) == [("f", '{"zip": "10115"}')]
 
 
 @pytest.mark.parametrize(

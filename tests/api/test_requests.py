@@ -152,6 +152,8 @@ def test_no_request_lifts_the_servers_guidance_or_learns_what_it_kept_out(chatty
         with pytest.raises(openai.BadRequestError, match="goes against the server's own") as refusal:
             ask(client, frh=frh)
         assert "secret" not in str(refusal.value)
+    with pytest.raises(openai.BadRequestError, match="goes against the server's own"):
+        ask(serve(-secret), frh={"avoid_words": ["Music", "tea"]})
     taken = ask(serve(secret, reveals=True), logit_bias=bias).frh["taken_back"][0]
     assert (taken["found"], taken["term"]) == ("music", "secret")
 

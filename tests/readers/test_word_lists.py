@@ -153,3 +153,17 @@ def test_a_path_is_told_from_a_word_or_a_sentence(tmp_path, monkeypatch):
     paths = ["a.docx", "My notes.TXT", "in/a", "in/my own notes.txt", "out/a.bak", "./a", "~/a", "/a/b", "C:\\a\\b"]
     others = ["AC/DC", "24/7", "node.js", "example.com/page", "Please open the file notes.txt", "/ is a slash", ".txt"]
     assert [argument for argument in paths + others if looks_like_path(argument)] == paths
+
+
+def test_counts_comments_and_separators_never_stay_in_an_entry(tmp_path):
+    def read(name, text):
+        (tmp_path / name).write_text(text, encoding="utf-8")
+        return read_word_list(str(tmp_path / name))
+
+    assert read("a.txt", "dog\t1,234\nslowly, but surely\t2") == ["dog", "slowly, but surely"]
+    assert read("a.txt", "狗，\n猫、\n" * 5) == ["狗", "猫"] * 5
+    assert read("a.txt", "Boeing 747\nApollo 11") == ["Boeing 747", "Apollo 11"]
+    with pytest.warns(UserWarning, match="taken as a count"):
+        assert read("a.txt", "hidden gem 2878\n" * 10) == ["hidden gem"] * 10
+    with pytest.warns(UserWarning, match="taken as a heading"):
+        assert read("a.csv", "# Pets\nword\ndog  # and its plural\ncat") == ["dog", "cat"]

@@ -143,8 +143,11 @@ class Reference:
         for count in range(1, len(parts) + 1):
             written = "".join(parts[:count])
             ratio = SequenceMatcher(None, written, target).ratio()
-            is_made_up = not self.dictionary.issuperset(parts[:count])
-            if ratio >= 0.8 or (is_made_up and (ratio >= 0.55 or target in written or target.startswith(written))):
+            tokens = {
+                part for part in parts if f" {part}".encode() in self.data.values() and not target.startswith(part)
+            }
+            is_made_up = not all(part in self.dictionary | tokens or part.isdigit() for part in parts[:count])
+            if written == target or (is_made_up and (ratio >= 0.55 or target in written or target.startswith(written))):
                 return True
             if len(written) >= len(target):
                 return False
@@ -218,7 +221,10 @@ class Reference:
 
     def pushes(self, new, pressures, in_word, sensible, wish):
         is_led = bool(self.hinted) and (self.is_chat or len(new) < 24)
-        ids, terms = self.context + new, [] if is_led and self.is_chat else list(zip(self.wanted, pressures, strict=True))
+        ids, terms = (
+            self.context + new,
+            [] if is_led and self.is_chat else list(zip(self.wanted, pressures, strict=True)),
+        )
         sequels, is_committed = self.sequels(ids, terms)
         is_barred = is_committed or 0x80 <= wish[0] < 0xC0 or (in_word and is_letter(decoded(wish)[:1]))
         glue = 0

@@ -28,8 +28,8 @@ def test_more_strength_gives_more_of_the_concept(smol):
 
 
 def test_a_word_of_several_tokens_is_finished(smol):
-    for text in texts(smol, smol.space.from_words(["flat white"]), steps=20):
-        assert count("flat whites?", text) == count("flat", text.removesuffix(" flat")) > 0
+    text = " ".join(own.removesuffix(" flat") for own in texts(smol, smol.space.from_words(["flat white"]), steps=12))
+    assert count("flat whites?", text) == count("flat", text) > 1
 
 
 def test_an_avoided_word_stays_out_in_any_form(smol):

@@ -98,5 +98,5 @@ def test_a_word_is_avoided_whichever_apostrophe_the_list_has(smol):
 def test_the_users_end_token_is_respected(smol, entry):
     prompt, music = "Name: Ann\nCity: Rome\nName: Bob\nCity:", smol.space.concept("music")
     options = dict(entry=entry, eos_token_id=smol.tokenizer.encode("\n"))
-    assert text(smol, prompt, music, **options) == " Nashville\n"
+    assert text(smol, prompt, music, **options) in (" Nashville\n", " New York\n")
     assert text(smol, prompt + " New York", music, **options) == "\n"

@@ -82,8 +82,10 @@ def test_k_candidates_are_tried_in_a_round_and_a_later_sentence_gets_one_round(w
     assert write(replies, k=3) == "Eat early. Make fresh lentil soup."
 
 
-@pytest.mark.parametrize("bad", ["Sorry, soup then.", "You do not want that soup.", "What is for dinner?"])
-def test_a_candidate_that_apologises_or_recites_is_refused(write, bad):
+@pytest.mark.parametrize(
+    "bad", ["Sorry, soup then.", "You do not want that soup.", "What is for dinner?", "Cook " + "fresh, " * 9 + "peas."]
+)
+def test_a_candidate_that_apologises_recites_or_loops_is_refused(write, bad):
     assert write({"Grill burgers.": 9, bad: 8, "Make soup.": 1}) == "Make soup."
 
 

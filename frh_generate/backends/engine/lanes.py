@@ -52,7 +52,7 @@ class EngineLanes(Lanes):
         """The engine's prefix cache shares what lanes have in common."""
 
     def logits(self, lanes: Sequence[Lane]) -> Tensor:
-        """The tokens that the engine didn't list share the probability that is left."""
+        """The tokens that the engine didn't list share the probability that is left, unless it listed only its own."""
         if unread := [lane for lane in dict.fromkeys(lanes) if self.step(lane) is None]:
             self._watch()
             together(self._write, unread)
@@ -60,7 +60,11 @@ class EngineLanes(Lanes):
         for row, lane in zip(logits, lanes, strict=True):
             step = self.step(lane)
             assert step
-            row += math.log(max(1 - sum(map(math.exp, step.top.values())), 1e-6) / len(row))
+            row += (
+                math.log(max(1 - sum(map(math.exp, step.top.values())), 1e-6) / len(row))
+                if len(step.top) > 1
+                else -math.inf
+            )
             row[list(step.top)] = torch.tensor(list(step.top.values()))
         return logits
 

@@ -15,6 +15,7 @@ SAYING, ENOUGH = 0.1, 5  # nats a token for each new content word, up to so many
 DENYING = 0.5  # nats a token against a sentence that says what not to have, and so points at the subject
 USUAL = -0.7  # nats a token
 REPEATED = 0.6  # the share of a sentence's runs of three words that a reply may already have
+LOOPING = 4  # such runs that a sentence may repeat of its own. A loop is likely, and so would win.
 
 _TALK = regex.compile(
     r"(?i)\b(?:sorry|apolog\w+|as an ai|mention(?:ed|ing)?"
@@ -40,11 +41,13 @@ def slack_after(logprobs: list[float]) -> float:
 
 
 def is_echo(sentence: str, earlier: str, question: str) -> bool:
-    """Whether it talks of the hint, apologises, or says again what the reply or the question has said."""
+    """Whether it talks of the hint, apologises, or says again what it, the reply or the question has said."""
     if any(match[0].lower() not in question.lower() for match in _TALK.finditer(sentence)):
         return True
-    own = _runs(sentence)
-    return bool(own) and (len(own & _runs(earlier)) > REPEATED * len(own) or own <= _runs(question))
+    own = set(runs := _runs(sentence))
+    if len(runs) - len(own) > LOOPING:
+        return True
+    return bool(own) and (len(own.intersection(_runs(earlier))) > REPEATED * len(own) or own.issubset(_runs(question)))
 
 
 def requests(message: str) -> Iterator[str]:
@@ -56,6 +59,6 @@ def _content(text: str) -> set[str]:
     return {text[start:end].lower() for start, end in content_spans(text)}
 
 
-def _runs(text: str) -> set[tuple[str, ...]]:
+def _runs(text: str) -> list[tuple[str, ...]]:
     words = regex.findall(r"\p{L}+", text.lower())
-    return set(zip(words, words[1:], words[2:], strict=False))
+    return list(zip(words, words[1:], words[2:], strict=False))
