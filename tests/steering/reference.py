@@ -3,6 +3,7 @@
 It imports nothing from the package: its figures are those of docs/method.md, and each word's forms are given.
 """
 
+import codecs
 import math
 import re
 import unicodedata
@@ -84,7 +85,7 @@ class Reference:
     def text(self, new):
         """Its whole characters."""
         data = b"".join(self.data[token] for token in self.context + new)
-        return next(decoded(data[:end]) for end in range(len(data), -1, -1) if not self.is_begun(data[:end]))
+        return codecs.getincrementaldecoder("utf-8")("replace").decode(data)
 
     def is_begun(self, data):
         return bool(re.search(rb"(?:[\xc2-\xf4]|[\xe0-\xf4][\x80-\xbf]|[\xf0-\xf4][\x80-\xbf]{2})\Z", data))
