@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from transformers.utils.logging import tqdm
 
-from ..backends.hf.entry.strategy import CapturedDecoding, ConceptGuidedDecoding
+from ..backends.hf.entry.strategy import CapturedDecoding
 from ..backends.hf.generation.prompting import check_room, continue_greedily, encode_prompts, similar_lengths
 from ..backends.hf.model.heads import check_model
 from ..backends.hf.model.unwrapping import language_model
@@ -114,7 +114,7 @@ def study(
     count = whole_number("max_new_tokens", settings["max_new_tokens"], 1, MAX_NEW_TOKENS)
     guidance = {name: settings[name] for name in ("rule", "strength", "hint") if name in settings}
     for _, k in conditions:
-        ConceptGuidedDecoding(concept, k=k or 1, **guidance)  # refuses bad options before any work
+        CapturedDecoding(None, concept, k=k or 1, **guidance)  # refuses bad options before any work
     encoded = encode_prompts(
         tokenizer, prompts, settings["chat"], settings.get("system"), settings.get("thinking", True)
     )

@@ -44,6 +44,7 @@ class Probe(HeatMap):
     colours: list[Tensor] = field(repr=False)  # the token scores that a heat map shows
 
     columns = SCORED
+    _faint = 0.15
 
     @property
     def best(self) -> list[str | None]:
