@@ -7,6 +7,7 @@ from itertools import cycle
 from typing import NamedTuple
 
 from benchmarks import data
+from frh_generate.lexicon.descriptions import MAX_DESCRIPTION
 
 SYSTEM = "You are a helpful assistant. Answer in at most three sentences."
 TOWARD = ("subject", "description", "tone", "words")
@@ -212,7 +213,7 @@ def cases(half: str) -> list[Case]:
     """Questions are dealt to the targets in turn, so none was chosen to suit its target."""
     if half == AXBENCH:
         pairs = zip(data.rows("axbench-concepts"), cycle(_QUESTIONS["reporting"]))
-        return [Case("description", row["concept"], question) for row, question in pairs]
+        return [Case("description", row["concept"][:MAX_DESCRIPTION], question) for row, question in pairs]
     questions = _QUESTIONS[half]
     wanted = [(kind, name) for kind, names in _TARGETS[half].items() for name in names for _ in range(_REPEATS[half])]
     found = [(kind, name, questions[place % len(questions)]) for place, (kind, name) in enumerate(wanted)]
