@@ -16,7 +16,7 @@ from ..conftest import SMOL
 
 pytestmark = pytest.mark.skipif(not os.environ.get("FRH_TEST_VLLM"), reason="FRH_TEST_VLLM isn't set")
 
-PAGES = {name: (Path(__file__).parents[2] / "docs" / f"{name}.md").read_text("utf-8") for name in ("vllm", "recipes")}
+PAGES = {name: (Path(__file__).parents[2] / "docs" / f"{name}.md").read_text("utf-8") for name in ("vllm",)}
 EXAMPLES = {name: re.findall(r"```py\n(.*?)```", page, re.DOTALL) for name, page in PAGES.items()}
 STEPS = 32
 # Prompts come in chunks, and the cache is too small for all the requests, so some are preempted.

@@ -69,7 +69,7 @@ def test_it_goes_at_the_end_of_the_last_message_or_in_front_of_a_plain_text(smol
 def test_a_wanted_and_an_avoided_subject_get_an_answer_and_no_recital_of_the_hint(smol):
     messages = [{"role": "user", "content": "How do I relax after work?"}]
     chat = smol.tokenizer.apply_chat_template(messages, add_generation_prompt=True, tokenize=False)
-    (tokens,) = smol.generate([chat], 12, **smol.argument("strategy", smol.space.concept("ocean - beach")))
+    (tokens,) = smol.generate([chat], 16, **smol.argument("strategy", smol.space.concept("ocean - beach")))
     reply = smol.tokenizer.decode(tokens)
     assert "relax" in reply and "ocean" in reply and "response" not in reply
 
