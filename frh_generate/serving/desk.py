@@ -96,7 +96,9 @@ class Desk:
         config, names = self.served.config, ("temperature", "top_k", "top_p", "min_p")
         usual = {name: getattr(config, name) if config.do_sample else None for name in names}
         options: dict[str, Any] = usual | request.model_dump(include=set(names), exclude_none=True)
-        return Sampling(**options | ({"temperature": 1.0} if options["temperature"] is None else {}))
+        if options["temperature"] is None:
+            options["temperature"] = 1.0
+        return Sampling(**options)
 
     def _penalties(self, request: Generation) -> Penalties:
         for token, bias in request.logit_bias.items():
