@@ -77,7 +77,16 @@ def test_each_recipe_does_its_job(run_page):
     assert re.search("fruit|seed", made["snack"]) and not re.search(r"\bnuts?\b|almond|peanut", made["snack"])
     assert len(made["story"].split()) > 12 and not re.search(r"(?i)once upon|nestled|\bsmall\b|!", made["story"])
     assert all(word in made["advert"].lower() for word in ("lamp", "dimmable", "oak"))
-    assert "perfect" not in made["advert"].split() and "!" in made["tea"]
+    assert "perfect" not in made["advert"].split()
+    question = [
+        {"role": "system", "content": "You are a helpful assistant."},
+        {"role": "user", "content": "How do I make tea?"},
+    ]
+    inputs = made["tokenizer"].apply_chat_template(
+        question, add_generation_prompt=True, return_dict=True, return_tensors="pt"
+    )
+    plain = made["tokenizer"].decode(made["model"].generate(**inputs, max_new_tokens=40, do_sample=False)[0])
+    assert [bool(re.search("!|thrilled|excited", text)) for text in (made["tea"], plain)] == [True, False]
     assert all(row.topic in row.generated_text for row in pd.read_json("steered.jsonl", lines=True).itertuples())
     assert made["result"].differences[0].verdict == "differ"
 
