@@ -125,6 +125,7 @@ def rank(space: ConceptSpace, half: int) -> None:
         truth = np.array([synsets.index(synset) for _, synset in pairs])
         probe = space.probe(texts, synsets, calibrate=True)
         scores = {"`topic_scores`": probe.topic_scores, "`peaks`": probe.peaks, "`scores`": probe.scores}
+        scores["A heat map's hottest word"] = torch.stack([own[:, : len(synsets)].amax(0) for own in probe.colours])
         for method, values in (scores | {PEER: peer.embed(texts) @ named(peer, synsets).T}).items():
             first = (values.argmax(1).numpy() == truth).astype(float)
             found[method][f"{title}: first of {len(synsets)} ({len(texts)})"] = first.tolist()

@@ -1,5 +1,6 @@
 """From vectors to one label for each use, without being told how many aspects there are."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -7,25 +8,23 @@ import torch
 from scipy.cluster.hierarchy import linkage
 from sklearn.cluster import HDBSCAN, KMeans
 from sklearn.decomposition import PCA
-from sklearn.metrics import adjusted_rand_score
 from sklearn.metrics.cluster import contingency_matrix
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 from torch import Tensor
 
 from ..geometry.frames import unit_rows
-from .embedding import RECALL, SENTENCE
+from .embedding import ECHO, SENTENCE
 
 PAPER_CLUSTER_SIZE, PAPER_SAMPLES = 30, 8
 
 _DIMENSIONS, _CLUSTERED_DIMENSIONS = 48, 12
 _MOST, _USES_FOR_EACH = 8, 10  # aspects that are tried, and the uses that each needs on average
 _SPLITS = 12  # times that the uses are cut into two halves
-_KINDS = 0.5  # the weight of what the model says a word is, beside 1 for the word's states
-_DISTINCT, _PLAINLY = 0.025, 0.045  # cosine distances between clusters' kinds: for one more aspect, and for any two
-_FEWEST = 4  # uses of a cluster, for that distance to mean anything
-_SEPARATION = 0.043  # cosine distance between the clusters' word states, from which they are senses
-_STABLE, _SUPPORT = 0.6, 0.8  # an adjusted Rand index and standard deviations, from which nearer clusters are too
+_KIND, _TOPIC = 0.6, 0.4  # the weights of the model's two answers
+_FEWEST = 4  # uses of a cluster, for its distance from another to mean anything
+_DISTINCT, _NEARLY = 0.3, 0.8  # the least separation that clusters need, or its share of the best that any have
+_SEVERAL = 0.78  # mean separation plus agreement, from which a word has more than one aspect
 
 Nesting = int | tuple["Nesting", "Nesting"]
 
@@ -41,70 +40,54 @@ def paper_clusters(states: Tensor) -> Clusters:
     return Clusters(clusterer.fit_predict(states.numpy()), states.numpy(), None)
 
 
-def stable_clusters(views: Tensor, kinds: Tensor, count: int | None, seed: int) -> Clusters:
+def stable_clusters(views: Tensor, answers: Tensor, count: int | None, seed: int) -> Clusters:
     """`count` clusters or, without it, the most of which the model takes each for another kind of thing.
 
-    `kinds` [n, d] are the unit feature vectors with which it would say what the word is in each use.
+    `answers` [n, 2, d] are the feature vectors with which it would name the word's kind, and its sentence's topic.
     """
-    points = _components((_similarities(views) + _KINDS * _similarities(kinds[:, None, None])) / (1 + _KINDS), seed)
+    kinds, topics = map(_similarities, answers[:, :, None, None].unbind(1))
+    said = _KIND * kinds + _TOPIC * topics
+    points = _components((_similarities(views) + said) / 2, seed)
     whole = Clusters(np.zeros(len(points), int), points, None)
     if count == 1:
         return whole
     counts = [count] if count else range(2, min(_MOST, len(points) // _USES_FOR_EACH) + 1)
     found = {n: _k_means(points, n, seed) for n in counts}
-    apart = {n: _least_distance(kinds, labels) for n, labels in found.items()}
-    chosen = max(n for n in counts if n == counts[0] or apart[n] >= _DISTINCT)
-    labels, halves = found[chosen], _by_halves(points, chosen, seed)
-    # A word with one sense has stable clusters too, such as its singular and its plural. Senses show in three ways.
-    if not (
-        count
-        or apart[chosen] >= _PLAINLY
-        or _separation(views, labels) >= _SEPARATION
-        or (
-            np.mean([adjusted_rand_score(*own) for own in halves]) >= _STABLE
-            and _support(views, chosen, seed) >= _SUPPORT
-        )
-    ):
+    pairs = _unlike_pairs(_similarities(views[:, [SENTENCE]]))
+    apart = {n: separations(said, pairs, labels) for n, labels in found.items()}
+    # A word with one sense has clusters too, such as its singular and its plural, but they don't change the answers.
+    agreement = _correlation(said[pairs], _similarities(views[:, [ECHO]])[pairs])
+    if not count and max(map(np.mean, apart.values())) + agreement < _SEVERAL:
         return whole
-    stability = np.mean([overlap(labels, half) for pair in halves for half in pair], 0)
+    needed = min(_DISTINCT, _NEARLY * max(map(np.min, apart.values())))
+    chosen = max((n for n in counts if apart[n].min() > max(needed, 0)), default=counts[0])
+    labels = found[chosen]
+    stability = np.mean([overlap(labels, half) for half in _by_halves(points, chosen, seed)], 0)
     return Clusters(labels, points, stability[np.unique(labels, return_inverse=True)[1]])
 
 
-def _distances(sums: Tensor, sizes: Tensor) -> Tensor:
-    """The cosine distances between clusters, from their unit vectors' summed products, less what noise adds."""
-    products = (sums - sizes.diag()) / (sizes.outer(sizes) - sizes.diag()).clamp(min=1)  # over pairs of different uses
-    lengths = products.diagonal().where(sizes > 1, 1).clamp(min=1e-6).sqrt()
-    return 1 - products / lengths.outer(lengths)
+def separations(products: np.ndarray, pairs: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """For each two clusters, their centres' squared distance over the sum of their variances.
 
-
-def _least_distance(kinds: Tensor, labels: np.ndarray) -> float:
-    members = torch.from_numpy(membership(labels))
-    sizes, totals = members.sum(1), members @ kinds
-    if len(sizes) < 2 or sizes.min() < _FEWEST:
-        return 0.0
-    return float(_distances(totals @ totals.T, sizes).fill_diagonal_(2).min())
-
-
-def _separation(views: Tensor, labels: np.ndarray) -> float:
-    """The mean cosine distance between the clusters' word states, less what sampling noise adds to it.
-
-    Centred on the word itself, even one sense has distant clusters. So the origin here is the sentences' mean state.
+    Of the points' dot products [n, n], only those of `pairs` give a centre, so that noise adds nothing to a distance.
     """
-    members, layers = torch.from_numpy(membership(labels)), views.shape[2]
-    sizes, sums = members.sum(1), torch.zeros(len(members), len(members))
-    for word, sentence in zip(views[:, RECALL].float().unbind(1), views[:, SENTENCE].float().unbind(1), strict=True):
-        totals = members @ unit_rows((word - sentence.mean(0)) / (word.std(0) + 1e-6))
-        sums += totals @ totals.T / layers
-    pairs = sizes.outer(sizes).fill_diagonal_(0)
-    return float((_distances(sums, sizes) * pairs).sum() / pairs.sum().clamp(min=1))
+    members = membership(labels)
+    if len(sizes := members.sum(1)) < 2 or sizes.min() < _FEWEST:
+        return np.zeros(1)
+    centres = members @ (products * pairs) @ members.T / (members @ pairs @ members.T).clip(1)
+    lengths, (a, b) = centres.diagonal(), np.triu_indices(len(sizes), 1)
+    variances = (members @ products.diagonal() / sizes - lengths).clip(1e-6)
+    return (lengths[a] + lengths[b] - 2 * centres[a, b]) / (variances[a] + variances[b])
 
 
-def _support(views: Tensor, count: int, seed: int) -> float:
-    """How much more alike two sentences are, in standard deviations, if their word states fall in one cluster."""
-    labels = _k_means(_components(_similarities(views[:, [RECALL]]), seed), count, seed)
-    pairs = np.triu(np.ones((len(labels),) * 2, bool), 1)
-    alike, together = _similarities(views[:, [SENTENCE]])[pairs], (labels[:, None] == labels)[pairs]
-    return 0.0 if together.all() else float((alike[together].mean() - alike[~together].mean()) / (alike.std() + 1e-9))
+def _unlike_pairs(similarities: np.ndarray) -> np.ndarray:
+    """[n, n] bool: all pairs but a use with itself and with its nearest. Near copies would look like a sense."""
+    further = similarities < np.partition(similarities, -2)[:, [-2]]
+    return further & further.T
+
+
+def _correlation(first: np.ndarray, second: np.ndarray) -> float:
+    return float(np.nan_to_num(torch.from_numpy(np.stack([first, second])).corrcoef()[0, 1].item()))
 
 
 def overlap(labels: np.ndarray, others: np.ndarray) -> np.ndarray:
@@ -146,12 +129,11 @@ def _k_means(points: np.ndarray, count: int, seed: int) -> np.ndarray:
     return KMeans(count, n_init=20, random_state=seed).fit_predict(normalize(points[:, :_CLUSTERED_DIMENSIONS]))
 
 
-def _by_halves(points: np.ndarray, count: int, seed: int) -> list[list[np.ndarray]]:
-    """Pairs of labellings of all the points. Those of a pair were fitted on separate halves."""
-    found, means = [], KMeans(count, n_init=3, random_state=seed)
-    generator, size = np.random.default_rng(seed), min(_CLUSTERED_DIMENSIONS, len(points) // 2)
+def _by_halves(points: np.ndarray, count: int, seed: int) -> Iterator[np.ndarray]:
+    """Labellings of all the points, each of which was fitted on a random half."""
+    means, generator = KMeans(count, n_init=3, random_state=seed), np.random.default_rng(seed)
     for _ in range(_SPLITS):
-        halves = np.array_split(generator.permutation(len(points)), 2)
-        spaces = [normalize(PCA(size, svd_solver="full").fit(points[half]).transform(points)) for half in halves]
-        found.append([means.fit(x[half]).predict(x) for x, half in zip(spaces, halves, strict=True)])
-    return found
+        for half in np.array_split(generator.permutation(len(points)), 2):
+            pca = PCA(min(_CLUSTERED_DIMENSIONS, len(points) // 2), svd_solver="full").fit(points[half])
+            reduced = normalize(pca.transform(points))
+            yield means.fit(reduced[half]).predict(reduced)

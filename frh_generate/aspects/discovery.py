@@ -10,6 +10,7 @@ import numpy as np
 from sklearn.preprocessing import normalize
 from transformers.utils.logging import tqdm
 
+from ..backends.hf.entry.reading import cues_of
 from ..backends.hf.generation.prompting import has_chat_template
 from ..backends.hf.model.changes import without_dropout
 from ..backends.hf.model.layers import decoder_layers
@@ -25,7 +26,6 @@ from .options import DEFAULT_SENTENCES, FEWEST, MAX_SENTENCES, check_count, chec
 from .result import Aspect, Aspects
 
 _DEPTHS = (0.3, 0.4, 0.5, 0.6)  # later layers turn from the word to the next token
-_KIND = ' Here, "{}" is a kind of'
 _TYPICAL = 5
 _FRAGMENT = 35  # characters under which a sentence shows too little to be an example
 
@@ -64,9 +64,9 @@ def find_aspects(
     if preset == "paper":
         clusters = clustering.paper_clusters(embedding.word_states(model, tokenizer, target.text, uses, layers[0]))
     else:
+        answers = embedding.answers(cues_of(model, builder.head), target.text, uses)
         views = embedding.views(model, tokenizer, target.text, uses, layers)
-        kinds = reader.answers(reader.encode([use.text for use in uses]), _KIND.format(target.text))
-        clusters = clustering.stable_clusters(views, kinds, count, seed % 2**32)
+        clusters = clustering.stable_clusters(views, answers, count, seed % 2**32)
     labels, directions = _by_size(clusters.labels), normalize(clusters.points - clusters.points.mean(0))
     descriptions = _describe(namer, target, uses, labels)
     if preset == "paper" and namer:

@@ -13,6 +13,7 @@ from ..backends.hf.model.states import batches, padded, window_length
 from ..backends.hf.model.unwrapping import Model
 from ..errors import ConceptError
 from ..geometry.frames import unit_rows
+from ..steering.subjects.cues import ROOM, TOGETHER, TOPIC, Cues
 from .corpus import Use
 
 ECHO, RECALL, SENTENCE = range(3)  # the views
@@ -47,6 +48,17 @@ def views(model: Model, tokenizer: Any, word: str, uses: Sequence[Use], layers: 
         sentence = slice(min(1, use.length - 1), use.length)  # the first state is an attention sink in every text
         read[index] = torch.stack([unit_rows(states[:, s]).mean(1) for s in (use.echo, use.recall, sentence)]).half()
     return torch.stack([read.pop(index) for index in range(len(uses))])
+
+
+def answers(cues: Cues, word: str, uses: Sequence[Use]) -> Tensor:
+    """[n, 2, d]: the feature vectors with which the model names the word's kind, and its sentence's topic."""
+    if not cues.has_room:
+        raise ConceptError(f"Finding aspects needs a model whose context has at least {ROOM} tokens.")
+    found = []
+    for first in tqdm(range(0, len(uses), TOGETHER), "Asking the model", leave=False, unit="batch"):
+        lanes = [cues.shown(use.text) for use in uses[first : first + TOGETHER]]
+        found.append(cues.answers([(lane, cue) for lane in lanes for cue in (word, TOPIC)]))
+    return torch.cat(found).unflatten(0, (-1, 2))
 
 
 def _read(

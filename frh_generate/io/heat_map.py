@@ -27,6 +27,7 @@ class HeatMap(Page):
     _title = "Concept probe"
     _legend = "Each token is coloured by what the model expects after it. Point at one for its top concepts."
     _faint = 0.0  # the colours' scale ends no lower, so that noise isn't painted as a finding
+    _vivid = 1e9  # and no higher, so that one sure finding doesn't bleach the rest
 
     def _heat(self) -> tuple[list[str], Iterable[HeatText]]:
         """The names of the series, and the texts."""
@@ -43,8 +44,8 @@ class HeatMap(Page):
             if (tokens := tokens + len(text.pieces)) > MAX_TOKENS:
                 raise ConceptError(f"A page shows at most {MAX_TOKENS:,} tokens.")
             shown.append(_cells(text))
-        values = {"title": self._title, "legend": self._legend, "faint": self._faint, "table": table and table.shown()}
-        return render(__package__, "heat_map", series=series, texts=shown, **values)
+        values = {"title": self._title, "legend": self._legend, "table": table and table.shown()}
+        return render(__package__, "heat_map", series=series, texts=shown, scale=(self._faint, self._vivid), **values)
 
 
 def _cells(text: HeatText) -> list[dict[str, Any]]:

@@ -17,7 +17,7 @@ from ..io.sortable import Table
 from .columns import SCORED
 from .reader import Reader, Stretch
 from .scores import DenseFrames
-from .topics import Reading, cosines
+from .topics import Reading, cosines, word_scores
 
 if TYPE_CHECKING:
     import pandas
@@ -41,10 +41,11 @@ class Probe(HeatMap):
     token_scores: list[Tensor] = field(repr=False)  # [tokens, concepts] for each text
     topic_scores: Tensor  # [texts, concepts]: how far the whole text is about the concept, on one scale for all
     texts: tuple[str, ...] = field(repr=False)
-    colours: list[Tensor] = field(repr=False)  # the token scores that a heat map shows
+    colours: list[Tensor] = field(repr=False)  # [tokens, 2 concepts]: by the words' meanings, and by token scores
 
     columns = SCORED
-    _faint = 0.15
+    _legend = "A word is coloured by its meaning, or each token by what the model expects next. Point at one for more."
+    _faint, _vivid = 0.2, 0.3
 
     @property
     def best(self) -> list[str | None]:
@@ -86,12 +87,14 @@ class Probe(HeatMap):
         return Table(_LEGEND, ["#", "text", *self.concepts, "best fit"], views)
 
     def _heat(self) -> tuple[list[str], Iterable[HeatText]]:
+        series = [*self.concepts, *(f"{name}, expected next" for name in self.concepts)]
+
         def notes(scores: list[float]) -> list[tuple[str, str]]:
-            best = sorted(zip(self.concepts, scores, strict=True), key=lambda pair: -pair[1])[:_NOTES]
+            best = sorted(zip(series, scores, strict=True), key=lambda pair: -pair[1])[:_NOTES]
             return [(name, f"{score:+.3f}") for name, score in best]
 
         rows = zip(self.tokens, (scores.tolist() for scores in self.colours), strict=True)
-        return list(self.concepts), (HeatText(tokens, scores, list(map(notes, scores))) for tokens, scores in rows)
+        return series, (HeatText(tokens, scores, list(map(notes, scores))) for tokens, scores in rows)
 
 
 def probe(builder: Builder, reader: Reader, texts: Any, concepts: Any, calibrate: bool | None) -> Probe:
@@ -105,13 +108,14 @@ def probe(builder: Builder, reader: Reader, texts: Any, concepts: Any, calibrate
     if calibrate is None:  # scores are linear in the features, so the neutral one's can be taken off afterwards
         neutral = frames.scores(Stretch(0, 0, reader.neutral_feature.expand(frames.rows, -1), 0)).T
         colours = [own - neutral[torch.arange(len(own)).clamp(max=frames.rows - 1)] for own in scores]
+    vectors, tokens = meanings.of_concepts(chosen), list(map(reader.head.vocabulary.pieces, reading.ids))
     return Probe(
         concepts=tuple(concept.name for concept in chosen),
         scores=torch.stack([values.mean(0) for values in scores]),
         peaks=torch.stack([values.topk(min(_PEAK_TOKENS, len(values)), dim=0).values.mean(0) for values in scores]),
-        tokens=[reader.head.vocabulary.pieces(ids) for ids in reading.ids],
+        tokens=tokens,
         token_scores=scores,
-        topic_scores=cosines(reading.topics(), meanings.of_concepts(chosen)),
+        topic_scores=cosines(reading.topics(), vectors),
         texts=tuple(reading.texts),
-        colours=colours,
+        colours=[torch.cat(pair, 1) for pair in zip(word_scores(tokens, meanings, vectors), colours, strict=True)],
     )

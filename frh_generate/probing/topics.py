@@ -1,7 +1,9 @@
 """What a whole text is about, as one unit vector that can be compared with any concept's meaning."""
 
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterator
+from itertools import accumulate
 
 import regex
 import torch
@@ -61,10 +63,28 @@ class Reading:
         return unit_rows(torch.stack(sums))
 
 
+def word_scores(texts: list[list[str]], meanings: Meanings, concepts: Tensor) -> Iterator[Tensor]:
+    """[tokens, concepts] for each text's tokens: the cosines of the content word that each is part of, or zeros."""
+    for first in range(0, len(texts), _GROUP):
+        found = [(own, list(_content_words("".join(own)))) for own in texts[first : first + _GROUP]]
+        words = list({word: None for _, spans in found for word, _, _ in spans})
+        known = dict(zip(words, cosines(meanings.of_words(words), concepts), strict=True))
+        for pieces, spans in found:
+            ends, scores = list(accumulate(map(len, pieces))), torch.zeros(len(pieces), len(concepts))
+            for word, start, end in spans:
+                scores[bisect_right(ends, start) : bisect_left(ends, end) + 1] = known[word]
+            yield scores
+
+
 def words_in(text: str) -> dict[str, int]:
     """The counts of its commonest content words."""
-    words = (word[:_LONGEST_WORD] for word in _WORD.findall(text) if len(word) > 2 or not word.isascii())
-    return dict(Counter(filter(is_content_word, words)).most_common(_MOST_WORDS))
+    return dict(Counter(word for word, _, _ in _content_words(text)).most_common(_MOST_WORDS))
+
+
+def _content_words(text: str) -> Iterator[tuple[str, int, int]]:
+    for match in _WORD.finditer(text):
+        if (len(word := match[0][:_LONGEST_WORD]) > 2 or not word.isascii()) and is_content_word(word):
+            yield word, *match.span()
 
 
 def phrases_in(text: str) -> list[str]:

@@ -1,5 +1,7 @@
 """The number of clusters, their stability and their nesting, on planted data."""
 
+from itertools import combinations
+
 import numpy as np
 import pytest
 import torch
@@ -7,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import adjusted_rand_score
 
-from frh_generate.aspects.clustering import nesting, overlap, stable_clusters
+from frh_generate.aspects.clustering import nesting, overlap, separations, stable_clusters
 from frh_generate.aspects.embedding import SENTENCE
 
 
@@ -20,11 +22,11 @@ def planted(*sizes):
 
 def kinds_of(centres, spread=1.0):
     """What a model says of each use: much the same for all, and in part what its sense is."""
-    noise = torch.randn(len(centres), 64, generator=torch.Generator().manual_seed(1))
-    return torch.nn.functional.normalize(3 + spread * centres[:, 0, 0] + noise, dim=1)
+    noise = torch.randn(len(centres), 2, 64, generator=torch.Generator().manual_seed(1))
+    return 3 + spread * centres[:, 0] + noise
 
 
-@pytest.mark.parametrize("sizes", [(30, 20), (40, 8), (24, 20, 20, 16)])
+@pytest.mark.parametrize("sizes", [(30, 20), (40, 8), (24, 20, 20, 16), (15,) * 6])
 def test_clusters_are_found_without_their_number(sizes):
     truth, centres, noise = planted(*sizes)
     found = stable_clusters(centres + noise, kinds_of(centres), None, 0)
@@ -38,12 +40,11 @@ def test_noise_stays_whole_and_is_unstable_when_it_must_be_split():
     assert set(forced.labels) == {0, 1, 2} and forced.stability.max() < 0.6
 
 
-def test_a_split_that_the_sentences_do_not_show_is_a_sense_only_if_it_changes_the_word_much_or_its_kind():
+def test_a_split_is_a_sense_only_if_it_changes_what_the_model_says_of_the_word():
     truth, centres, noise = planted(25, 25)
     centres[:, SENTENCE], alike = 0, kinds_of(centres, 0)
     assert adjusted_rand_score(truth, stable_clusters(centres + noise, alike, 2, 0).labels) > 0.9
-    assert not stable_clusters(centres + noise, alike, None, 0).labels.any()
-    assert adjusted_rand_score(truth, stable_clusters(30 * centres + noise, alike, None, 0).labels) == 1
+    assert not stable_clusters(30 * centres + noise, alike, None, 0).labels.any()
     assert adjusted_rand_score(truth, stable_clusters(centres + noise, kinds_of(centres), None, 0).labels) == 1
 
 
@@ -52,6 +53,16 @@ def test_overlap_is_the_best_jaccard_index(pairs):
     sides = np.array(pairs).T
     ours, theirs = ([set(np.flatnonzero(side == label)) for label in sorted(set(side))] for side in sides)
     assert overlap(*sides) == pytest.approx([max(len(a & b) / len(a | b) for b in theirs) for a in ours])
+
+
+@given(st.integers(0, 1000), st.lists(st.integers(4, 9), min_size=2, max_size=4))
+def test_separations_are_unbiased_distances_over_variances(seed, sizes):
+    groups = [np.random.default_rng([seed, n]).normal(n, size=(size, 5)) for n, size in enumerate(sizes)]
+    spreads = [(own.mean(0), own.var(0, ddof=1).sum(), len(own)) for own in groups]
+    expected = [(((a - b) ** 2).sum() - u / m - v / n) / (u + v) for (a, u, m), (b, v, n) in combinations(spreads, 2)]
+    points = np.concatenate(groups)
+    pairs, labels = ~np.eye(len(points), dtype=bool), np.repeat(range(len(sizes)), sizes)
+    assert separations(points @ points.T, pairs, labels) == pytest.approx(expected, abs=1e-4)
 
 
 def test_the_nearest_clusters_nest_first():

@@ -89,8 +89,13 @@ def test_a_chosen_number_of_aspects_is_kept_and_the_page_shows_their_nesting_and
     assert list(pair) in saved["nesting"] and saved["aspects"][0]["stability"] == found[0].stability
 
 
+def test_a_context_with_no_room_for_the_cues_is_refused():
+    with pytest.raises(ConceptError, match="context has at least 512"):
+        find_aspects(tiny.build("gpt2", max_position_embeddings=64), tiny.tokenizer(), "bank", SENTENCES)
+
+
 def test_a_base_model_and_an_overlong_sentence_give_a_result(show):
-    model, tokenizer = tiny.build("gpt2", max_position_embeddings=64), tiny.tokenizer()
+    model, tokenizer = tiny.build("gpt2", max_position_embeddings=512), tiny.tokenizer()
     sentences = [*SENTENCES, "word " * 5000 + "bank" + " word" * 5000, f"{HOSTILE} bank"]
     found = find_aspects(model, tokenizer, "bank", sentences)
     assert (found.labels >= 0).all()

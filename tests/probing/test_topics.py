@@ -74,5 +74,13 @@ def test_the_best_concept_is_none_where_none_fits(smol):
 
 def test_a_heat_map_is_calibrated_unless_that_is_turned_off(rig):
     usual, raw, calibrated = (rig.space.probe(tiny.PROMPTS, [rig.concept, "dog"], flag) for flag in (None, False, True))
-    torch.testing.assert_close(usual.token_scores, raw.colours)
-    torch.testing.assert_close(usual.colours, calibrated.token_scores)
+    torch.testing.assert_close(usual.token_scores, [own[:, 2:] for own in raw.colours])
+    torch.testing.assert_close([own[:, 2:] for own in usual.colours], calibrated.token_scores)
+
+
+def test_a_heat_map_first_colours_each_word_by_its_meaning(smol):
+    probe = smol.space.probe(["Donald Trump lost my parcel of pistachios.", "It is."], ["nut", "politics"])
+    nut, politics = (dict(zip(probe.tokens[0], probe.colours[0][:, n].tolist(), strict=True)) for n in range(2))
+    assert politics["Donald"] > 0.08 and abs(politics[" parcel"]) < 0.02 and politics[" of"] == 0
+    (colour,) = {nut[token] for token in probe.tokens[0][probe.tokens[0].index(" of") + 1 : -1]}
+    assert colour > 0.2 > nut[" parcel"] and not probe.colours[1][:, :2].any()

@@ -18,10 +18,10 @@ def test_a_heat_map_keeps_text_as_text_and_follows_the_selector(rig, show):
     page = show(result.to_html())
     assert page.locator("#texts p").all_text_contents() == [HOSTILE, "I like\nmusic"]
     before = colours(page)
-    page.select_option("#series", index=1)
+    page.select_option("#series", index=3)
     assert colours(page) != before
     page.locator("#texts span").first.hover()
-    assert f"{HOSTILE}: {result.token_scores[0][0, 1]:.2f}"[:-1] in page.inner_text("#tip")
+    assert f"{HOSTILE}, expected next: {result.colours[0][0, 3]:.3f}"[:-1] in page.inner_text("#tip")
 
 
 def test_the_table_of_many_texts_sorts_by_any_column_and_measure(rig, show):

@@ -16,6 +16,7 @@ from ..lanes import Lane, Lanes
 Opener = Callable[[list[int]], Lanes]  # gives the model's lanes after one prompt
 
 ROOM = 512  # tokens of context that the examples, a sentence and its cue need
+TOGETHER = 8  # sentences in the cache at a time
 TOPIC = "Topic"  # as a cue, it asks what the whole sentence is about
 _EXAMPLES = (
     "Text: She wore a Rolex and a wool scarf to the bank in Lyon.\n"

@@ -19,10 +19,9 @@ from ...concepts.concept import Concept
 from ...concepts.term import Term
 from ..lanes import Lane
 from .calibration import ASSENT, TOPIC_BAR, Baseline, Subject
-from .cues import TOPIC, Cues
+from .cues import TOGETHER, TOPIC, Cues
 
 DOUBT = 2.5  # deviations from the bar
-_TOGETHER = 8  # sentences in the cache at a time
 _PART = regex.compile(r"[^ -]+")
 
 
@@ -95,8 +94,8 @@ class SubjectReader:
         asked = [self._asked(sentence) for sentence in sentences]
         scores: list[list[Score]] = [[] for _ in sentences]
         numbers = [number for number, own in enumerate(asked) if own]
-        for first in range(0, len(numbers), _TOGETHER):
-            lanes = {n: self._cues.shown(sentences[n].shown) for n in numbers[first : first + _TOGETHER]}
+        for first in range(0, len(numbers), TOGETHER):
+            lanes = {n: self._cues.shown(sentences[n].shown) for n in numbers[first : first + TOGETHER]}
             entries = [(number, entry) for number in lanes for entry in asked[number]]
             margins = self._margins([(lanes[number], entry) for number, entry in entries])
             for (number, (span, cue, avoided, _)), margin in zip(entries, margins, strict=True):

@@ -17,12 +17,15 @@ from ..model.unwrapping import Model
 _known: WeakKeyDictionary[Model, tuple[str, Calibrations]] = WeakKeyDictionary()
 
 
-def subject_reader(model: Model, head: Head) -> SubjectReader:
-    """Its calibrations stay with the model, under the key of the head that they were made with."""
-
+def cues_of(model: Model, head: Head) -> Cues:
     def opener(prompt: list[int]) -> Lanes:
         return lanes_for(without_dropout(model), Prompt.of([prompt], input_device(model, torch.empty(0))))
 
+    return Cues(opener, head)
+
+
+def subject_reader(model: Model, head: Head) -> SubjectReader:
+    """Its calibrations stay with the model, under the key of the head that they were made with."""
     if _known.get(model, ("",))[0] != head.identity.key:
         _known[model] = head.identity.key, Calibrations()
-    return SubjectReader(Cues(opener, head), _known[model][1])
+    return SubjectReader(cues_of(model, head), _known[model][1])
