@@ -1,7 +1,9 @@
-"""`frh serve` over llama.cpp: its throughput against the bare engine, and a soak test.
+"""`frh serve` over an engine: its throughput against the bare engine, and a soak test.
 
 python -m benchmarks.serving.engine throughput   # 8 clients, with a subject that is absent and with one that is invited
 python -m benchmarks.serving.engine soak         # 32 clients that disconnect, and an engine that is restarted
+
+The engine is llama.cpp. With --vllm it is vLLM, which gets any unknown arguments.
 """
 
 import argparse
@@ -12,6 +14,7 @@ import tempfile
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from operator import sub
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +25,7 @@ from benchmarks.steering.harm_prompts import PROMPTS
 from benchmarks.steering.toward.cases import AWAY, SYSTEM
 
 from .conversion import write_gguf
-from .servers import Server, frh_serve, llama_cpp, running
+from .servers import Server, frh_serve, llama_cpp, running, vllm
 
 _CLIENTS, _SOAKING = 8, 32
 _COMMON = "the and you your can with for that are have".split()  # noqa: SIM905
@@ -33,9 +36,13 @@ def _chat(turns: tuple[str, ...], **options: Any) -> dict[str, Any]:
     return {"messages": [{"role": "system", "content": SYSTEM}, *messages], "temperature": 0, **options}
 
 
-def _counters(engine: Server) -> Counter[str]:
-    text = httpx.get(f"{engine.url}/metrics", trust_env=False).text
-    return Counter({name: float(value) for name, value in re.findall(r"^llamacpp:(\w+_total) (\S+)", text, re.M)})
+def _costs(engine: Server) -> list[float]:
+    """The tokens that it has written and read, and its requests, which llama.cpp doesn't count."""
+    total = Counter[str]()
+    for name, value in re.findall(r"^\w+:(\w+)_total\S* (\S+)$", engine.read("/metrics"), re.MULTILINE):
+        total[name] += float(value)
+    written = total["tokens_predicted"] + total["generation_tokens"]
+    return [written, total["prompt_tokens"] - total["prefix_cache_hits"], total["request_success"]]
 
 
 def throughput(engine: Server, front: Server, count: int) -> None:
@@ -51,20 +58,24 @@ def throughput(engine: Server, front: Server, count: int) -> None:
             answer = client.post(f"{server.url}/v1/chat/completions", json=body).raise_for_status().json()
             return answer["usage"]["completion_tokens"]
 
-        before, start = _counters(engine), time.perf_counter()
+        before, start = _costs(engine), time.perf_counter()
         with ThreadPoolExecutor(_CLIENTS) as pool:
             tokens = sum(pool.map(ask, bodies))
-        seconds, used = time.perf_counter() - start, _counters(engine) - before
-        each = (value / len(bodies) for value in (tokens, used["tokens_predicted_total"], used["prompt_tokens_total"]))
-        return tokens / seconds, " | ".join(f"{value:.0f}" for value in each)
+        seconds, used = time.perf_counter() - start, map(sub, _costs(engine), before)
+        return tokens / seconds, " | ".join(f"{value / len(bodies):.0f}" for value in (tokens, *used))
 
+    kinds = {"absent": absent, "invited": invited}
+    rate(engine, [_chat(("Hi",), max_tokens=8)] * _CLIENTS)
+    bare = {name: rate(engine, [_chat(case.turns, max_tokens=64) for case in own]) for name, own in kinds.items()}
+    engine.stop()  # so that it forgets the prompts
+    engine.start()
     rate(front, [_chat(("Hi",), max_tokens=1, frh=wishes_of(entries[case.target])) for case in invited])
-    print("| Subject | Server | Tokens/s | Share | Tokens of a reply | Written | Read |\n|---|---|--:|--:|--:|--:|--:|")
-    for name, chosen in (("absent", absent), ("invited", invited)):
+    print("| Subject | Server | Tokens/s | Share | Tokens of a reply | Written | Read | Requests |")
+    print("|---" * 8 + "|")
+    for name, chosen in kinds.items():
         guided = rate(front, [_chat(c.turns, max_tokens=64, frh=wishes_of(entries[c.target])) for c in chosen])
-        bare = rate(engine, [_chat(case.turns, max_tokens=64) for case in chosen])
-        for server, (speed, tokens) in (("llama.cpp", bare), ("frh serve", guided)):
-            print(f"| {name} | {server} | {speed:.1f} | {speed / bare[0]:.2f} | {tokens} |", flush=True)
+        for server, (speed, costs) in (("bare", bare[name]), ("frh serve", guided)):
+            print(f"| {name} | {server} | {speed:.1f} | {speed / bare[name][0]:.2f} | {costs} |", flush=True)
 
 
 def soak(engine: Server, front: Server, seconds: float) -> None:
@@ -99,7 +110,7 @@ def soak(engine: Server, front: Server, seconds: float) -> None:
         for seen in results:
             total.update(seen)
     time.sleep(10)
-    print(dict(total), "\nMB at each tenth:", memory, "\nAfterwards:", httpx.get(f"{front.url}/health").json())
+    print(dict(total), "\nMB at each tenth:", memory, "\nAfterwards:", front.read("/health"))
 
 
 def _stream(session: httpx.Client, front: Server, body: dict[str, Any], patience: float) -> tuple[str, str]:
@@ -123,10 +134,12 @@ def main() -> None:
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-360M-Instruct")
     parser.add_argument("--replies", type=int, default=16, help="of each kind, for throughput")
     parser.add_argument("--seconds", type=float, default=300, help="of the soak test")
-    parser.add_argument("--threads", type=int, default=1, help="of the engine")
-    args = parser.parse_args()
+    parser.add_argument("--threads", type=int, default=2, help="of llama.cpp")
+    parser.add_argument("--vllm", action="store_true")
+    args, others = parser.parse_known_args()
     with tempfile.TemporaryDirectory() as folder:
-        command = [*llama_cpp(write_gguf(args.model, Path(folder, "model.gguf")), 16, args.threads), "--metrics"]
+        gguf = None if args.vllm else write_gguf(args.model, Path(folder, "model.gguf"))
+        command = [*(llama_cpp(gguf, 16, args.threads) if gguf else vllm(args.model)), *others]
         with running(command, True) as engine, running(frh_serve(args.model, "--engine", engine.url)) as front:
             soak(engine, front, args.seconds) if args.command == "soak" else throughput(engine, front, args.replies)
 

@@ -13,7 +13,7 @@ from importlib.metadata import packages_distributions, version
 
 from openai import OpenAI
 
-from benchmarks.serving.vllm_server import serving
+from benchmarks.serving.servers import PROCESSOR, running, vllm
 from benchmarks.serving.vllm_step import LOADS
 from frh_generate.lexicon import wordnet
 
@@ -32,8 +32,9 @@ def main() -> None:
         "`-animal`, a family of the largest size": {"frh_concept": "-animal"},
     }
 
-    with serving(args.model, others) as address, ThreadPoolExecutor(args.requests) as pool:
-        client = OpenAI(base_url=f"{address}/v1", api_key="none", max_retries=0)
+    command = vllm(args.model, "--logits-processors", PROCESSOR, *others)
+    with running(command) as server, ThreadPoolExecutor(args.requests) as pool:
+        client = OpenAI(base_url=f"{server.url}/v1", api_key="none", max_retries=0)
 
         def ask(number: int, options: dict, tokens: int) -> int:
             body = {"ignore_eos": True, "vllm_xargs": options}

@@ -24,7 +24,7 @@ _SPLITS = 12  # times that the uses are cut into two halves
 _KIND, _TOPIC = 0.6, 0.4  # the weights of the model's two answers
 _FEWEST = 4  # uses of a cluster, for its distance from another to mean anything
 _DISTINCT, _NEARLY = 0.3, 0.8  # the least separation that clusters need, or its share of the best that any have
-_SEVERAL = 0.78  # mean separation plus agreement, from which a word has more than one aspect
+_SEVERAL = 0.52  # mean separation plus half the agreement, from which a word has more than one aspect
 
 Nesting = int | tuple["Nesting", "Nesting"]
 
@@ -57,7 +57,7 @@ def stable_clusters(views: Tensor, answers: Tensor, count: int | None, seed: int
     apart = {n: separations(said, pairs, labels) for n, labels in found.items()}
     # A word with one sense has clusters too, such as its singular and its plural, but they don't change the answers.
     agreement = _correlation(said[pairs], _similarities(views[:, [ECHO]])[pairs])
-    if not count and max(map(np.mean, apart.values())) + agreement < _SEVERAL:
+    if not count and max(map(np.mean, apart.values())) + agreement / 2 < _SEVERAL:
         return whole
     needed = min(_DISTINCT, _NEARLY * max(map(np.min, apart.values())))
     chosen = max((n for n in counts if apart[n].min() > max(needed, 0)), default=counts[0])

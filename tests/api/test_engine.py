@@ -38,7 +38,6 @@ def completed(model, asked):
         heat = asked["temperature"]
         ids.append(int((logprobs / heat).softmax(0).multinomial(1, generator=generator) if heat else logprobs.argmax()))
         listed = asked.get("logprob_token_ids") or logprobs.topk(asked["logprobs"]).indices.tolist()
-        assert len(listed) <= 256
         tops.append({f"token_id:{token}": float(logprobs[token]) for token in (ids[-1], *listed)})
     return {"choices": [{"token_ids": ids[-len(tops) :], "logprobs": {"top_logprobs": tops}}]}
 
@@ -46,12 +45,14 @@ def completed(model, asked):
 @pytest.fixture
 def vllm(chatty, tmp_path):
     """It has each request's `bodies`, and fails from the request `fails_from` on."""
-    engine = SimpleNamespace(model=chatty.model, tokenizer=chatty.tokenizer, bodies=[], fails_from=math.inf)
+    engine = SimpleNamespace(model=chatty.model, tokenizer=chatty.tokenizer, bodies=[], fails_from=math.inf, most=256)
 
     async def answer(request):
         engine.bodies.append(asked := await request.json())
         if len(engine.bodies) > engine.fails_from:
             return JSONResponse({"error": "EngineDeadError"}, 500)
+        if len(asked.get("logprob_token_ids", ())) > engine.most:
+            return JSONResponse({"error": "BadRequestError"}, 400)
         is_text = request.url.path == "/detokenize"
         return JSONResponse(
             {"prompt": engine.tokenizer.decode(asked["tokens"])} if is_text else completed(engine.model, asked)
@@ -69,7 +70,7 @@ def vllm(chatty, tmp_path):
 def test_an_engine_gives_the_same_text_in_few_requests(vllm, serve):
     near, far = serve(), serve(model=vllm.connect())
     vllm.bodies.clear()
-    assert text(far, max_tokens=60) == text(near, max_tokens=60) and len(vllm.bodies) == 2
+    assert text(far, max_tokens=60) == text(near, max_tokens=60) and len(vllm.bodies) <= 4
     for frh in ({"avoid_patterns": "[a-h]"}, {"avoid_words": re.findall(r"\w+", text(near))[:1] or ["a"]}):
         assert text(far, frh=frh) == text(near, frh=frh)
     assert re.search("wom[ae]n", text(far, frh={"require": ["woman"]}), re.IGNORECASE)
@@ -86,12 +87,16 @@ def test_a_sample_is_the_engines_own_draw_unless_guidance_refuses_it(chatty, vll
     assert likeliest not in others and len(others) > 2
 
 
-def test_the_logits_of_chosen_tokens_give_the_feature_vector(chatty, vllm):
+@pytest.mark.parametrize(("most", "requests"), [(256, 1), (128, 2)])
+def test_the_logits_of_chosen_tokens_give_the_feature_vector(chatty, vllm, most, requests):
+    vllm.most = most
     served, ids = vllm.connect(), chatty.tokenizer.encode("The man said")
     (true,) = chatty.space.feature_frames("The man said")[-1:]
     assert torch.cosine_similarity(served._features.whole(ids), true, 0) > 0.999
     frame = torch.nn.functional.normalize(chatty.concept.frame[0] + true / true.norm(), dim=0)
+    vllm.bodies.clear()
     assert served._features.along(ids, frame) == pytest.approx(float(true @ frame / true.norm()) * 32**0.5, rel=0.15)
+    assert len(vllm.bodies) == requests
 
 
 def test_an_engine_with_another_tokenizer_or_model_is_refused_at_the_start(vllm):

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.serving.vllm_server import NO_STATISTICS, read, serving
+from benchmarks.serving.servers import NO_STATISTICS, PROCESSOR, running, vllm
 
 from ..conftest import SMOL
 
@@ -26,19 +26,19 @@ CRAMPED = (
 
 
 @pytest.fixture(scope="class")
-def address(smol, tmp_path_factory):
+def server(smol, tmp_path_factory):
     folder = tmp_path_factory.mktemp("concepts")
     smol.space.from_description("life at sea").save(folder / "sea.safetensors")
     flags = f"--dtype float32 --enforce-eager {CRAMPED} {os.environ.get('FRH_TEST_VLLM_ARGS', '')}"
-    with serving(SMOL, shlex.split(flags), FRH_CONCEPTS=str(folder)) as address:
-        yield address
+    with running(vllm(SMOL, "--logits-processors", PROCESSOR, *shlex.split(flags)), FRH_CONCEPTS=str(folder)) as server:
+        yield server
 
 
 @pytest.fixture
-def ask(address):
+def ask(server):
     import openai
 
-    client = openai.OpenAI(base_url=f"{address}/v1", api_key="none", max_retries=0)
+    client = openai.OpenAI(base_url=f"{server.url}/v1", api_key="none", max_retries=0)
 
     def ask(question, options, body=None, **settings):
         return client.chat.completions.create(
@@ -59,7 +59,7 @@ def in_transformers(smol, question, concept, strength=1, **settings):
 
 
 class TestServed:
-    def test_requests_at_once_get_the_tokens_of_transformers(self, address, ask, smol):
+    def test_requests_at_once_get_the_tokens_of_transformers(self, server, ask, smol):
         space, weekend, pet = smol.space, "What should I do this weekend?", "Which pet is best for a family?"
         drinks = ["espresso", "flat white"]
         cases = [
@@ -79,7 +79,7 @@ class TestServed:
         expected = [in_transformers(smol, question, *guide) for question, _, *guide in cases]
         assert [reply.token_ids for reply in replies] == expected
         assert len(set(map(tuple, expected))) == len(cases)
-        assert float(re.search(r"^vllm:num_preemptions_total\S* (\S+)", read(f"{address}/metrics"), re.M)[1]) > 0
+        assert float(re.search(r"^vllm:num_preemptions_total\S* (\S+)", server.read("/metrics"), re.M)[1]) > 0
 
     def test_guidance_comes_after_penalties(self, ask, smol):
         reply = ask("Describe a park.", {"frh_concept": "music"}, {"repetition_penalty": 1.3}).choices[0]
@@ -112,9 +112,9 @@ class TestServed:
         assert ask("Hello", {"frh_concept": "music"}, max_tokens=2).usage.completion_tokens == 2
 
     @pytest.mark.parametrize("page", PAGES)
-    def test_the_manuals_clients_are_guided(self, address, capsys, page):
+    def test_the_manuals_clients_are_guided(self, server, capsys, page):
         clients = "\n".join(example for example in EXAMPLES[page] if "from vllm" not in example)
-        exec(clients.replace("http://127.0.0.1:8000", address), {})
+        exec(clients.replace("http://127.0.0.1:8000", server.url), {})
         output = capsys.readouterr().out
         print(output)
         assert "music" in output.lower()

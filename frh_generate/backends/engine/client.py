@@ -65,6 +65,7 @@ class Engine(ABC):
     name: str  # of its model
     context: int  # the most tokens of a prompt and its reply
     most_chosen: int  # tokens in one call of `logits`
+    shares_cache: bool  # among requests that run at the same time
 
     @abstractmethod
     def write(self, prompt: Sequence[int], count: int, draw: Draw) -> list[Step]:

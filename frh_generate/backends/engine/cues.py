@@ -1,5 +1,6 @@
 """The reader's cues, answered from the log-probabilities of chosen tokens."""
 
+from collections import ChainMap
 from collections.abc import Sequence
 
 import torch
@@ -30,7 +31,11 @@ class EngineCues(Cues):
         frames, lanes = [frame for _, _, frame in asked], self._named([(lane, word) for lane, word, _ in asked])
         for frame in frames:  # once, and not in each thread
             self._known.mix(frame)
-        return together(lambda pair: self._known.along(pair[0].tokens, pair[1]), zip(lanes, frames, strict=True))
+        runs: dict[object, list[int]] = {}  # those that are asked in turn, so that the engine reads a sentence once
+        for number, (shown, _, _) in enumerate(asked):
+            runs.setdefault(number if self._engine.shares_cache else shown, []).append(number)
+        found = together(lambda run: {n: self._known.along(lanes[n].tokens, frames[n]) for n in run}, runs.values())
+        return list(map(ChainMap(*found).__getitem__, range(len(asked))))
 
     def listed(self, subject: str) -> Tensor:
         (feature,) = self._features(self._listing(subject).begin())

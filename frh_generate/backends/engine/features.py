@@ -18,8 +18,8 @@ from ...head.tokens import Tokens
 from .client import Engine, together
 
 _OVER = 2  # tokens for each dimension of a whole feature vector
-_SPREAD = 160  # random tokens, whose logits' standard deviation is the feature vector's length
-_ROUNDS, _EACH = 4, 24  # of tokens that are picked for lying near what is still missing of a frame
+_SPREAD = 159  # random tokens, whose logits' standard deviation is the feature vector's length
+_ROUNDS, _EACH = 4, 24  # of tokens that are picked for lying near what is still missing of a frame: 255 in all
 _RIDGE = 1e-3
 
 
@@ -47,17 +47,17 @@ class Features:
 
     def whole(self, prompt: Sequence[int]) -> Tensor:
         """[d], after a prompt."""
-        return self._solved(self._sampled(prompt))
+        return self._solved(self._logits(prompt, self._sample))
 
     def misfit(self, prompt: Sequence[int]) -> float:
         """How far no feature vector gives the engine's logits: near 0 if it has our head."""
-        logits = self._sampled(prompt)
+        logits = self._logits(prompt, self._sample)
         return float((logits - self._vectors @ self._solved(logits)).norm() / logits.norm())
 
     def along(self, prompt: Sequence[int], frame: Tensor) -> float:
-        """The unit feature vector's dot product with a frame [d], in standard deviations. It takes one request."""
+        """The unit feature vector's dot product with a frame [d], in standard deviations."""
         tokens, weights = self.mix(frame)
-        logits = _centred(torch.tensor(self._engine.logits(prompt, tokens)))
+        logits = self._logits(prompt, tokens)
         return float(weights @ logits / logits[:_SPREAD].std()) * math.sqrt(len(frame))
 
     def mix(self, frame: Tensor) -> _Mix:
@@ -72,9 +72,9 @@ class Features:
             self._mixes[frame] = _Mix(tokens, weights)
         return self._mixes[frame]
 
-    def _sampled(self, prompt: Sequence[int]) -> Tensor:
-        """The sample's logits. Each request has a constant of its own, which their shared first token shows."""
-        (first, *rest), size = self._sample, self._engine.most_chosen - 1
+    def _logits(self, prompt: Sequence[int], tokens: list[int]) -> Tensor:
+        """Less their mean. Each request has a constant of its own, which their shared first token shows."""
+        (first, *rest), size = tokens, self._engine.most_chosen - 1
         parts = [[first, *rest[start : start + size]] for start in range(0, len(rest), size)]
         found = together(lambda part: self._engine.logits(prompt, part), parts)
         return _centred(torch.tensor([0.0, *(logit - own[0] for own in found for logit in own[1:])]))

@@ -12,8 +12,8 @@ from ...head.tokens import Tokens
 from ...steering.lanes import Lane, Lanes
 from .client import Draw, Engine, Step, together
 
-# Tokens that are asked for: at a reply's start, where a lane has left what the engine wrote, and at most.
-FIRST, AFRESH, LONGEST = 24, 12, 64
+# Tokens that are asked for at a time. A lane that has left what the engine wrote tends to leave it again.
+_RUN, _AFRESH = 16, 4
 _KEPT = 8  # runs that a lane can go back into
 
 
@@ -74,9 +74,9 @@ class EngineLanes(Lanes):
 
     def _write(self, lane: Lane) -> None:
         runs, written = lane.held or (), len(lane) - lane.start
-        count = AFRESH if written else FIRST
+        count = _AFRESH if written else _RUN
         if runs and runs[0].text == lane.tokens:
-            count = min(2 * len(runs[0].steps), LONGEST)
+            count = min(2 * len(runs[0].steps), _RUN)
         count = max(min(count, self._limit - written, self._engine.context - len(lane)), 1)
         draw = self._draw._replace(seed=(self._draw.seed + written) % 2**31)
         if not (steps := self._engine.write(lane.tokens, count, draw)):

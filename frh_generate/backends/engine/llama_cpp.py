@@ -11,7 +11,7 @@ _HEAT = 8.0  # a temperature at which none of their probabilities is rounded to 
 
 
 class LlamaCpp(Engine):
-    most_chosen = 4096
+    most_chosen, shares_cache = 4096, False  # each of its slots has a cache of its own
 
     def __init__(self, connection: Connection, name: str) -> None:
         self._ask, self.name = connection.ask, name

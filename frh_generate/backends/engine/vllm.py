@@ -1,16 +1,20 @@
 """vLLM's server, which needs no plugin."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
+from ...errors import EngineError
 from .client import TOP, Connection, Draw, Engine, Step
 
 
 class Vllm(Engine):
-    most_chosen = 256
+    most_chosen, shares_cache = 128, True
 
     def __init__(self, connection: Connection, name: str, context: int) -> None:
         self._ask, self.name, self.context = connection.ask, name, context
+        with suppress(EngineError):  # 0.32 refuses so many, and 0.36 takes them
+            self.most_chosen = len(self.logits([0], range(256)))
 
     def write(self, prompt: Sequence[int], count: int, draw: Draw) -> list[Step]:
         return self._ask("/v1/completions", self._request(prompt, count, logprobs=TOP, **draw._asdict()), _steps)
