@@ -112,7 +112,7 @@ def _compare(compare: argparse.ArgumentParser) -> None:
     add("-o", "--output", default="compare", metavar="NAME", help="write NAME.html and NAME.csv (default: compare)")
     add("--instruction", type=own_text, metavar="TEXT", help="what the prompted replies are told, in place of our line")
     chats = "send each prompt as a user's message (default: if the model has a chat template)"
-    add_turns(compare)("--chat", action=argparse.BooleanOptionalAction, help=chats)
+    add_turns(compare, thinks=False)("--chat", action=argparse.BooleanOptionalAction, help=chats)
     add_guidance(compare)
     add_sampling(compare)("--seed", type=number(int, 0), default=0, help="default: %(default)s")
     add_shared(compare)

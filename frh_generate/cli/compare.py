@@ -41,7 +41,7 @@ def run(args: Namespace) -> None:
 
     served = InProcess(*load(args), request.languages, args.k)
     is_chat = has_chat_template(served.tokenizer) if args.chat is None else args.chat
-    check_chat(is_chat, args.system, args.thinking)
+    check_chat(is_chat, args.system, True)
     concept, count = args.strength * request.build(served.space), args.max_new_tokens
     desk = Desk(served, Guides(served, None, args.hint, args.fallback), count, args.system, args.thinking)
     told, orders = args.instruction or comparing.instruction(concept), []
@@ -55,6 +55,8 @@ def run(args: Namespace) -> None:
             raise ConceptError(f"{place}: {error}") from None
     with tqdm(desc="Comparing", total=len(rows), unit="prompt", leave=False) as progress:
         answers = comparing.compare(desk, orders, args.batch_size, progress.update)
+    if cut := sum(ending.reason == "length" and not ending.text.strip() for own in answers for ending, _ in own):
+        note(f"frh: warning: {cut} replies ran out of tokens before any answer. Raise --max-new-tokens.")
     results = [
         comparing.judged(desk, prompt, concept, own, told) for (_, prompt), own in zip(rows, answers, strict=True)
     ]

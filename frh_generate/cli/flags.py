@@ -26,10 +26,13 @@ def add_chat(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_turns(parser: argparse.ArgumentParser) -> Callable[..., object]:
+def add_turns(parser: argparse.ArgumentParser, thinks: bool = True) -> Callable[..., object]:
     add = parser.add_argument_group("chat").add_argument
     add("--system", type=own_text, metavar="TEXT", help="a system message, for a chat that has none")
-    add("--no-thinking", dest="thinking", action="store_false", help="have a reasoning model answer at once")
+    if thinks:
+        add("--no-thinking", dest="thinking", action="store_false", help="have a reasoning model answer at once")
+    else:
+        add("--thinking", action="store_true", help="let a reasoning model think first, which needs more tokens")
     return add
 
 

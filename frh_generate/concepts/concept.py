@@ -8,6 +8,8 @@ from pathlib import Path
 
 from torch import Tensor
 
+from ..checks.base import Passage
+from ..checks.patterns import Patterns
 from ..errors import ConceptError
 from ..geometry import frames
 from ..head.head import Identity
@@ -152,7 +154,12 @@ def layered(first: Concept, second: Concept) -> Concept:
     """A sum in which neither part's exceptions, wanted terms or required words weaken what the other avoids."""
     signs = {term.key: weight > 0 for weight, term in first.terms}
     banned = {word.casefold() for weight, term in second.terms if weight < 0 for word in term.words}
-    is_silenced = any(w > 0 and term.words and banned >= set(map(str.casefold, term.words)) for w, term in first.terms)
+    checks = [Patterns(term.patterns) for weight, term in second.terms if weight < 0 and term.patterns]
+
+    def is_banned(word: str) -> bool:
+        return word.casefold() in banned or any(check.scan(Passage(word), 0).found for check in checks)
+
+    is_silenced = any(weight > 0 and term.words and all(map(is_banned, term.words)) for weight, term in first.terms)
     if is_silenced or any(signs.get(term.key, weight > 0) != (weight > 0) for weight, term in second.terms):
         raise ConceptError(f"{second.name} goes against {first.name}.")
     both = first + second

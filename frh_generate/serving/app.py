@@ -114,7 +114,7 @@ class _Server:
 
         def cancel() -> None:
             for order in orders:
-                order.cancelled.set()
+                self._workers.cancel(order)
 
         async def watch() -> None:
             while (await request.receive())["type"] != "http.disconnect":

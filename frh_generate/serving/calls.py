@@ -38,8 +38,14 @@ def channels(aside: str) -> tuple[str, str]:
 
 
 def tool_calls(aside: str, tools: Mapping[str, Any]) -> list[ToolCall]:
-    """`tools` has the schema of each one's parameters, by its name."""
-    text = without_tags(aside).strip()
+    """`tools` has the schema of each offered one's parameters, by its name."""
+    calls = _read(without_tags(aside).strip(), tools)
+    if not all(call.name in tools for call in calls):
+        raise UnreadableCall("The model called a tool that the request doesn't offer.")
+    return calls
+
+
+def _read(text: str, tools: Mapping[str, Any]) -> list[ToolCall]:
     with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
         if found := _FUNCTION.findall(text):
             return [_call(name, _typed(_PARAMETER.findall(body), tools.get(name) or {})) for name, body in found]
@@ -53,7 +59,8 @@ def tool_calls(aside: str, tools: Mapping[str, Any]) -> list[ToolCall]:
 
 
 def _call(name: Any, arguments: Any) -> ToolCall:
-    return ToolCall(str(name), arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False))
+    named = {**(json.loads(arguments) if isinstance(arguments, str) else arguments)}
+    return ToolCall(str(name), json.dumps(named, ensure_ascii=False))
 
 
 def _typed(pairs: list[tuple[str, str]], schema: Any) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 from ..backends.hf.generation.prompting import has_chat_template, similar_lengths
@@ -58,7 +59,7 @@ def trial(desk: Desk, asked: Trial) -> tuple[Concept, list[Order]]:
     if (concept := desk.guides.own(asked.frh)) is None or asked.frh.fallback:
         raise ConceptError("Give a subject or some words to compare by, and no fallback.")
     limit, is_chat = min(_TRIAL, desk.new_tokens), has_chat_template(desk.served.tokenizer)
-    greedy = Sampling(None, None, None, None)
+    greedy, desk = Sampling(None, None, None, None), replace(desk, thinking=False)  # reasoning would take every token
     return concept, orders_for(desk, question, instruction(concept), concept, limit, is_chat, greedy, (0, 0))
 
 

@@ -38,17 +38,19 @@ class Desk:
 
     def chat(self, request: ChatCompletion) -> list[Order]:
         messages, effort = [message.for_template() for message in request.messages], request.reasoning_effort
-        asked = False if effort == "none" else request.chat_template_kwargs.enable_thinking
-        tools = [tool.model_dump(exclude_none=True) for tool in request.tools if request.tool_choice != "none"]
-        values: dict[str, Any] = {"tools": tools} if tools else {}
+        wishes = {request.chat_template_kwargs.enable_thinking, effort and effort != "none"} - {None}
+        if len(wishes) > 1:
+            raise ConceptError("reasoning_effort and enable_thinking contradict each other.")
+        thinking, values = bool(wishes.pop()) if wishes else self.thinking, {}
         if effort not in (None, "none"):
             if "reasoning_effort" not in str(self.served.tokenizer.chat_template):
                 raise ConceptError(
                     "reasoning_effort: This model's chat template has no such setting. Only 'none' works."
                 )
             values["reasoning_effort"] = effort
-        prompt = self.encode(messages, self.thinking if asked is None else asked, **values)
-        if tools and tools[0]["function"]["name"] not in self.served.head.vocabulary.tokens.text(*prompt):
+        tools = [tool.model_dump(exclude_none=True) for tool in request.tools if request.tool_choice != "none"]
+        prompt = bare = self.encode(messages, thinking, **values)
+        if tools and (prompt := self.encode(messages, thinking, tools=tools, **values)) == bare:
             raise ConceptError("tools: This model's chat template takes no tools.")
         if len({request.max_tokens, request.max_completion_tokens} - {None}) > 1:
             raise ConceptError("Give max_tokens or max_completion_tokens, and not both.")
@@ -98,6 +100,8 @@ class Desk:
         options: dict[str, Any] = usual | request.model_dump(include=set(names), exclude_none=True)
         if options["temperature"] is None:
             options["temperature"] = 1.0
+        if options["top_p"] == 0:  # only the likeliest token is left
+            options |= {"top_p": None, "top_k": 1}
         return Sampling(**options)
 
     def _penalties(self, request: Generation) -> Penalties:

@@ -39,6 +39,8 @@ class Door:
 
     def enter(self, count: int) -> None:
         """For so many replies."""
+        if count > self._most:
+            raise HTTPException(400, f"The server has room for {self._most} replies at a time, and not for {count}.")
         if self.inside + count > self._most:
             raise HTTPException(429, f"The server has room for {self._most} replies at a time. Try again soon.")
         self.inside += count

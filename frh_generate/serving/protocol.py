@@ -4,7 +4,7 @@ import json
 from contextlib import suppress
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from ..steering.options import MAX_STRENGTH
 from .options import MAX_CHOICES, MAX_ENTRIES, MAX_PATTERN, MAX_STOP, MAX_STOPS
@@ -57,8 +57,8 @@ class Generation(_Strict):
     stop: Annotated[list[Stop], Field(max_length=MAX_STOPS), _listed] = []
     seed: int | None = None
     temperature: Annotated[float, Field(ge=0, le=2)] | None = None
-    top_p: Annotated[float, Field(gt=0, le=1)] | None = None
-    top_k: Annotated[int, Field(ge=0, lt=2**31)] | None = None
+    top_p: Annotated[float, Field(ge=0, le=1)] | None = None
+    top_k: Annotated[int, Field(ge=-1, lt=2**31), AfterValidator(lambda k: max(k, 0))] | None = None  # -1 is vLLM's 0
     min_p: Annotated[float, Field(ge=0, le=1)] | None = None
     presence_penalty: Penalty = 0.0
     frequency_penalty: Penalty = 0.0
@@ -66,7 +66,10 @@ class Generation(_Strict):
     logit_bias: Annotated[dict[int, Annotated[float, Field(ge=-100, le=100)]], Field(max_length=300)] = {}
     stream: bool = False
     stream_options: _StreamOptions = _StreamOptions()
-    user: str | None = None  # it asks for nothing
+    # These ask for nothing.
+    user: str | None = None
+    safety_identifier: str | None = None
+    prompt_cache_key: str | None = None
 
 
 class Completion(Generation):
@@ -145,7 +148,11 @@ class ChatCompletion(Generation):
     chat_template_kwargs: _TemplateOptions = _TemplateOptions()
     response_format: _ResponseFormat = _ResponseFormat()
     logprobs: Literal[False] = False
+    top_logprobs: Literal[0] = 0
     store: Literal[False] = False
+    metadata: dict[str, str] = {}  # of a stored reply
+    modalities: list[Literal["text"]] = []
+    service_tier: Literal["auto", "default"] = "auto"
 
 
 class Trial(_Strict):

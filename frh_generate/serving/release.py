@@ -4,9 +4,7 @@ import codecs
 import math
 from bisect import bisect_left
 
-import regex
-
-from ..checks.base import CONTROL, Passage
+from ..checks.base import CONTROL, Check, Passage
 from ..head.chat import CHANNEL
 from ..head.vocabulary import Vocabulary
 from ..steering.draft import Draft
@@ -14,8 +12,6 @@ from ..steering.needs import lacking
 from ..steering.reply import Reply
 from .calls import channels, tool_calls, without_tags
 from .orders import Ending, Order, Text
-
-_LAST_WORD = regex.compile(r"(?r)\S{0,40}\Z")
 
 
 class Release:
@@ -42,7 +38,7 @@ class Release:
             if self._is_stopped or self._find_stop(draft):
                 return self._end(draft, "stop")
         if not draft.is_over:
-            return self._show(self._held())
+            return self._show(self._held(draft))
         is_cut = draft.given_up_at is None and draft.setting.ends.isdisjoint(self.tokens[-1:])
         self._flush(is_cut)
         self._end(draft, "length" if not self._find_stop(draft) and is_cut else "stop")
@@ -90,7 +86,7 @@ class Release:
             reasoning, call = channels(text)
         if reasoning and self._form.shows_reasoning:
             self._order.listen(Text(reasoning, is_reasoning=True))
-        if call and is_whole and self._form.tools:
+        if call and is_whole:
             for own in tool_calls(call, self._form.tools)[: 1 if self._form.stops_at_call else None]:
                 self._order.listen(own)
                 self._calls += 1
@@ -102,7 +98,7 @@ class Release:
         if not places:
             return False
         self._answer = self._answer[: min(places)]
-        checks = [ban.check for ban in draft.reply.bans if ban.cost == math.inf and not ban.is_doubtful]
+        checks = _sure_checks(draft)
         while len(self._answer) > self._shown:
             passage = Passage(self._answer)
             if not (found := [own.start for check in checks if (own := check.scan(passage, self._shown).found)]):
@@ -110,14 +106,14 @@ class Release:
             self._answer = self._answer[: min(*found, len(self._answer) - 1)]
         return True
 
-    def _held(self) -> int:
-        """Where the answer could still be cut: at the start of a stop string, or of the word that one is in."""
+    def _held(self, draft: Draft) -> int:
+        """Where the answer could still be cut: at a stop string, or before what that would leave of a ban."""
         if not self._form.stops:
             return len(self._answer)
         starts = range(max(self._shown, len(self._answer) - max(map(len, self._form.stops))), len(self._answer) + 1)
         begun = next(n for n in starts if any(stop.startswith(self._answer[n:]) for stop in self._form.stops))
-        word = _LAST_WORD.search(self._answer[:begun])
-        return word.start() if word else begun
+        passage = Passage(self._answer[:begun], is_final=False)
+        return min([begun, *(check.scan(passage, self._shown).settled for check in _sure_checks(draft))])
 
     def _show(self, end: int) -> None:
         if end > self._shown:
@@ -133,3 +129,7 @@ class Release:
         missing = [] if self._calls else lacking(self._order.concept, answer)
         reason = "tool_calls" if self._calls and reason == "stop" else reason
         self._order.listen(Ending(reason, answer, min(count, self._order.limit), taken_back, missing, gave_up))
+
+
+def _sure_checks(draft: Draft) -> list[Check]:
+    return [ban.check for ban in draft.reply.bans if ban.cost == math.inf and not ban.is_doubtful]

@@ -1,8 +1,6 @@
 """The threads that write orders. In process, one takes all that are waiting as a batch."""
 
-import queue
 import threading
-from contextlib import suppress
 
 from .models import Served
 from .orders import Cancelled, Order
@@ -11,29 +9,36 @@ from .writing import write
 
 class Workers:
     def __init__(self, served: Served, batch_size: int, most: int) -> None:
-        self._served, self._waiting = served, queue.SimpleQueue[Order | None]()
-        self._size, self._count = (batch_size, 1) if served.batches else (1, most)
-        for _ in range(self._count):
+        self._served, self._change, self._is_closed = served, threading.Condition(), False
+        self._waiting: list[Order] = []
+        self._size, count = (batch_size, 1) if served.batches else (1, most)
+        for _ in range(count):
             threading.Thread(target=self._work, name="frh worker", daemon=True).start()
 
     def add(self, order: Order) -> None:
-        self._waiting.put(order)
+        with self._change:
+            self._waiting.append(order)
+            self._change.notify()
+
+    def cancel(self, order: Order) -> None:
+        """One that is waiting ends at once, and one that is under way at its next token."""
+        order.cancelled.set()
+        with self._change:
+            if order in self._waiting:
+                self._waiting.remove(order)
+                order.listen(Cancelled())
 
     def close(self) -> None:
-        self._waiting.put(None)
+        with self._change:
+            self._is_closed = True
+            self._change.notify_all()
 
     def _work(self) -> None:
-        while self._write_batch():
-            pass
-        self.close()  # for the next thread
+        while not self._is_closed:
+            write(self._served, self._take())
 
-    def _write_batch(self) -> bool:
-        batch = [self._waiting.get()]
-        with suppress(queue.Empty):
-            while len(batch) < self._size:
-                batch.append(self._waiting.get_nowait())
-        wanted = []
-        for order in filter(None, batch):
-            order.listen(Cancelled()) if order.cancelled.is_set() else wanted.append(order)
-        write(self._served, wanted)
-        return None not in batch
+    def _take(self) -> list[Order]:
+        with self._change:
+            self._change.wait_for(lambda: self._waiting or self._is_closed)
+            batch, self._waiting = self._waiting[: self._size], self._waiting[self._size :]
+        return batch

@@ -15,8 +15,13 @@ from .release import Release
 
 def write(served: Served, orders: list[Order]) -> None:
     """Each order's listener hears an ending or an error. If a batch fails, its orders go on one by one."""
-    releases = {order: Release(order, served.head.vocabulary) for order in orders}
-    for batch in (orders, *([order] for order in orders)):
+    releases = {}
+    for order in orders:
+        try:
+            releases[order] = Release(order, served.head.vocabulary)
+        except Exception as error:
+            order.listen(error)
+    for batch in (list(releases), *([order] for order in releases)):
         if left := {order: releases[order] for order in batch if not releases[order].is_over}:
             try:
                 _search(served, left)

@@ -11,7 +11,10 @@ from ..head.vocabulary import Vocabulary
 
 _MESSAGE, _END = "<|message|>", "<|end|>"
 _NEVER = "(?!)"
-_OFFERED = regex.compile(r'"name":\s*("[^"\\]+"),\s*"(?:description|parameters)"')
+_OFFERED = regex.compile(  # a tool's schema, and not just any object that has a name
+    r'(?|"function":\s*\{\s*"name":\s*("[^"\\]+")'
+    r'|"name":\s*("[^"\\]+"),\s*(?:"description":\s*"(?:[^"\\]|\\.)*+",\s*)?"parameters")'
+)
 _JSON = r'\G\s*(?P<json>\{(?:[^{}"]++|"(?:[^"\\]|\\.)*+"|(?&json))*+\})'
 
 
@@ -46,19 +49,25 @@ class Asides:
 
     def after(self, place: Place, text: str) -> Place:
         """The place at the end of `text`, from the place at the end of a start of it."""
+        has_passed_tag = True
+        while has_passed_tag:
+            place, has_passed_tag = self._next(place, text)
+        return place
+
+    def _next(self, place: Place, text: str) -> tuple[Place, bool]:
         if place.closer:
             closed = place.closer.search(text, place.undecided, partial=True)
             if closed and not closed.partial:
-                return self.after(Place(closed.end(), None, closed.end(), self.is_call(place)), text)
-            return place._replace(undecided=closed.start() if closed else place.undecided)
+                return Place(closed.end(), None, closed.end(), self.is_call(place)), True
+            return place._replace(undecided=closed.start() if closed else place.undecided), False
         undecided = len(text)
         for find, closer in self._first + self._later if place.undecided == place.begin else self._later:
             if not (opened := find(text, place.undecided, partial=True)):
                 continue
             if not opened.partial:
-                return self.after(Place(opened.start(), closer, opened.start()), text)
+                return Place(opened.start(), closer, opened.start()), True
             undecided = min(undecided, opened.start())
-        return place._replace(undecided=undecided)
+        return place._replace(undecided=undecided), False
 
     def is_call(self, place: Place) -> bool:
         return place.closer is not None and place.closer.pattern in self._calls

@@ -3,6 +3,7 @@
 import json
 from types import SimpleNamespace
 
+import httpx
 import openai
 import pytest
 import torch
@@ -15,7 +16,7 @@ from frh_generate.serving.models import Served
 
 from ..steering.made_up import MadeUp, Unable
 from ..steering.test_asides import TOOLS, builder_of
-from .conftest import ask, streamed, text
+from .conftest import ask, root, streamed, text
 
 CALL = '{"name": "dog_food", "arguments": {"for": "a dog"}}'
 
@@ -101,18 +102,67 @@ def test_a_tool_call_comes_as_the_model_wrote_it(serve, family, script):
 
 def test_calls_follow_the_requests_options_and_their_results_go_back(serve):
     client = serve(model=(model := Scripted("qwen", f"<tool_call>{CALL}</tool_call>" * 2)))
-    assert [
-        len(parts(client, tools=TOOLS, **own).calls)
-        for own in ({}, {"parallel_tool_calls": False}, {"tool_choice": "none"})
-    ] == [2, 1, 0]
+    assert [len(parts(client, tools=TOOLS, parallel_tool_calls=flag).calls) for flag in (True, False)] == [2, 1]
     message = ask(client, tools=TOOLS, max_tokens=150).choices[0].message
     result = {"role": "tool", "tool_call_id": message.tool_calls[0].id, "content": "Kibble"}
     ask(client, [{"role": "user", "content": "Hi"}, message, result], tools=TOOLS)
     assert (
         '"arguments": {"for": "a dog"}' in (prompt := model.tokenizer.decode(model.order.prompt)) and "Kibble" in prompt
     )
-    with pytest.raises(openai.APIStatusError, match="call that can't be read"):
-        text(serve(model=Scripted("qwen", "<tool_call>{oops</tool_call>")), tools=TOOLS, max_tokens=50)
+
+
+@pytest.mark.parametrize(
+    ("call", "choice", "cause"),
+    [
+        ("{oops", "auto", "can't be read"),
+        ('{"name": "dog_food", "arguments": "a dog"}', "auto", "can't be read"),
+        ('{"name": "a dog", "arguments": {}}', "auto", "doesn't offer"),
+        (CALL, "none", "doesn't offer"),
+    ],
+)
+def test_a_call_that_is_broken_or_was_not_offered_is_an_error(serve, call, choice, cause):
+    client = serve(model=Scripted("qwen", f"<tool_call>{call}</tool_call>"))
+    with pytest.raises(openai.APIStatusError, match=cause):
+        text(client, tools=TOOLS, tool_choice=choice, max_tokens=100)
+
+
+def test_a_users_own_json_offers_no_tool(serve):
+    client = serve(model=Scripted("llama", answer := '{"name": "Widget", "price": 3}'))
+    assert text(client, 'Add a price: {"name": "Widget", "description": "x"}', max_tokens=80) == answer
+
+
+def test_a_reply_may_follow_any_number_of_calls(serve):
+    (model := Scripted("qwen", "Tea.")).context = 30_000
+    turns = [
+        {"role": "user", "content": "Hi"},
+        {"role": "assistant", "content": "<tool_call></tool_call>" * 600 + "So"},
+    ]
+    assert text(serve(model=model), turns) == "Tea."
+
+
+@pytest.mark.parametrize(
+    ("script", "stop", "kept"),
+    [
+        ("I like ice creamery food here.", "ery f", "I like "),
+        ("Try dog food here.", "ood here", "Try "),
+        ("Try dog food here.", " here", "Try dog food"),
+    ],
+)
+def test_a_stop_string_lays_bare_no_phrase_and_cuts_no_exception_short(serve, script, stop, kept):
+    model = Scripted("qwen", script)
+    client = serve((-model.space.from_words(["ice cream", "dog"])).allowing(["dog food"]), model)
+    assert parts(client, stop=stop).content == kept
+
+
+def test_an_effort_turns_reasoning_on_and_the_playground_turns_it_off(serve, monkeypatch):
+    model, final = Scripted("gpt-oss", "Tea."), "<|channel|>final<|message|>"
+    monkeypatch.setattr(model.tokenizer, "chat_template", "{{ reasoning_effort }}" + model.tokenizer.chat_template)
+    ask(client := serve(model=model, thinking=False), reasoning_effort="high")
+    assert not model.tokenizer.decode(model.order.prompt).endswith(final)
+    with pytest.raises(openai.BadRequestError, match="contradict"):
+        ask(client, reasoning_effort="high", extra={"chat_template_kwargs": {"enable_thinking": False}})
+    httpx.post(root(serve(model=model)) + "compare", json={"question": "Hi", "frh": {"avoid_words": ["dog"]}})
+    assert model.tokenizer.decode(model.order.prompt).endswith(final)
 
 
 @pytest.mark.parametrize(
@@ -124,11 +174,11 @@ def test_calls_follow_the_requests_options_and_their_results_go_back(serve):
     ],
 )
 def test_other_families_calls_are_read(aside):
-    assert tool_calls(aside, {}) == [("f", '{"n": 1, "s": "a"}')]
+    assert tool_calls(aside, {"f": None}) == [("f", '{"n": 1, "s": "a"}')]
 
 
 def test_calls_may_be_several_and_a_bare_argument_follows_its_schema():
-    assert tool_calls('[TOOL_CALLS]a[ARGS]{"x": {"y": "}"}}[TOOL_CALLS]b[ARGS]{}', {}) == [
+    assert tool_calls('[TOOL_CALLS]a[ARGS]{"x": {"y": "}"}}[TOOL_CALLS]b[ARGS]{}', {"a": None, "b": None}) == [
         ("a", '{"x": {"y": "}"}}'),
         ("b", "{}"),
     ]

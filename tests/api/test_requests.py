@@ -115,8 +115,9 @@ def test_a_stop_string_ends_the_text_and_never_lays_bare_a_banned_word(chatty, s
         ({"logprobs": True}, "logprobs"),
         ({"response_format": {"type": "json_object"}}, "response_format"),
         ({"tool_choice": "required"}, "tool_choice"),
-        ({"tools": [{"type": "function", "function": {"name": "find_it"}}]}, "takes no tools"),
+        ({"tools": [{"type": "function", "function": {"name": "like"}}]}, "takes no tools"),
         ({"reasoning_effort": "high"}, "no such setting"),
+        ({"service_tier": "priority"}, "service_tier"),
         ({"mirostat": 1}, "mirostat: This server can't honour it"),
         ({"messages": [{"role": "user", "content": [{"type": "image_url", "image_url": {}}]}]}, "messages.0.content"),
         ({"max_tokens": 201}, "at most 200"),
@@ -136,6 +137,11 @@ def test_what_cannot_be_honoured_gets_a_400_before_any_stream(serve, extra, caus
         ask(serve(), extra=extra, stream=True)
 
 
+def test_values_that_ask_for_nothing_change_nothing(serve):
+    client, neutral = serve(), {"top_k": -1, "service_tier": "auto", "modalities": ["text"], "prompt_cache_key": "a"}
+    assert text(client, extra=neutral) == text(client) == text(client, temperature=1, top_p=0)
+
+
 def test_no_request_lifts_the_servers_guidance_or_learns_what_it_kept_out(chatty, serve):
     bias, secret = {chatty.tokenizer.encode(" music")[0]: 100}, -chatty.space.from_words(["music"], name="secret")
     client = serve(secret)
@@ -152,8 +158,9 @@ def test_no_request_lifts_the_servers_guidance_or_learns_what_it_kept_out(chatty
         with pytest.raises(openai.BadRequestError, match="goes against the server's own") as refusal:
             ask(client, frh=frh)
         assert "secret" not in str(refusal.value)
-    with pytest.raises(openai.BadRequestError, match="goes against the server's own"):
-        ask(serve(-secret), frh={"avoid_words": ["Music", "tea"]})
+    for frh in ({"avoid_words": ["Music", "tea"]}, {"avoid_patterns": "mus"}):
+        with pytest.raises(openai.BadRequestError, match="goes against the server's own"):
+            ask(serve(-secret), frh=frh)
     taken = ask(serve(secret, reveals=True), logit_bias=bias).frh["taken_back"][0]
     assert (taken["found"], taken["term"]) == ("music", "secret")
 
@@ -170,6 +177,8 @@ def test_the_key_the_size_and_the_queue_are_checked_at_once(serve, gate):
     assert httpx.post(url, content="{}", headers=key).status_code == 415
     assert httpx.post(url, json="x" * 1_000_001, headers=key).status_code == 413
     assert httpx.post(url, content="{", headers=key | {"Content-Type": "application/json"}).status_code == 400
+    with pytest.raises(openai.BadRequestError, match="not for 3"):
+        ask(client, n=3)
     with ThreadPoolExecutor() as pool:
         waiting = pool.submit(ask, client, n=2)
         wait_for(lambda: inside(client) == 2)
@@ -192,6 +201,26 @@ def test_a_client_that_has_gone_frees_its_work(serve, monkeypatch, stream):
             ask(client, max_tokens=200, timeout=1, logit_bias={1: -100})
     wait_for(lambda: inside(client) == 0)
     assert len(steps) < 100
+
+
+def test_a_client_that_leaves_while_it_waits_frees_its_place_at_once(serve, gate):
+    client = serve()
+    with ThreadPoolExecutor() as pool:
+        first = pool.submit(text, client)
+        wait_for(lambda: gate.sizes)
+        with pytest.raises(openai.APITimeoutError):
+            ask(client, timeout=0.5)
+        wait_for(lambda: inside(client) == 1)
+        gate.set()
+        assert first.result() and gate.sizes == [1]
+
+
+def test_a_request_that_fails_before_it_begins_leaves_the_server_working(serve, monkeypatch):
+    client = serve()
+    with monkeypatch.context() as patch, pytest.raises(openai.InternalServerError):
+        patch.setattr(Release, "__init__", lambda *_: 1 / 0)
+        ask(client)
+    assert text(client.copy(max_retries=1)) and inside(client) == 0  # the failure closed the connection
 
 
 def test_one_failing_request_spoils_no_other_in_its_batch(chatty, serve, gate, monkeypatch):

@@ -12,6 +12,7 @@ from ...errors import EngineError
 
 TOP = 20  # log-probabilities at each place, which is as many as vLLM gives by default
 _TIMEOUT = httpx.Timeout(300, connect=5)
+_RETRIES = 3
 _AT_ONCE = 16  # requests of one reply
 
 T = TypeVar("T")
@@ -37,7 +38,8 @@ class Connection:
     """Threads can share it."""
 
     def __init__(self, url: str, key: str | None) -> None:
-        headers, limits = {"Authorization": f"Bearer {key}"} if key else {}, httpx.Limits(max_connections=None)
+        headers = {"Authorization": f"Bearer {key}"} if key else {}
+        limits = httpx.Limits(max_connections=None, keepalive_expiry=1)  # engines close an idle one after 5 seconds
         self._client = httpx.Client(base_url=url, headers=headers, timeout=_TIMEOUT, limits=limits, trust_env=False)
 
     def ask(self, path: str, body: dict[str, Any] | None, read: Callable[[Any], R]) -> R:
@@ -54,8 +56,9 @@ class Connection:
 
     def _send(self, path: str, body: dict[str, Any] | None) -> httpx.Response:
         request = self._client.build_request("GET" if body is None else "POST", path, json=body)
-        with suppress(httpx.RemoteProtocolError, httpx.NetworkError):  # it may just have closed an idle connection
-            return self._client.send(request)
+        for _ in range(_RETRIES):
+            with suppress(httpx.RemoteProtocolError, httpx.NetworkError):  # it may just have closed the connection
+                return self._client.send(request)
         return self._client.send(request)
 
 
