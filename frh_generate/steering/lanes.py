@@ -82,7 +82,7 @@ class Lanes(ABC):
     """A model, and a batch of prompts. Each method takes any lanes of any lengths, and reads them together."""
 
     room: float = math.inf  # the most tokens that the model can read
-    mixes = True  # a text and its hinted copy can both be read at each token
+    share_passes = True  # so that a text's hinted copy, or another candidate, costs little beside it
 
     def __init__(self, prompts: list[list[int]]) -> None:
         """A prompt that is given as embeddings has negative numbers in place of tokens."""

@@ -122,7 +122,7 @@ class Search:
         if scores is not None and not any(hints):
             return scores, None
         told = [hint or lane for hint, lane in zip(hints, plain, strict=True)] if any(hints) else []
-        logits = self.lanes.logits((plain if self.lanes.mixes else told or plain) + told).to(self.setting.device)
+        logits = self.lanes.logits((plain if self.lanes.share_passes else told or plain) + told).to(self.setting.device)
         own, hinted = logits[: len(drafts)], logits[len(drafts) :]
         scores = self.caller.penalised(drafts, lengths, own) if scores is None else scores
         if any(len(draft) in draft.given for draft in drafts):

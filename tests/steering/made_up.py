@@ -65,11 +65,13 @@ class Greedy:
         return scores.argmax(1)
 
 
-def search(head, read, prompts, concepts, limit, state=None, k=1, reader=None, **options):
+def search(head, read, prompts, concepts, limit, state=None, k=1, reader=None, share_passes=True, **options):
     """Each prompt's draft, at its end."""
     width, ends = len(read(prompts[0])), frozenset(options.pop("ends", ()))
     guidance = Guidance(concepts, k, options.pop("rule", "balanced"), 1, **options)
     setting = Setting(head, k, 1.0, width, torch.device("cpu"), ends, limit)
-    found = Search(guidance, setting, MadeUp(read, state, prompts), Greedy(), reader or Unable(), is_traced=False)
+    lanes = MadeUp(read, state, prompts)
+    lanes.share_passes = share_passes
+    found = Search(guidance, setting, lanes, Greedy(), reader or Unable(), is_traced=False)
     found.settle(drafts := found.begin(concepts), limit)
     return drafts

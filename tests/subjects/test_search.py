@@ -76,10 +76,18 @@ def test_the_hint_leads_a_candidate_after_its_first_token(write):
     assert not any("wings" in sentence for sentence in write.reader.seen)
 
 
-def test_k_candidates_are_tried_in_a_round_and_a_later_sentence_gets_one_round(write):
+@pytest.mark.parametrize("share_passes", [True, False])
+def test_k_candidates_are_tried_in_a_round_and_a_later_sentence_gets_one_round(write, share_passes):
     replies = {"Eat early. Grill burgers.": 9, "Eat early. Smoke ribs.": 5, "Eat early. Make fresh lentil soup.": 4}
-    assert write(replies, k=2) == "Eat early."
-    assert write(replies, k=3) == "Eat early. Make fresh lentil soup."
+    assert write(replies, k=2, share_passes=share_passes) == "Eat early."
+    assert write(replies, k=3, share_passes=share_passes) == "Eat early. Make fresh lentil soup."
+
+
+@pytest.mark.parametrize(("share_passes", "kept"), [(True, "Make fresh lentil soup."), (False, "Fry fresh rolls.")])
+def test_where_lanes_share_no_passes_the_first_good_candidate_ends_the_search(write, share_passes, kept):
+    replies = {"Grill burgers.": 9, "Fry fresh rolls.": 3, "Make fresh lentil soup.": 2.5}
+    assert write(replies, share_passes=share_passes) == kept
+    assert any("lentil" in sentence for sentence in write.reader.seen) == share_passes
 
 
 @pytest.mark.parametrize(

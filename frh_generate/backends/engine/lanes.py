@@ -31,7 +31,7 @@ class _Run(NamedTuple):
 class EngineLanes(Lanes):
     """For one prompt, and up to `limit` new tokens. `watch` is called before each request, and may raise."""
 
-    mixes = False
+    share_passes = False
 
     def __init__(
         self,

@@ -30,6 +30,7 @@ class _Rewrite(NamedTuple):
 class Editor:
     def __init__(self, setting: Setting, lanes: Lanes, reader: SubjectReader, step: Callable[..., object]) -> None:
         self._setting, self._lanes, self._reader, self._step = setting, lanes, reader, step
+        self._abreast = setting.k if lanes.share_passes else 1  # candidates that are written at a time
 
     def review(self, drafts: list[Draft]) -> None:
         """Each draft's next sentence is passed, or replaced by the best acceptable candidate, or its reply ends."""
@@ -42,8 +43,8 @@ class Editor:
                 failed[draft] = verdict.offences[0]
         named = asking_by_name(self._reader, [draft for draft in failed if not _has_answer(draft)])
         rewrites = [self._take_back(draft, offence, draft in named) for draft, offence in failed.items()]
-        for attempt in range(1, ROUNDS + 1):
-            rewrites = self._round(rewrites, attempt == ROUNDS)
+        for tried in range(self._abreast, ROUNDS * self._setting.k + 1, self._abreast):
+            rewrites = self._attempt(rewrites, tried)
         for draft in drafts:
             if draft.given_up_at is None and draft.is_stuck:
                 draft.give_up()
@@ -58,13 +59,14 @@ class Editor:
             repair.rewrite_from(start)
         draft.note(offence, start)
         draft.rewind(start)
-        draft.rewrite_from(start if self._lanes.mixes or not is_named else None)  # see `_merit`
+        draft.rewrite_from(start if self._lanes.share_passes or not is_named else None)  # see `_merit`
         if draft.question is not None and draft.fallback is None:
             draft.fallback = declining(draft.reply.bans, self._setting.head.vocabulary)
         return _Rewrite(draft, repair, is_named, slack)
 
-    def _round(self, rewrites: list[_Rewrite], is_last: bool) -> list[_Rewrite]:
-        """Returns those that need another."""
+    def _attempt(self, rewrites: list[_Rewrite], tried: int) -> list[_Rewrite]:
+        """Write more candidates, so that each has had so many. Returns those that need yet more."""
+        ends_round, is_last = tried % self._setting.k == 0, tried == ROUNDS * self._setting.k
         candidates = self._begun(rewrites)
         limits = {c: len(c.taken_back) + MENDED * (not r.is_named) for r, own in candidates.items() for c in own}
         verdicts, later = judge(self._reader, self._finished(limits)), []
@@ -75,7 +77,7 @@ class Editor:
             if winner is not None and merit_of_best > (NAMED if rewrite.is_named else BARELY if is_last else GOOD):
                 draft.become(winner)
                 draft.rewrite_from(None)
-            elif is_last or rewrite.is_named or _has_answer(draft):
+            elif is_last or (ends_round and (rewrite.is_named or _has_answer(draft))):
                 draft.give_up()
             else:
                 draft.reply.learn([ban for verdict in read.values() for ban in verdict.members])
@@ -83,14 +85,14 @@ class Editor:
         return later
 
     def _begun(self, rewrites: list[_Rewrite]) -> dict[_Rewrite, list[Draft]]:
-        """k candidates for each. One may be the repair, and each has a first token that no earlier one had."""
+        """The next candidates for each. One may be the repair, and each has a first token that no earlier one had."""
         self._lanes.read([lane for r in rewrites for lane in (r.draft.lane, r.draft.lane_with_hint()) if lane])
         candidates = {rewrite: [rewrite.repair] if rewrite.repair else [] for rewrite in rewrites}
         for draft, repair, *_ in rewrites:
             if repair:
                 repair.share_hint(draft)
                 _bar_opening(draft, repair)
-        while short := [rewrite for rewrite, own in candidates.items() if len(own) < self._setting.k]:
+        while short := [rewrite for rewrite, own in candidates.items() if len(own) < self._abreast]:
             self._step(new := [_candidate(rewrite.draft) for rewrite in short])  # which needs no pass of the model
             for rewrite, candidate in zip(short, new, strict=True):
                 candidates[rewrite].append(candidate)
