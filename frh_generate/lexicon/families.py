@@ -23,9 +23,8 @@ def family_of(synset: str, languages: tuple[str, ...]) -> Family:
         table = wordnet.all_lemmas(language)
         words = [word for row in members for word in table.lemmas(row) if word.lower() not in own]
         words = list(filter(can_be_banned, words)) if language == "eng" else words
-        found = table.find_all(map(str.lower, words)) if words else {}
         for word in words:
-            verdicts[word] = verdicts.get(word, True) and _is_sure(found[word.lower()], members, language)
+            verdicts[word] = verdicts.get(word, True) and _is_sure(table.find(word.lower()), members, language)
     return Family(*(tuple(word for word in verdicts if verdicts[word] == wanted) for wanted in (True, False)))
 
 

@@ -1,7 +1,6 @@
 """One language's lemmas, searchable by word."""
 
 import difflib
-import re
 import unicodedata
 from collections.abc import Iterable
 from functools import cached_property
@@ -37,46 +36,31 @@ def pack(lemmas: Iterable[str]) -> str:
 
 
 class Words:
-    """Rows of tab-separated lemmas, one for each synset.
-
-    A search scans the text, which takes a few milliseconds. Building a dictionary would cost a hundred searches.
-    """
+    """Rows of tab-separated lemmas, one for each synset."""
 
     def __init__(self, rows: list[str]) -> None:
         self.rows = rows
 
     @cached_property
-    def _text(self) -> str:
-        """The rows in lower case, with a tab on both sides of every lemma."""
-        return "\t" + "\t\n\t".join(self.rows).lower() + "\t"
+    def _index(self) -> dict[str, tuple[int, ...]]:
+        """The rows of each folded word."""
+        index: dict[str, tuple[int, ...]] = {}
+        for row, text in enumerate(self.rows):
+            for word in text.lower().split("\t") if text else ():
+                index[word] = (*index.get(word, ()), row)
+        return index
 
     def lemmas(self, row: int) -> list[str]:
         return self.rows[row].split("\t") if self.rows[row] else []
 
     def find(self, key: str) -> dict[int, int]:
         """The rows that have a folded word, each with the word's position in it."""
-        found: dict[int, int] = {}
-        row = start = 0
-        while key and (at := self._text.find(f"\t{key}\t", start + bool(found))) >= 0:
-            row += self._text.count("\n", start, at)
-            found[row] = self.rows[row].lower().split("\t").index(key)
-            start = at
-        return found
-
-    def find_all(self, keys: Iterable[str]) -> dict[str, dict[int, int]]:
-        """`find` for many words, in one scan."""
-        found: dict[str, dict[int, int]] = {key: {} for key in keys}
-        for row, text in enumerate(self.rows):
-            for place, word in enumerate(text.lower().split("\t")):
-                if word in found:
-                    found[word].setdefault(row, place)
-        return found
+        return {row: self.rows[row].lower().split("\t").index(key) for row in self._index.get(key, ())}
 
     def near(self, key: str, count: int) -> list[str]:
         """The words spelt most like a folded word, among those of about its length that start or end as it does."""
-        rest = rf"[^\t\n]{{{max(len(key) - 3, 0)},{len(key) + 1}}}"
-        pattern = rf"\t({re.escape(key[:1])}{rest}|[^\t\n]{{0,2}}{re.escape(key[1:])})(?=\t)"
-        candidates = set(re.findall(pattern, self._text))
+        alike = (word for word in self._index if word[0] == key[:1] or word.endswith(key[1:]))
+        candidates = {word for word in alike if abs(len(word) - len(key)) <= 2}
         # difflib rates two swapped letters poorly in a short word: `dgo` would miss `dog`.
         swaps = (key[:i] + key[i + 1] + key[i] + key[i + 2 :] for i in range(len(key) - 1))
         swapped = [word for word in swaps if word in candidates]
