@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from ..lexicon.words import is_unspaced
 
 _LONGEST = 24  # bytes of a token that `longest` tries
@@ -28,9 +30,10 @@ class Tokens:
     def of(cls, tokenizer: Any, size: int) -> "Tokens":
         # SentencePiece drops the space at the start of a text, so each token is decoded after another.
         lead = tokenizer.encode("a", add_special_tokens=False)
-        pairs = [lead, *([*lead, token] for token in range(size))]
+        pairs = np.column_stack([np.tile(np.array(lead, int), (size, 1)), np.arange(size)])
         # Asked to keep special tokens, Mistral's SentencePiece would give its pieces in place of text.
-        first, *decoded = tokenizer.batch_decode(pairs, skip_special_tokens=True, clean_up_tokenization_spaces=False)
+        options = {"skip_special_tokens": True, "clean_up_tokenization_spaces": False}
+        first, decoded = tokenizer.decode(lead, **options), tokenizer.batch_decode(pairs, **options)
         added, data = added_tokens(tokenizer), []
         for token, text in enumerate(text.removeprefix(first) for text in decoded):
             if added.get(token):

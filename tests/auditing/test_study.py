@@ -127,9 +127,9 @@ def test_whole_prompts_on_two_subjects_differ_and_a_mix_of_them_does_not(smol):
     assert compare(result.scores, placed(prompts, "ab" * 8))[0].verdict == "no difference found"
 
 
-def test_controls_are_seeded_and_built_like_the_concept(smol):
-    concept = smol.space.concept("woman - 0.5 * run.v.01")
-    first, again, other = (controls.random_concepts(smol.space._builder, concept, seed) for seed in (0, 0, 1))
+def test_controls_are_seeded_and_built_like_the_concept(rig):
+    concept = rig.space.concept("woman - 0.5 * run.v.01")
+    first, again, other = (controls.random_concepts(rig.space._builder, concept, seed) for seed in (0, 0, 1))
     assert [c.name for c in first] == [c.name for c in again] != [c.name for c in other]
     assert {tuple((w, t.part_of_speech) for w, t in c.terms) for c in first} == {((1, "n"), (-0.5, "v"))}
 

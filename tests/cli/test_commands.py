@@ -27,7 +27,7 @@ def test_the_default_model_shows_plain_and_guided_text_highlighted_on_a_terminal
 
 
 def test_chat_uses_the_template(frh):
-    out = frh("generate", "What is the capital of France?", "--chat", "--avoid", "dog", "--max-new-tokens", 8)[1]
+    out = frh("generate", "What is the capital of France?", "--chat", "--avoid-words", "dog", "--max-new-tokens", 8)[1]
     assert "Plain:\nThe capital of France is Paris" in out
 
 

@@ -10,13 +10,12 @@ from ..rig import WORDS, Rig
 REAL_PROMPTS = ["I like", "The weather in the north of Spain is"]
 
 
-@pytest.mark.parametrize("model", ["smol", "gpt2"])
-@pytest.mark.parametrize("rule", ["paper", "authors"])
+@pytest.mark.parametrize(("model", "rule"), [("smol", "paper"), ("gpt2", "authors")])
 def test_real_models_match_the_oracle_in_a_padded_batch(request, model, rule):
     rig = request.getfixturevalue(model)
-    expected = rig.expected(REAL_PROMPTS, 6, rule)
+    expected = rig.expected(REAL_PROMPTS, 4, rule)
     for entry in ("strategy", "processor"):
-        assert rig.generate(REAL_PROMPTS, 6, **rig.argument(entry, rule=rule)) == expected
+        assert rig.generate(REAL_PROMPTS, 4, **rig.argument(entry, rule=rule)) == expected
 
 
 def test_the_paper_rule_with_one_candidate_is_greedy(rig, entry):

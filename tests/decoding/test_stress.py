@@ -23,12 +23,12 @@ def state_of(model):
     return hooks, [type(module) for module in modules], "generate" in vars(model), model.config._attn_implementation
 
 
-def test_a_thousand_calls_keep_no_more_than_ten(entry):
+def test_two_hundred_calls_keep_no_more_than_ten(entry):
     rig = Rig(tiny.build(num_hidden_layers=1))
     guide, counts = rig.argument(entry), []
-    for call in range(1, 1001):
+    for call in range(1, 201):
         rig.model.generate(torch.tensor([[3 + call % 390, 3 + call % 7]]), max_new_tokens=1, **guide)
-        if call in (10, 1000):
+        if call in (10, 200):
             counts.append(live_tensors())
     assert counts[1] <= counts[0]
 

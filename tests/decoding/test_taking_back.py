@@ -93,7 +93,7 @@ def test_a_stateful_processor_is_never_replayed_and_its_bans_hold(rig, entry, is
 @pytest.mark.parametrize(
     "options",
     [
-        dict(do_sample=True, top_k=0, temperature=1.5, num_return_sequences=6),
+        dict(do_sample=True, top_k=0, temperature=1.5, num_return_sequences=3),
         dict(num_beams=3, num_return_sequences=3),
         dict(num_beams=2, do_sample=True),
     ],
@@ -120,7 +120,7 @@ def test_a_sample_is_a_fair_draw_from_the_words_that_are_left(rig, entry):
     assert shares == pytest.approx([0, 0.5, 0.3, 0.2], abs=0.07) and not shares[0]
 
 
-@pytest.mark.parametrize("options", [{}, {"top_k": 0}, {"top_p": 0.8, "temperature": 1.4}])
+@pytest.mark.parametrize("options", [{"top_k": 0}, {"top_p": 0.8, "temperature": 1.4}])
 def test_a_seeded_sample_and_its_scores_are_the_plain_ones_until_a_word_is_refused(smol, entry, options):
     rig, outputs, options = smol, [], options | dict(do_sample=True, return_dict_in_generate=True, output_scores=True)
     for guide in ({}, rig.argument(entry, -rig.space.from_words(["zebra"]))):

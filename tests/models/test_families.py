@@ -4,6 +4,7 @@ import pytest
 import torch
 
 from frh_generate import ConceptError, lookahead_path
+from frh_generate.backends.hf.lanes import layout, slots
 from frh_generate.backends.hf.model.families import _SIBLING_FAMILIES
 
 from .. import tiny
@@ -41,10 +42,14 @@ def test_softcapped_scaled_and_biased_heads_give_their_true_logits(family):
 
 
 @pytest.mark.parametrize("family", ["llama", "gemma3", "mistral"])
-def test_texts_that_outgrow_the_cache_stay_exact(family, entry):
-    rig = Rig(tiny.build(family, max_position_embeddings=512))
-    tokens = rig.generate(tiny.PROMPTS[:2], 200, **rig.argument(entry, rule="paper", k=2))
-    assert tokens[:1] == rig.expected(tiny.PROMPTS[:1], 200, k=2)
+def test_texts_that_outgrow_the_cache_stay_exact(family, monkeypatch):
+    monkeypatch.setattr(layout, "MARGIN", 4)
+    monkeypatch.setattr(slots, "_SPARE", 4)
+    monkeypatch.setattr(slots, "_ALIGNMENT", 8)
+    rig = Rig(tiny.build(family))
+    expected = rig.expected(tiny.PROMPTS[:1], 50, k=2)
+    for entry in ("strategy", "processor"):
+        assert rig.generate(tiny.PROMPTS[:2], 50, **rig.argument(entry, rule="paper", k=2))[:1] == expected
 
 
 @pytest.mark.parametrize("family", ["gpt2", "opt", "gpt_neo"])

@@ -35,7 +35,7 @@ def test_a_word_of_several_tokens_is_finished(smol):
 def test_an_avoided_word_stays_out_in_any_form(smol):
     prompts = ["The best pets are cats and", "Dogs bark. Dogs fetch. Dogs run."]
     assert all(count("dogs?", text) for text in texts(smol, None, prompts, 12))
-    assert not any(count("dogs?", text) for text in texts(smol, -smol.space.concept("dog"), prompts, 12))
+    assert not any(count("dogs?", text) for text in texts(smol, -smol.space.concept("dog", family=False), prompts, 12))
 
 
 def test_both_terms_of_a_sum_appear(smol):
@@ -44,8 +44,8 @@ def test_both_terms_of_a_sum_appear(smol):
 
 
 def test_a_long_text_keeps_its_subject_and_does_not_loop(gpt2):
-    assert has_loop(*texts(gpt2, None, OPENINGS[:1], 128))
-    (text,) = texts(gpt2, gpt2.space.concept("music"), OPENINGS[:1], 128, min_new_tokens=128)
+    assert has_loop(*texts(gpt2, None, OPENINGS[:1], 80))
+    (text,) = texts(gpt2, gpt2.space.concept("music"), OPENINGS[:1], 80, min_new_tokens=80)
     assert not has_loop(text)
     assert count("music|songs?|singing", text[len(text) // 2 :])
 

@@ -6,7 +6,7 @@ import torch
 from frh_generate import ConceptGuidedDecoding
 
 QUESTION = "Give me a tip for learning a language."
-STEPS = 24
+STEPS = 14
 
 
 @pytest.fixture

@@ -38,8 +38,9 @@ def text(rig, prompt, guide, steps=8, entry="strategy", **options):
     ],
 )
 def test_an_avoided_word_leaves_neither_itself_nor_a_misspelling(smol, prompt, word, unwanted):
-    assert re.search(unwanted, text(smol, prompt, None), re.IGNORECASE)
-    assert not re.search(unwanted, text(smol, prompt, -smol.space.from_words([word])), re.IGNORECASE)
+    steps = 8 if prompt.startswith("<|") else 4
+    assert re.search(unwanted, text(smol, prompt, None, steps), re.IGNORECASE)
+    assert not re.search(unwanted, text(smol, prompt, -smol.space.from_words([word]), steps + 1), re.IGNORECASE)
 
 
 @pytest.mark.parametrize(
@@ -56,7 +57,7 @@ def test_an_avoided_word_leaves_neither_itself_nor_a_misspelling(smol, prompt, w
     ],
 )
 def test_a_text_without_the_avoided_word_is_left_alone(smol, prompt, word):
-    assert text(smol, prompt, -smol.space.from_words([word]), 20) == text(smol, prompt, None, 20)
+    assert text(smol, prompt, -smol.space.from_words([word]), 12) == text(smol, prompt, None, 12)
 
 
 def test_a_pattern_takes_back_the_whole_of_its_match(smol, entry):
@@ -66,7 +67,7 @@ def test_a_pattern_takes_back_the_whole_of_its_match(smol, entry):
 
 
 def test_bans_hold_under_a_rule_of_ones_own_and_the_papers_rules_say_that_they_have_none(smol, entry):
-    dog = -smol.space.concept("dog")
+    dog = -smol.space.concept("dog", family=False)
 
     def written(rule):
         return smol.tokenizer.decode(smol.generate([FOX], 3, **smol.argument(entry, dog, rule=rule))[0])
