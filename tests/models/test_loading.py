@@ -1,5 +1,7 @@
 """Models as users load them: in half precision, offloaded, adapted, compiled, or with flash attention."""
 
+from types import SimpleNamespace
+
 import pytest
 import torch
 import torch.nn.functional as F
@@ -100,3 +102,21 @@ def test_a_model_with_flash_attention_takes_the_one_pass_path(monkeypatch, entry
 def test_every_route_is_the_matrix_product(route, outputs):
     x, weight = torch.randn(4, 5), torch.randn(outputs, 5)
     torch.testing.assert_close(route(weight)(x), x @ weight.T)
+
+
+@pytest.mark.parametrize("cliff", [16, 17])
+def test_the_fastest_route_is_found_on_each_side_of_a_change_of_kernel(monkeypatch, cliff):
+    costs = [0]  # of each product, by a made-up clock
+
+    def route(cost):
+        return lambda weight: lambda x: costs.append(cost(len(x))) or x @ weight.T
+
+    monkeypatch.setattr(linear, "ROUTES", (route(lambda _: 2), route(lambda rows: 1 if rows < cliff else 9)))
+    monkeypatch.setattr(linear, "time", SimpleNamespace(perf_counter=lambda: sum(costs)))
+    for name in ("_fastest", "_timings"):
+        monkeypatch.setattr(linear, name, {})
+    linear.tune_for_few_rows(layer := torch.nn.Linear(4, 4))
+    for rows in range(13, 20):
+        for _ in range(20):
+            layer(torch.ones(rows, 4))
+        assert costs[-1] == (1 if rows < cliff else 2)

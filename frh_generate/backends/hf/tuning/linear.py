@@ -2,7 +2,8 @@
 
 A BLAS can take twice as long for four rows as for one, although both only read the weights once. Which way of
 writing the product avoids that varies by machine, so the first calls of each shape try each way, and time it.
-Numbers of rows share a choice up to the next power of two, since catching up brings a new number almost every time.
+Catching up brings a new number of rows almost every time, so the numbers between two powers of two share a choice.
+A power of two has its own, since a BLAS changes its kernel there: MKL's best way for 15 rows is 9 times slower for 16.
 """
 
 import math
@@ -57,6 +58,10 @@ _fastest: dict[tuple[int, ...], Route] = {}
 _timings: dict[tuple[int, ...], list[list[float]]] = {}
 
 
+def _band(rows: int) -> tuple[int, int]:
+    return (rows - 1).bit_length(), rows.bit_length()
+
+
 def _trial(key: tuple[int, ...], x: Tensor, weight: Tensor) -> Tensor:
     timings = _timings.setdefault(key, [[] for _ in ROUTES])
     route, times = min(zip(ROUTES, timings, strict=True), key=lambda pair: len(pair[1]))
@@ -86,7 +91,7 @@ def tune_for_few_rows(module: Any) -> None:
             result = products[rows](x)
         elif rows > _FEW_ROWS:
             return F.linear(states, weight, bias)
-        elif (key := ((rows - 1).bit_length(), outputs, inputs, torch.get_num_threads())) in _fastest:
+        elif (key := (*_band(rows), outputs, inputs, torch.get_num_threads())) in _fastest:
             result = products.setdefault(rows, _fastest[key](weight))(x)
         else:
             result = _trial(key, x, weight)
