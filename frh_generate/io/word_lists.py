@@ -21,7 +21,8 @@ from .text import MAX_CHARACTERS, read_text
 _HEADINGS = [f"{name}{ending}" for name in ("word", "term", "phrase", "keyword") for ending in ("", "s")]
 _SEPARATOR = re.compile(r'(?:(?<![^\s,;，、；､،])"(?:[^"]|"")*")|([;\t，、；､،])')  # outside quotes
 _NUMBER = re.compile(r"[-+]?\d[\d.,]*(?:e[-+]?\d+)?%?")
-_COUNTED = re.compile(rf"([^\t]*[^\s,;])([ \t])\s*{_NUMBER.pattern}\s*")
+_COUNTED = re.compile(rf"([^\t]*[^\s,;:=])([ \t]|: | ?= ?| \()\s*{_NUMBER.pattern}\)?\s*")
+_NOTE = re.compile(r"\S(?::| [-–—=|]| ?(?:→|[-=]>)) \S| \(.+\)$")  # perhaps, as in `tapestry - overused`
 _COMMENT = re.compile(r"(?m)(?:^|[ \t])(?:#+|//)(?:[ \t].*)?$|^[ \t]*(?:[-=*_~]{3,}|```\w*)[ \t]*$")  # `C#` is none
 _BULLET = re.compile(r"(?m)^[ \t]*(?:(?:[-*+–—]|\(?\d{1,5}[.)])[ \t]|[•◦▪‣·●])[ \t]*(?:\[[ xX]][ \t]+)?")
 _CURLY = re.compile(r'[“„«] ?([^“”„«»"\n]+?) ?[”“»](?=[ \t]*(?:[,;，、；]|$))', re.MULTILINE)
@@ -35,7 +36,7 @@ _JSON: TypeAdapter[_Entries] = TypeAdapter(_Entries)
 def split_words(text: str) -> list[str]:
     """A JSON list, or entries that end at a line break, a tab, or a comma or semicolon of any script."""
     words = _json_list(text)
-    return _cells(_grid(_bare(text))) if words is None else words
+    return _noting(_cells(_grid(_bare(text)))) if words is None else words
 
 
 def read_word_list(path: str, column: str | None = None) -> list[str]:
@@ -58,18 +59,20 @@ def read_word_list(path: str, column: str | None = None) -> list[str]:
         return words
     lines = list(filter(str.strip, (text := _bare(text)).splitlines()))
     counted = [match for line in lines if (match := _COUNTED.fullmatch(line))]
-    if lines and len(counted) == len(lines) and (len(lines) >= _LONG or all(match[2] == "\t" for match in counted)):
-        if any(match[2] == " " for match in counted):
+    if lines and len(counted) == len(lines) and (len(lines) >= _LONG or all(match[2] != " " for match in counted)):
+        if any(match[2] != "\t" for match in counted):
             warnings.warn(f"The number that ends each line of {path} is taken as a count, and left out.", stacklevel=1)
         return _cells([match[1].strip('"')] for match in counted)
     parted = [line for line in lines if re.search(r"[,;\t，、；､،]\s*[^\s,;]", line)]
-    if is_table(path) or len(lines) < _LONG or len(parted) > _RARE * len(lines):
+    if is_table(path):
         return _from_grid(path, _grid(text), text)
+    if len(lines) < _LONG or len(parted) > _RARE * len(lines):
+        return _noting(_from_grid(path, _grid(text), text))
     if parted:
         warnings.warn(
             f"{path} has one entry a line, so a line such as {parted[0].strip()!r} is one phrase.", stacklevel=1
         )
-    return _cells([re.sub(r'^"(.+)"$', r"\1", line.strip(" \t,;，、；､،"))] for line in lines)
+    return _noting(_cells([re.sub(r'^"(.+)"$', r"\1", line.strip(" \t,;，、；､،"))] for line in lines))
 
 
 def _bare(text: str) -> str:
@@ -89,6 +92,16 @@ def _cells(rows: Iterable[Iterable[str]]) -> list[str]:
     return [(found[2] or found[3]) if (found := _WRAPPED.fullmatch(cell)) else cell for cell in cells if cell]
 
 
+def _noting(entries: list[str]) -> list[str]:
+    """The same, after a message if any may have a note, with which it would never match."""
+    if noted := list(filter(_NOTE.search, entries)):
+        advice = "Put a note after ` # `, or save the list as JSON if each entry is meant whole."
+        if len(noted) > max(len(entries) / 2, 1):
+            raise ConceptError(f"Most entries seem to have a note or be a table's row, as {noted[0]!r} does. {advice}")
+        warnings.warn(f"Each of these is one phrase, and matches only whole: {listed(noted)}. {advice}", stacklevel=1)
+    return entries
+
+
 def _column(path: str, column: str) -> list[str]:
     rows = (row.cells for row in read_columns(path, [column], must_be_table=True))
     return _cells(_bounded(rows, path))
@@ -103,15 +116,25 @@ def _bounded(rows: Iterable[list[str]], path: str) -> Iterator[list[str]]:
 
 
 def _json_list(text: str, may_be_table: bool = False) -> list[str] | None:
+    value = None
     with suppress(ValueError, RecursionError):
         value = json.loads(text)
-        if isinstance(value, dict) and len(value) == 1 and isinstance(inner := [*value.values()][0], list | dict):
-            value = inner if isinstance(inner, list) or not all(map(str.isdigit, inner)) else value  # not pandas' rows
+        if isinstance(value, dict) and (key := [*value][0] if len(value) == 1 else _heading([*value])):
+            value = value[key] if isinstance(value[key], list) or _is_keyed(value[key]) else value
         entries = (entry if isinstance(entry, str) else entry[0] for entry in _JSON.validate_python(value))
         return [entry.strip() for entry in entries if entry.strip()]
+    parts = list(value.values()) if isinstance(value, dict) else []
+    lengths = {len(part) for part in parts if isinstance(part, list)}
+    if (parts and all(map(_is_keyed, parts))) or len(lengths) > 1:
+        raise ConceptError('The words are nested in groups. Save them as one flat list, such as ["espresso", "latte"].')
     if not may_be_table and re.match(r"""\s*(\[[\s[]*["{]|\{\s*"|\[\s*'.*'\s*\]\s*$)""", text):
         raise ConceptError('The words start as JSON does, but aren\'t a list such as ["espresso", "latte"].')
     return None
+
+
+def _is_keyed(value: object) -> bool:
+    """Whether it is an object with names for keys. A column that pandas saved has the rows' numbers."""
+    return isinstance(value, dict) and not all(map(str.isdigit, value))
 
 
 def _grid(text: str) -> list[list[str]]:

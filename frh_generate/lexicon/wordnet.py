@@ -99,7 +99,7 @@ def resolve(name: str, languages: Sequence[str] = ("eng",)) -> str:
     if found := senses(name, languages):
         return found[0]
     advice = _suggest(fold(name), languages)
-    advice += " For a subject in your own words, use from_description." * (" " in name.strip())
+    advice += " For a subject in your own words, use a description, as from_description does." * (" " in name.strip())
     raise ConceptError(f"WordNet has no word {name!r} in {', '.join(languages)}.{advice}")
 
 

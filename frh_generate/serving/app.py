@@ -49,7 +49,7 @@ def application(desk: Desk, key: str | None, batch_size: int, queue: int) -> Sta
         Route("/v1/models/{name:path}", server.models),
         Route("/health", lambda _: JSONResponse({"replies": door.inside})),
         Route("/compare", server.compare, methods=["POST"]),
-        Route("/", lambda _: HTMLResponse(comparing.playground(needs_key=bool(key)))),
+        Route("/", lambda _: HTMLResponse(comparing.playground(desk, needs_key=bool(key)))),
     ]
     errors = HTTPException, ValidationError, ConceptError, EngineError, UnreadableCall, Cancelled, Exception
     return Starlette(routes=routes, exception_handlers=dict.fromkeys(errors, refuse), lifespan=lifespan)

@@ -126,8 +126,9 @@ def page(rows: Sequence[Json], concept: Concept, model: str) -> str:
     return render(__package__, "comparison", title=title, model=model, rows=rows, totals=totals(rows))
 
 
-def playground(needs_key: bool) -> str:
-    return render(__package__, "playground", title="Playground", rows=[], totals=[], model="", needs_key=needs_key)
+def playground(desk: Desk, needs_key: bool) -> str:
+    server = {"needs_key": needs_key, "is_guided": desk.guides.fixed is not None, "hides": desk.hides}
+    return render(__package__, "playground", title="Playground", rows=[], totals=[], model="", **server)
 
 
 def _parts(ending: Ending, checked: Checked, hides: bool) -> list[Json]:

@@ -1,6 +1,7 @@
 """The requests that the server takes. Any other parameter, or value, is one that it couldn't honour."""
 
 import json
+import re
 from contextlib import suppress
 from typing import Annotated, Any, Literal
 
@@ -9,8 +10,10 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from ..steering.options import MAX_STRENGTH
 from .options import MAX_CHOICES, MAX_ENTRIES, MAX_PATTERN, MAX_STOP, MAX_STOPS
 
+_COMMA = re.compile("[,;，、；]")
 _listed = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 Entries = Annotated[list[str], Field(max_length=MAX_ENTRIES), _listed]
+Words = Annotated[list[str], BeforeValidator(lambda value: _COMMA.split(value) if isinstance(value, str) else value)]
 Pattern = Annotated[str, Field(max_length=MAX_PATTERN)]
 Stop = Annotated[str, Field(min_length=1, max_length=MAX_STOP)]
 Penalty = Annotated[float, Field(ge=-2, le=2)]
@@ -37,10 +40,10 @@ class Wishes(_Strict):
     tone: Entries = []
     saved: Entries = []
     avoid_patterns: Annotated[list[Pattern], Field(max_length=MAX_ENTRIES), _listed] = []
-    words: list[str] = []
-    avoid_words: list[str] = []
-    allow: list[str] = []
-    require: list[str] = []
+    words: Words = []
+    avoid_words: Words = []
+    allow: Words = []
+    require: Words = []
     strength: Annotated[float, Field(ge=0, le=MAX_STRENGTH)] = 1.0
     fallback: str | None = None
 

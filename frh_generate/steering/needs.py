@@ -56,7 +56,7 @@ class Needs:
     def check_room(self, limit: float) -> None:
         if limit < (least := sum(self.length(word) + 1 for word in self.words) + 1):
             raise ConceptError(
-                f"The required words don't fit in {limit} new tokens. max_new_tokens (--max-new-tokens) must be at "
+                f"The required words don't fit in {limit} new tokens. The limit on new tokens must be at "
                 f"least {least}, and {self.room_for(self.words)} or more leaves room for a natural text."
             )
 

@@ -123,7 +123,7 @@ def test_a_stop_string_ends_the_text_and_never_lays_bare_a_banned_word(chatty, s
         ({"max_tokens": 201}, "at most 200"),
         ({"messages": [{"role": "user", "content": "q" * 600}]}, "context of 512"),
         ({"logit_bias": {"9999": 1}}, "no token 9999"),
-        ({"frh": {"avod": "dog"}}, "frh.avod"),
+        ({"frh": {"avod": "dog"}}, "frh.avod: There is no such key. The keys are .*avoid_words"),
         ({"frh": {"avoid": "muusic"}}, "frh.avoid: WordNet has no word"),
         ({"frh": {"avoid_words": ["a"] * 1001}}, "at most 1,000"),
         ({"frh": {"avoid_patterns": ["(a|aa)+$"]}}, "takes too long"),

@@ -43,6 +43,8 @@ def test_an_unreadable_word_list_says_why(tmp_path, data, message):
         ("a.json", '[["café", 0.5], ["flat white", 2e-3]]', None),
         ("a.json", '{"words": [["café"], ["flat white"]]}', None),
         ("a.txt", '{"café": 12, "flat white": 7}', None),
+        ("a.json", '{"words": {"café": 0.9, "flat white": 0.5}, "version": 1}', None),
+        ("a.json", json.dumps({"name": "Drinks", "banned": WORDS}), "banned"),
         ("a.json", pd.DataFrame({"word": WORDS}).to_json(), None),
         ("a.txt", "café\t12\nflat white\t0.7", None),
         ("a.csv", "sep=;\nword;count\ncafé;12\nflat white;7\n", None),
@@ -71,6 +73,11 @@ def test_words_come_from_a_workbook_with_or_without_a_heading(tmp_path):
         ("a.csv", "Report\nword,count\ntea,7", "The header must come first"),
         ("a.json", '[{"drink": "tea", "count": 1}]', "--words-column"),
         ("a.txt", '["tea", "café",]', "start as JSON does"),
+        ("a.json", '{"words": {"tea": 0.9}, "phrases": {"flat white": 0.5}}', "flat list"),
+        ("a.json", '{"tea": {"weight": 0.9}, "café": {"weight": 0.5}}', "flat list"),
+        ("a.json", '{"verbs": ["brew"], "nouns": ["tea", "café"]}', "flat list"),
+        ("a.md", "| Word | Use instead |\n|---|---|\n| tea | water |\n| café | milk |", "a table's row"),
+        ("a.md", "- tea (a drink)\n- café: the same\n- cola → water\n- milk", "have a note"),
     ],
 )
 def test_a_table_with_no_plain_column_of_words_is_refused(tmp_path, name, text, message):
@@ -167,3 +174,17 @@ def test_counts_comments_and_separators_never_stay_in_an_entry(tmp_path):
         assert read("a.txt", "hidden gem 2878\n" * 10) == ["hidden gem"] * 10
     with pytest.warns(UserWarning, match="taken as a heading"):
         assert read("a.csv", "# Pets\nword\ndog  # and its plural\ncat") == ["dog", "cat"]
+
+
+@pytest.mark.parametrize(
+    "text", ["café: 0.5\nflat white: 2", "café = 1\nflat white=2", "- café (0.5)\n- flat white (7)"]
+)
+def test_a_weight_after_a_mark_is_left_out(tmp_path, text):
+    (tmp_path / "a.txt").write_text(text, encoding="utf-8")
+    with pytest.warns(UserWarning, match="taken as a count"):
+        assert read_word_list(str(tmp_path / "a.txt")) == WORDS
+
+
+def test_an_entry_that_may_have_a_note_is_kept_whole_and_named():
+    with pytest.warns(UserWarning, match=r"only whole: 'Paris \(city\)'\."):
+        assert split_words("401(k), 12:30, Paris (city), e-mail") == ["401(k)", "12:30", "Paris (city)", "e-mail"]
