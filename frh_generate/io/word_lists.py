@@ -118,18 +118,24 @@ def _bounded(rows: Iterable[list[str]], path: str) -> Iterator[list[str]]:
 def _json_list(text: str, may_be_table: bool = False) -> list[str] | None:
     value = None
     with suppress(ValueError, RecursionError):
-        value = json.loads(text)
-        if isinstance(value, dict) and (key := [*value][0] if len(value) == 1 else _heading([*value])):
-            value = value[key] if isinstance(value[key], list) or _is_keyed(value[key]) else value
+        value = _unwrapped(json.loads(text))
         entries = (entry if isinstance(entry, str) else entry[0] for entry in _JSON.validate_python(value))
         return [entry.strip() for entry in entries if entry.strip()]
     parts = list(value.values()) if isinstance(value, dict) else []
     lengths = {len(part) for part in parts if isinstance(part, list)}
-    if (parts and all(map(_is_keyed, parts))) or len(lengths) > 1:
+    if any(map(_is_keyed, parts)) or len(lengths) > 1:
         raise ConceptError('The words are nested in groups. Save them as one flat list, such as ["espresso", "latte"].')
     if not may_be_table and re.match(r"""\s*(\[[\s[]*["{]|\{\s*"|\[\s*'.*'\s*\]\s*$)""", text):
         raise ConceptError('The words start as JSON does, but aren\'t a list such as ["espresso", "latte"].')
     return None
+
+
+def _unwrapped(value: object) -> object:
+    """An object's only group of entries, if it is alone or under a heading. A second group may be words too."""
+    if not isinstance(value, dict):
+        return value
+    groups = [key for key, part in value.items() if isinstance(part, list) or _is_keyed(part)]
+    return value[groups[0]] if len(groups) == 1 and (len(value) == 1 or _heading(groups)) else value
 
 
 def _is_keyed(value: object) -> bool:
