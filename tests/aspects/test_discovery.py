@@ -99,7 +99,7 @@ def test_a_base_model_and_an_overlong_sentence_give_a_result(show):
     sentences = [*SENTENCES, "word " * 5000 + "bank" + " word" * 5000, f"{HOSTILE} bank"]
     found = find_aspects(model, tokenizer, "bank", sentences)
     assert (found.labels >= 0).all()
-    assert all(a.name.startswith(", ".join(a.keywords[:3]) or "bank") for a in found)
+    assert [a.name for a in found] == [", ".join(a.keywords[:3]) or "bank" for a in found]
     assert all(not a.model_labelled and a.cohesive is None for a in found)
     found.__dict__["_map"] = "UMAP", np.random.default_rng(0).normal(size=(34, 2))  # UMAP compiles for half a minute
     for aspect in found:
