@@ -23,11 +23,13 @@ _CLIPPED = regex.compile(r"(?<=\p{L}['’])(?:[dmst]|ll|[rv]e)\b|\p{L}+n['’]t\
 
 def sentence_end(text: str, start: int, is_final: bool) -> int | None:
     """Where the sentence that begins at `start` ends, unless it may still go on."""
+    if start >= len(text):
+        return None
     if end := SENTENCE_END.search(text, start + 1, start + LONGEST + 1):
         return end.start()
     if len(text) - start > LONGEST:
         return last_break(text, start, start + LONGEST)
-    return len(text) if is_final and start < len(text) else None
+    return len(text) if is_final else None
 
 
 def ends_sentence(text: str) -> bool:
