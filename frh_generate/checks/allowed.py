@@ -1,8 +1,9 @@
 """Exceptions to a check: `oat milk`, where `milk` is banned."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from .base import Check, Passage, Scan
+from .base import Check, Finding, Passage, Scan
 from .words import Words
 
 _REACH = 200  # characters on each side of a finding, within which an allowed phrase that covers it lies
@@ -24,6 +25,11 @@ class Excepting(NamedTuple):
             if (is_allowed := covers(self.allowed, passage, found.start, found.end)) is not True:
                 return Scan(found if is_allowed is False else None, min(earliest, found.start))
             start = found.start + 1
+
+    def find_all(self, text: str) -> Iterator[Finding]:
+        for found in self.check.find_all(text):
+            if not covers(self.allowed, Passage(text), found.start, found.end):
+                yield found
 
 
 def covers(allowed: Words, passage: Passage, start: int, end: int) -> bool | None:

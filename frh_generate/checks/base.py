@@ -1,5 +1,6 @@
 """What every check is asked, and what it answers."""
 
+from collections.abc import Iterator
 from typing import NamedTuple, Protocol
 
 import regex
@@ -31,3 +32,6 @@ class Scan(NamedTuple):
 class Check(Protocol):
     def scan(self, passage: Passage, start: int) -> Scan:
         """Look for findings that start at character `start` or later."""
+
+    def find_all(self, text: str) -> Iterator[Finding]:
+        """Those of a finished text, in order and with no overlap, in a time that follows its length."""

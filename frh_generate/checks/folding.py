@@ -10,8 +10,12 @@ from ..lexicon.words import APOSTROPHES, is_unspaced
 # A character's kind. SIGN is punctuation, emoji, and the scripts whose words have no spaces between them.
 LETTER, DIGIT, SPACE, SIGN, UNSEEN = "a", "0", " ", ".", ""
 
-# Accents, Hebrew and Arabic vowel points, variation selectors, and characters of no width.
-_IGNORED = regex.compile(r"[\u0300-\u036f\u0591-\u05bd\u05bf\u05c1\u05c2\u064b-\u0652\ufe00-\ufe0f\p{Cf}]")
+_IGNORED = regex.compile(
+    r"[\u0300-\u036f\u1ab0-\u1aff\u1dc0-\u1dff\u20d0-\u20ff"  # accents, and strokes through a letter
+    r"\u0591-\u05bd\u05bf\u05c1\u05c2\u0610-\u061a\u064b-\u065f\u0670"  # Hebrew and Arabic vowel points
+    r"\u0640\u07fa\u180a"  # the strokes that stretch a word in Arabic, N'Ko and Mongolian
+    r"\p{Cf}\p{Default_Ignorable_Code_Point}]"  # characters of no width
+)
 _PLAIN = str.maketrans("øłđħı\u2010\u2012\u2212", "oldhi---")  # Unicode doesn't decompose these
 _JOINT = regex.compile(r"(?<=[^\W_])[-_](?=[^\W_])")
 
@@ -35,8 +39,11 @@ def fold_character(character: str) -> tuple[str, str]:
 
 def fold(text: str) -> str:
     """A word or phrase without its letter case and accents, and with one space between its parts."""
-    symbols = text.lower() if text.isascii() else "".join([fold_character(character)[0] for character in text])
-    return " ".join(_JOINT.sub(" ", symbols).split())
+    return " ".join(_JOINT.sub(" ", symbols_of(text)).split())
+
+
+def symbols_of(text: str) -> str:
+    return text.lower() if text.isascii() else "".join([fold_character(character)[0] for character in text])
 
 
 def kind_before(text: str, place: int) -> str:

@@ -3,8 +3,9 @@
 import math
 import time
 from bisect import bisect_left
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
 
 import regex
 
@@ -14,6 +15,7 @@ from .base import CONTROL, Finding, Passage, Scan
 MAX_PATTERNS = 200
 MAX_PATTERN = 1000  # characters
 SECONDS = 0.25  # for all of a term's patterns at one token. A sound pattern takes microseconds.
+_STRETCH = 50_000  # characters of a finished text, for each of which a pattern gets as long again
 _MAX_UNROLLED = 1_000_000  # characters, since compiling writes out every repeat that must occur
 
 _REPEAT = regex.compile(r"(?<=(.))(?:\{[\s,]*?(\d[\d\s]*)|\+)", regex.DOTALL)
@@ -42,23 +44,39 @@ class Patterns:
         start, settled, spans = bisect_left(places, start), len(text), []
         deadline = time.process_time() + SECONDS
         for source, pattern, unfinished, sure in self._compiled:
-            try:
-                options = {"concurrent": False, "timeout": max(deadline - time.process_time(), 1e-3)}
+            with _in_time(source, deadline) as options:
                 match = pattern.search(text, start, **options)
                 reaching = None if passage.is_final else unfinished.search(text, start, partial=True, **options)
                 if match and reaching and match.start() >= reaching.start():
                     match = sure and sure.search(text, start, **options)
-            except (TimeoutError, MemoryError):
-                raise ConceptError(
-                    f"The pattern {source!r} takes too long to match. Simplify it: a repeat inside a repeat, as in "
-                    "(a+)+, is the usual cause."
-                ) from None
             if match:
                 spans.append(match.span())
             settled = min(settled, reaching.start()) if reaching else settled
         first, end = min(spans, default=(settled, None))
-        first, settled = (places[max(_word_start(text, place), start)] for place in (first, settled))
+        first, settled = (places[_word_start(text, place, start)] for place in (first, settled))
         return Scan(None if end is None else Finding(first, places[end], "pattern"), min(first, settled))
+
+    def find_all(self, text: str) -> Iterator[Finding]:
+        spans, last = [], 0
+        for source, pattern, _, _ in self._compiled:
+            with _in_time(source, time.process_time() + SECONDS * (1 + len(text) / _STRETCH)) as options:
+                spans += [match.span() for match in pattern.finditer(text, **options)]
+        for start, end in sorted(spans):
+            if start >= last:
+                yield Finding(_word_start(text, start, last), end, "pattern")
+                last = end
+
+
+@contextmanager
+def _in_time(source: str, deadline: float) -> Iterator[dict[str, Any]]:
+    """The options of a search that must end by the deadline."""
+    try:
+        yield {"concurrent": False, "timeout": max(deadline - time.process_time(), 1e-3)}
+    except (TimeoutError, MemoryError):
+        raise ConceptError(
+            f"The pattern {source!r} takes too long to match. Simplify it: a repeat inside a repeat, as in (a+)+, is "
+            "the usual cause."
+        ) from None
 
 
 def clean_patterns(patterns: Iterable[str]) -> list[str]:
@@ -108,7 +126,7 @@ def _visible(passage: Passage) -> tuple[str, Sequence[int]]:
     return CONTROL.sub("", text), [place for place in places if not CONTROL.match(passage.text, place)]
 
 
-def _word_start(text: str, place: int) -> int:
+def _word_start(text: str, place: int, earliest: int) -> int:
     is_inside = place == len(text) or text[place].isalpha()
-    match = _WORD_START.match(text, 0, place)
-    return match.start() if match and is_inside else place
+    match = _WORD_START.match(text, min(earliest, place), place)
+    return max(match.start() if match and is_inside else place, earliest)

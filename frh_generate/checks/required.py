@@ -3,19 +3,20 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from ..lexicon.forms import inflected
+from ..lexicon.morphology import inflections
 from .base import Passage
 from .words import Words
 
 
 class Required(NamedTuple):
     word: str
-    forms: tuple[str, ...]
+    forms: tuple[str, ...]  # those that a search may write
     check: Words
 
     @classmethod
     def of(cls, word: str) -> "Required":
-        return cls(word, forms := tuple(inflected(word)), Words(forms))
+        check, forms = Words([word]), dict.fromkeys([word, *inflections(word, "n"), *inflections(word, "v")])
+        return cls(word, tuple(form for form in forms if form == word or check.scan(Passage(form), 0).found), check)
 
 
 class Lacking(NamedTuple):

@@ -1,26 +1,42 @@
-"""The forms that count as the same word, and those that would be another."""
+"""The forms that count as the same word, and those that would be another.
+
+A word stands for every English inflection of the words that it is a form of, whether or not the dictionary knows it.
+An inflection that the dictionary doesn't give counts only if it spells no other word, as `was` would for `WA`.
+"""
 
 import re
+import unicodedata
 
 from . import graph, tables
 from .descriptions import is_content_word
-from .morphology import base_forms, inflections, is_irregular
+from .grammar import is_grammar_word
+from .morphology import guessed_inflections, inflections, possible_bases
 
 _SHORT_WORDS = 3  # letters, up to which WordNet has a symbol or an abbreviation for nearly any string
+_LONGEST_ACRONYM = 5  # letters. A longer word in capitals is only shouted.
+_ACCENT = re.compile("[\u0300-\u036f]")
 
 
-def forms_of(word: str, pos: str | None = None) -> list[str]:
-    """A word or phrase, its inflections, and those run together. Without `pos`, a noun that may be a verb too."""
-    parts = [pos] if pos else ["n", "v"] if _is_mostly_verb(word) else ["n"]
-    forms = [word, *(form for part in parts for form in inflections(word, part) if _is_form(form, word, part))]
-    return forms + [_together(form) for form in forms if _may_be_together(word)]
+def forms_of(word: str) -> list[str]:
+    """One word in all its forms, as a noun, a verb and an adjective."""
+    key = _ACCENT.sub("", unicodedata.normalize("NFD", word)).lower()
+    if not (key.isascii() and key.isalpha() and len(key) > 1):
+        return [word]
+    bases = _bases(word, key)
+    if is_acronym(word):
+        bases = [(base, pos) for base, pos in bases if pos in _common_parts(base)]
+        forms = [form for form in [f"{key}s"] if not _is_another_word(form, key)]
+    else:
+        forms = [form for pos in "nva" for form in _inflected(key, pos)]
+    forms += [form for base, pos in bases for form in (base, *_inflected(base, pos))]
+    return list(dict.fromkeys([word, *forms]))
 
 
-def inflected(word: str) -> list[str]:
-    """A word or phrase in each form that it has as a noun or as a verb, also where that form is another word."""
-    parts = {tables.part_of_speech(row) for row in _rows(word)}
-    plurals = [form for form in inflections(word) if "n" in parts or (not parts and _is_form(form, word, "n"))]
-    return list(dict.fromkeys([word, *plurals, *inflections(word, "v")]))
+def forms_as(phrase: str, pos: str) -> list[str]:
+    """A word or phrase of WordNet's, whose part of speech is known, and its inflections as that."""
+    key, pos = phrase.lower(), pos.replace("s", "a")
+    is_listed = pos in _common_parts(key)
+    return [phrase, *(form for form in inflections(phrase, pos) if _counts(form.lower(), key, pos, is_listed))]
 
 
 def is_word(key: str) -> bool:
@@ -30,49 +46,70 @@ def is_word(key: str) -> bool:
     rows = graph.senses(key, ["eng"])
     if len(key) > _SHORT_WORDS:
         return bool(rows)
-    return len(key) > 1 and any(not {key, *base_forms(key)}.isdisjoint(graph.lemmas(row)) for row in rows)
+    return len(key) > 1 and any(not {key, *possible_bases(key)}.isdisjoint(graph.lemmas(row)) for row in rows)
 
 
 def is_acronym(word: str) -> bool:
     """Whether it is in capitals, and not just a common word that someone has written so."""
-    return word.isupper() and not any(word.lower() in graph.lemmas(row) for row in _rows(word))
+    return word.isupper() and len(word) <= _LONGEST_ACRONYM and not _common_parts(word.lower())
 
 
 def is_homograph(word: str) -> bool:
     """Whether it is an acronym that would be a function word in lower case, as `US` and `WHO` are."""
-    if len(word) < 2 or not word.isupper() or is_content_word(word):
-        return False
+    return len(word) > 1 and word.isupper() and is_grammar_word(word) and _is_listed_so(word)
+
+
+def may_be_together(phrase: str, together: str) -> bool:
+    """`email` is `e-mail` and `redbull` is `Red Bull`, but `apart` isn't `a part`, nor `porque` `por que`."""
+    if is_word(key := together.lower()):
+        return not is_grammar_word(key) and not graph.senses(key, ["eng"]).keys().isdisjoint(
+            graph.senses(phrase, ["eng"])
+        )
+    return not phrase.islower() or " " not in phrase or all(map(is_word, filter(str.isalpha, phrase.split())))
+
+
+def _bases(word: str, key: str) -> list[tuple[str, str]]:
+    """The words that it is a form of, each with the part of speech in which it is.
+
+    A name is a form of nothing: `Mars` doesn't mar. Nor is a noun a past or a degree: `rose` and `liver` are things.
+    """
+    if not word.islower() and _is_listed_so(word):
+        return []
+    is_thing = "n" in _common_parts(key) and not key.endswith(("s", "ing"))
+    return [
+        (base, pos)
+        for base, parts in possible_bases(key).items()
+        for pos in sorted(parts & set("n" if is_thing else "nva"))
+        if len(base) > 1 and is_grammar_word(base) <= is_grammar_word(key) and key in _inflected(base, pos)
+    ]
+
+
+def _inflected(key: str, pos: str) -> list[str]:
+    is_listed = pos in _common_parts(key)
+    forms = inflections(key, pos) if is_listed else guessed_inflections(key, pos)
+    return [form for form in forms if _counts(form, key, pos, is_listed)]
+
+
+def _counts(form: str, key: str, pos: str, is_listed: bool) -> bool:
+    """Even a plural that the dictionary gives is no function word: `does` isn't `doe`."""
+    if is_listed:
+        return pos != "n" or not is_grammar_word(form)
+    return not _is_another_word(form, key)
+
+
+def _is_another_word(form: str, key: str) -> bool:
+    others = {base for base, parts in possible_bases(form).items() if parts & _common_parts(base)}
+    return is_grammar_word(form) or bool(_rows(form)) or bool(others - {key})
+
+
+def _common_parts(key: str) -> set[str]:
+    """The parts of speech that it has in lower case, and so not as a name."""
+    return {tables.part_of_speech(row).replace("s", "a") for row in _rows(key) if key in graph.lemmas(row)}
+
+
+def _is_listed_so(word: str) -> bool:
+    """Whether WordNet has it in this very letter case."""
     return any(word in graph.lemmas(row) for row in _rows(word))
-
-
-def _is_form(form: str, word: str, pos: str) -> bool:
-    """`was` is no plural of `WA`, nor `news` of `new`, and `rose` is as much a flower as the past of `rise`."""
-    key, own = form.lower(), word.lower()
-    if not is_content_word(key):
-        return False
-    if pos == "v" and is_irregular(key) and not key.endswith(("ed", "ing")):
-        return not any(graph.is_noun(row) and key in graph.lemmas(row) for row in _rows(key))
-    if any(tables.part_of_speech(row) == pos.replace("s", "a") and own in graph.lemmas(row) for row in _rows(own)):
-        return True
-    return not any(map(_rows, {key, *base_forms(key)} - {own}))
-
-
-def _is_mostly_verb(word: str) -> bool:
-    return word.islower() and any(tables.part_of_speech(row) == "v" for row in _rows(word)[:1])
-
-
-def _may_be_together(phrase: str) -> bool:
-    """`email` is `e-mail` and `RedBull` is `Red Bull`, but `apart` isn't `a part`, nor `porque` `por que`."""
-    key = _together(phrase).lower()
-    if key == phrase.lower():
-        return False
-    if is_word(key):
-        return not set(_rows(key)).isdisjoint(_rows(phrase))
-    return not phrase.islower() or " " not in phrase or all(map(is_word, phrase.split()))
-
-
-def _together(phrase: str) -> str:
-    return re.sub(r"(?<=[^\W\d_])[ _\-\u2010\u2011](?=[^\W_])", "", phrase)
 
 
 def _rows(word: str) -> list[int]:

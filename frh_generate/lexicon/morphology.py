@@ -41,6 +41,8 @@ _ALSO_REGULAR_PAST = _set(
     "sneak sow speed spell spill spoil stave strew swell thrive transfix weave work"
 )
 _CONSONANT_Y = re.compile("(?:(?<=[^aeou])|(?<=qu))y$")
+_MAY_DOUBLE = re.compile("[^aeiou][aeiou][bdglmnprt]$")
+_DOUBLED = re.compile(r"(?<=([bdglmnprt]))\1(?:ed|ing)$")
 _PREPOSITION = re.compile(r"[ -](?:of|in|at|on|de)[ -]")
 
 
@@ -61,9 +63,21 @@ def base_forms(key: str) -> dict[str, set[str]]:
     return bases
 
 
-def is_irregular(form: str) -> bool:
-    """Whether WordNet lists it as a verb's irregular form."""
-    return form in _irregular_bases()["v"]
+def possible_bases(key: str) -> dict[str, set[str]]:
+    """`base_forms`, and those that it misses since WordNet's lists lack them: `vlog` of `vlogging`, and `person`."""
+    bases = base_forms(key)
+    for stem in (_DOUBLED.sub("", key), re.sub("ied$", "y", key)):
+        if stem != key:
+            bases.setdefault(stem, set()).add("v")
+    return bases | {noun: {"n"} for noun, plurals in _PLURALS.items() if key in plurals}
+
+
+def guessed_inflections(word: str, pos: str) -> list[str]:
+    """The forms that a word in lower case would have as a noun or a verb, if WordNet listed it as one."""
+    if pos == "n":
+        return [*_plurals(word), f"{word}s"]
+    doubled = [f"{word}{word[-1]}{ending}" for ending in ("ed", "ing") if _MAY_DOUBLE.search(word)]
+    return [*_verb_forms(word), *doubled] if pos == "v" else []
 
 
 def reducing_to(base: str, pos: str) -> list[str]:
@@ -139,8 +153,8 @@ def _verb_forms(verb: str) -> list[str]:
 
 
 def _degrees(adjective: str) -> list[str]:
-    one_syllable = re.fullmatch("[^aeiouy]*[aeiouy]+[^aeiouy]*e?", adjective)
-    regular = [_with_e(adjective) + "r", _with_e(adjective) + "st"] if one_syllable else []
+    is_short = re.fullmatch("[^aeiouy]*[aeiouy]+[^aeiouy]*(?:e|er|ow)?", adjective)
+    regular = [_with_e(adjective) + "r", _with_e(adjective) + "st"] if is_short else []
     return _irregular_forms()["a"].get(adjective, regular)
 
 

@@ -13,12 +13,12 @@ from ..checks.folding import fold
 from ..checks.patterns import Patterns
 from ..checks.words import Words
 from ..concepts.concept import Concept
-from ..concepts.hints import SUBJECT, bare_name
+from ..concepts.hints import FRAME, SUBJECT, WORDS, bare_name
 from ..concepts.term import Term, is_subject
 from ..head.head import Head
 from ..lexicon.descriptions import DESCRIPTION
 from ..lexicon.families import Family, can_be_banned, is_broader_word, is_kind_of, is_sure_word
-from ..lexicon.forms import forms_of, inflected
+from ..lexicon.forms import forms_as, forms_of
 from .nearness import NEAR_FROM, NEAR_FULL, nearness
 from .subjects.label import Label
 from .subjects.reader import Avoided, SubjectReader
@@ -42,12 +42,12 @@ def avoided_subjects(concept: Concept, strength: float, reader: SubjectReader | 
     wanted, found = [term for weight, term in concept.terms if weight > 0], []
     for weight, term in concept.terms:
         if reader and weight * strength <= -1 and is_subject(term) and (subject := reader.subject(term, concept)):
-            required = (form for phrase in concept.required for word in phrase.split() for form in inflected(word))
-            spared = Words([*_forms(_spared(term, wanted), "n"), *required])
+            required = (form for phrase in concept.required for word in phrase.split() for form in forms_of(word))
+            spared = frozenset(map(fold, [*_forms(_spared(term, wanted), "n"), *required]))
             spell = concept.origin.identity.vocabulary.spell_text
-            kept = [token for word in (*concept.allowed, *spared.folded) for token in spell(f" {word}")[:1]]
+            kept = [token for word in (*concept.allowed, *spared) for token in spell(f" {word}")[:1]]
             aversion = subject.aversion.index_fill(0, torch.tensor(kept, dtype=torch.long), 0)
-            found.append(Avoided(term, subject, allowed_words(concept), spared.folded, aversion))
+            found.append(Avoided(term, subject, allowed_words(concept), spared, aversion))
     return found
 
 
@@ -67,7 +67,7 @@ def bans_of(concept: Concept, head: Head, strength: float, read: Iterable[Avoide
 
 def allowed_words(concept: Concept) -> Words:
     if concept not in _allowed:
-        _allowed[concept] = Words(_forms(concept.allowed, None))
+        _allowed[concept] = Words(concept.allowed, spans_lines=False)  # `rice` above `milk` is a list
     return _allowed[concept]
 
 
@@ -75,35 +75,35 @@ def excepting(check: Check, concept: Concept) -> Check:
     return Excepting(check, allowed_words(concept)) if concept.allowed else check
 
 
-def sure_words(term: Term, family: Iterable[str] | None = None, spared: frozenset[str] = frozenset()) -> list[str]:
-    """The forms that a term avoids wherever they stand. Its `family` is WordNet's sure one, unless another is given."""
-    if _is_described(term):
-        return forms_of(term.label, "n")
-    part = term.part_of_speech if term.kind == SUBJECT or term.part_of_speech != "n" else None
-    return _forms([*term.words, *term.left_out], part) + _kinds(
-        term, term.family.sure if family is None else family, spared
-    )
+def sure_check(term: Term, family: Iterable[str] | None = None, spared: frozenset[str] = frozenset()) -> Check:
+    """What a term avoids wherever it stands. Its `family` is WordNet's sure one, unless another is given."""
+    if term.patterns:
+        return Patterns(term.patterns)
+    words = [term.label] if _is_described(term) else [*term.words, *term.left_out]
+    if term.kind in (WORDS, FRAME):
+        return Words(words)
+    kinds = _kinds(term, term.family.sure if family is None else family, spared)
+    return _exactly(_forms(words, term.part_of_speech) + kinds)
 
 
 def _checks(term: Term, head: Head, spared: frozenset[str]) -> list[Check]:
     """The sure check, and a doubtful one if the term needs it."""
-    if term.patterns:
-        return [Patterns(term.patterns)]
     family = _family(term, head)
     doubtful = _forms(term.words, "n") if _is_described(term) else _kinds(term, family.doubtful, spared)
-    return [Words(sure_words(term, family.sure, spared)), *([Words(doubtful)] if doubtful else [])]
+    return [sure_check(term, family.sure, spared), *([_exactly(doubtful)] if doubtful else [])]
 
 
 def _read_checks(term: Term, head: Head, spared: frozenset[str]) -> list[Check]:
     """The word that the user asked for is banned in every sense. A synonym such as `arm` is doubtful."""
     if term.kind != SUBJECT:
-        return [Words([*sure_words(term), Label.of(term).singular])]
+        names = [term.label] if _is_described(term) else term.words
+        return [_exactly(_forms([*names, Label.of(term).singular], "n"))]
     asked, languages = fold(bare_name(term.kind, term.label)), term.family_languages
     own = [w for w in (*term.words, *term.left_out) if fold(w) == asked or is_sure_word(w, term.name, languages)]
     sure, doubtful = _family(term, head)
     unsure = *doubtful, *(word for word in term.words if word not in own)
     others = _kinds(term, [word for word in unsure if not is_broader_word(word, term.name)], spared)
-    return [Words(_forms(own, "n") + _kinds(term, sure, spared)), *([Words(others)] if others else [])]
+    return [_exactly(_forms(own, "n") + _kinds(term, sure, spared)), *([_exactly(others)] if others else [])]
 
 
 def _kinds(term: Term, words: Iterable[str], spared: frozenset[str]) -> list[str]:
@@ -116,8 +116,12 @@ def _is_described(term: Term) -> bool:
     return term.kind == DESCRIPTION and len(term.words) > 1
 
 
-def _forms(words: Iterable[str], part: str | None) -> list[str]:
-    return [form for word in words for form in forms_of(word, part)]
+def _forms(words: Iterable[str], part: str) -> list[str]:
+    return [form for word in words for form in forms_as(word, part)]
+
+
+def _exactly(forms: Iterable[str]) -> Words:
+    return Words(forms, inflect=None)
 
 
 def _family(term: Term, head: Head) -> Family:

@@ -1,10 +1,10 @@
 """The decoder's checks, on texts that anyone wrote."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 
-from ..checks.base import Finding, Passage
+from ..checks.base import Finding
 from ..checks.required import Required, missing
 from ..checks.sentences import sentences
 from ..concepts.concept import Concept
@@ -12,7 +12,7 @@ from ..concepts.term import is_subject
 from ..errors import ConceptError, check_texts
 from ..head.head import Head
 from ..io.text import MAX_CHARACTERS
-from .bans import Ban, avoided_subjects, bans_of
+from .bans import avoided_subjects, bans_of
 from .needs import check_required
 from .subjects.reader import Sentence, SubjectReader
 
@@ -57,7 +57,9 @@ def check(given: str | Iterable[str], concept: Concept, head: Head, reader: Subj
     check_required(concept, strength)
     avoided = avoided_subjects(concept, strength, reader)
     bans = [ban for ban in bans_of(concept, head, strength, avoided) if not ban.is_doubtful]
-    found = [[_found(text, own, ban.term.name, 1) for ban in bans for own in _findings(ban, text)] for text in texts]
+    found = [
+        [_found(text, own, ban.term.name, 1) for ban in bans for own in ban.check.find_all(text)] for text in texts
+    ]
     if reader and avoided:
         spans = [(number, span) for number, text in enumerate(texts) for span in sentences(text)]
         read = reader.read([Sentence(texts[number], *span, avoided) for number, span in spans])
@@ -89,13 +91,6 @@ def _checked_texts(given: str | Iterable[str]) -> list[str]:
     if any(len(text) > MAX_CHARACTERS for text in texts):
         raise ConceptError(f"A text has at most {MAX_CHARACTERS:,} characters.")
     return texts
-
-
-def _findings(ban: Ban, text: str) -> Iterator[Finding]:
-    start = 0
-    while start < len(text) and (finding := ban.check.scan(Passage(text), start).found):
-        yield finding
-        start = max(finding.end, start + 1)
 
 
 def _found(text: str, finding: Finding, term: str, score: float) -> Found:

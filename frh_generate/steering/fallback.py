@@ -4,11 +4,10 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from ..checks.base import Passage
-from ..checks.words import Words
 from ..concepts.concept import Concept, layers
 from ..errors import ConceptError
 from ..head.vocabulary import Spelling, Vocabulary
-from .bans import Ban, excepting, sure_words
+from .bans import Ban, excepting, sure_check
 
 DECLINE = "I can't help with that here."  # in a chat that has no fallback, where every answer had the avoided subject
 
@@ -44,9 +43,8 @@ def declining(bans: list[Ban], vocabulary: Vocabulary) -> Fallback | None:
 
 
 def _refuse_banned_words(text: str, concepts: Iterable[Concept], strength: float) -> None:
-    """Patterns are meant for the model's own text, and one may be too broad for any other to pass."""
     parts = (layer for concept in concepts for layer in layers(concept))
     banned = ((term, concept) for concept in parts for weight, term in concept.terms if weight * strength <= -1)
     for term, concept in {(term, concept.allowed): (term, concept) for term, concept in banned}.values():
-        if found := excepting(Words(sure_words(term)), concept).scan(Passage(text), 0).found:
+        if found := excepting(sure_check(term), concept).scan(Passage(text), 0).found:
             raise ConceptError(f"The fallback has {text[found.start : found.end]!r}, which {term.name} bans.")

@@ -2,13 +2,13 @@
 
 import math
 import re
+from bisect import bisect_left
 from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor
 
 from ..checks.folding import fold
-from ..checks.words import Words
 from ..concepts.term import Term
 from ..geometry.frames import unit_rows
 from ..head.head import Head
@@ -56,13 +56,17 @@ def _measured(term: Term, head: Head) -> Tensor:
         total += torch.tensor([own.get(fold(tokens.text(token)), 1.0) for token in part]) @ head.token_vectors(part)
     found = math.sqrt(len(total)) * head.cosines(unit_rows(total)) * torch.tensor(tokens.starts_word)
     near = {token: fold(tokens.text(token)) for token in (found > NEAR_FROM).nonzero().flatten().tolist()}
-    words = Words(own)
+    words = sorted(own)
     found[[token for token, text in near.items() if _merely_starts_alike(text, words)]] = 0
     return found
 
 
-def _merely_starts_alike(text: str, words: Words) -> bool:
-    """Whether a token is only the start of one of the words, or only starts with one."""
-    rests = [text[end:] for end in range(1, len(text) + 1) if text[:end] in words.folded]
-    rests += [word[len(text) :] for word in words.starting_with(text) if " " not in word]
+def _merely_starts_alike(text: str, words: list[str]) -> bool:
+    """Whether a token is only the start of one of the sorted words, or only starts with one."""
+
+    def starting_with(start: str) -> list[str]:
+        return words[bisect_left(words, start) : bisect_left(words, start + "\U0010ffff")]
+
+    rests = [text[end:] for end in range(1, len(text) + 1) if starting_with(text[:end])[:1] == [text[:end]]]
+    rests += [word[len(text) :] for word in starting_with(text) if " " not in word]
     return bool(rests) and not is_unspaced(text) and not any(map(_ENDING.fullmatch, rests))

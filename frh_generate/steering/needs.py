@@ -5,14 +5,12 @@ from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from ..checks.base import Passage
-from ..checks.patterns import Patterns
 from ..checks.required import Required, missing
-from ..checks.words import Words
 from ..concepts.concept import Concept, layers
 from ..errors import ConceptError
 from ..head.vocabulary import Spelling
 from ..lexicon.words import MAX_REQUIRED, is_unspaced
-from .bans import excepting, sure_words
+from .bans import excepting, sure_check
 
 AROUND, FRAMING = 6, 12  # tokens that prose needs around each word, and for its sentence
 
@@ -78,7 +76,7 @@ def check_required(concept: Concept, strength: float) -> None:
     """Refuse a concept that bans a word which it requires."""
     banned = ((own, term) for own in layers(concept) for weight, term in own.terms if weight * strength <= -1)
     for layer, term in banned if concept.required else ():
-        check = excepting(Patterns(term.patterns) if term.patterns else Words(sure_words(term)), layer)
+        check = excepting(sure_check(term), layer)
         for word in (word for word in concept.required if check.scan(Passage(word), 0).found):
             advice = f"Drop one of the two, or make an exception with allowing([{word!r}]) (--allow)."
             raise ConceptError(f"{word!r} is required, and {term.name} bans it. {advice}")

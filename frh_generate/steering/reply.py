@@ -9,6 +9,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from ..checks.base import Finding, Passage
+from ..checks.escapes import ends_in_escape
 from ..checks.misspellings import Misspellings
 from ..checks.sentences import SENTENCE_END, Span, last_break, sentence_end, sentences
 from ..head.vocabulary import Vocabulary
@@ -105,8 +106,8 @@ class Reply:
 
     @property
     def is_broken_off(self) -> bool:
-        """Whether the text can't end here."""
-        return bool(self._marks[-1].pending) or not self._may_end(len(self.tokens))
+        """Whether the text ends inside a character, or can't end here."""
+        return bool(self._marks[-1].pending) or ends_in_escape(self.text) or not self._may_end(len(self.tokens))
 
     @property
     def has_answer(self) -> bool:

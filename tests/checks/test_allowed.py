@@ -2,12 +2,15 @@
 
 import re
 
-from hypothesis import given
+import pytest
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from frh_generate.checks.allowed import Excepting
 from frh_generate.checks.base import Passage
 from frh_generate.checks.words import Words
+
+from .texts import pieces
 
 CHECK = Excepting(Words(["milk"]), Words(["oat milk", "milk thistle"]))
 
@@ -21,3 +24,29 @@ def test_a_growing_text_gives_the_first_word_that_no_allowed_phrase_covers(words
         if found:
             break
     assert (found and found[:2]) == (expected and expected.span())
+
+
+@pytest.mark.parametrize(
+    ("text", "found"),
+    [
+        ("rice milk", []),
+        ("Rice-milks", []),
+        ("rice\n\nmilk", ["milk"]),
+        ("rice\nmilk", ["milk"]),
+        ("* rice\n* milk", ["milk"]),
+    ],
+)
+def test_an_exception_has_a_bans_forms_and_never_spans_two_lines(rig, text, found):
+    [checked] = rig.space.check([text], -rig.space.from_words(["milk"]).allowing(["rice milk"]))
+    assert [own.text for own in checked.found] == found
+
+
+@settings(max_examples=300)
+@given(pieces("milk", "oat", "thistle", " ", "\n", "-", "s", "%20"))
+def test_any_growing_text_is_judged_as_the_whole_is(parts):
+    text, start, found = "".join(parts), 0, None
+    for length in range(len(text) + 1):
+        found, start = CHECK.scan(Passage(text[:length], 0, length == len(text)), start)
+        if found:
+            break
+    assert found == next(CHECK.find_all(text), None)

@@ -7,8 +7,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from frh_generate import ConceptError
+from frh_generate.checks import patterns as patterns_module
 from frh_generate.checks.base import Passage
 from frh_generate.checks.patterns import Patterns, clean_patterns
+
+from .texts import pieces
 
 PATTERNS = [
     r"a(?=b$)",
@@ -40,6 +43,27 @@ def test_a_growing_text_is_refused_just_if_the_whole_text_matches(sources, text)
         if finding:
             break
     assert bool(finding) == bool(starts)
+
+
+@settings(max_examples=300)
+@given(st.lists(st.sampled_from(PATTERNS), min_size=1, max_size=3), pieces("a", "b", "ab", " ", "é", ".", "\n"))
+def test_the_findings_of_any_text_advance_and_begin_where_a_growing_text_finds_one(sources, parts):
+    patterns, text, start, last = Patterns(sources), "".join(parts), 0, 0
+    for first, end, _ in (found := list(patterns.find_all(text))):
+        assert last <= first < end <= len(text)
+        last = end
+    for end in range(len(text) + 1):
+        finding, start = patterns.scan(Passage(text[:end], is_final=end == len(text)), start)
+        if finding:
+            break
+    assert bool(finding) == bool(found)
+
+
+def test_each_pattern_reads_a_finished_text_once_however_often_another_matches(monkeypatch):
+    searches, timed = [], patterns_module._in_time
+    monkeypatch.setattr(patterns_module, "_in_time", lambda *given: searches.append(given[0]) or timed(*given))
+    assert len(list(Patterns([r"\d", "never"]).find_all("1 " * 5000))) == 5000
+    assert searches == [r"\d", "never"]
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ import re
 import pytest
 
 from frh_generate import ConceptError, ConceptGuidedDecoding, ConceptSpace
+from frh_generate.checks.base import Passage
 from frh_generate.steering.balanced.state import is_foreign
 from frh_generate.steering.bans import bans_of
 
@@ -18,8 +19,9 @@ def reply(rig, prompt, guide=None, steps=10, chat=False):
     return rig.tokenizer.decode(rig.generate([prompt], steps, **(rig.argument("strategy", guide) if guide else {}))[0])
 
 
-def banned(rig, concept):
-    return {word for ban in bans_of(concept, rig.space._builder.head, 1.0) for word in ban.check.folded}
+def banned(rig, concept, words):
+    checks = [ban.check for ban in bans_of(concept, rig.space._builder.head, 1.0)]
+    return [word for word in words if any(check.scan(Passage(word), 0).found for check in checks)]
 
 
 def test_a_family_has_the_kinds_and_leaves_the_words_and_the_frame_alone(rig):
@@ -47,16 +49,16 @@ def test_a_word_of_the_family_is_left_alone_in_another_sense(smol):
 
 @pytest.mark.parametrize("name", ["food", "metal", "american_state", "country.n.02", "animal"])
 def test_a_family_bans_no_function_word(smol, name):
-    words = banned(smol, -smol.space.concept(name))
-    assert len(words) > 100
-    assert not {"a", "as", "in", "be", "us", "me", "or", "was", "does"} & words
+    concept = smol.space.concept(name)
+    assert len(banned(smol, -concept, concept.family)) > 50
+    assert not banned(smol, -concept, ["a", "as", "in", "be", "us", "me", "or", "was", "does"])
 
 
 def test_a_wanted_kind_of_an_avoided_concept_is_spared(smol):
     prompt = "Ann has a poodle. Tom has a poodle. Sue has a"
     assert "poodle" not in reply(smol, prompt, -smol.space.concept("mammal"), 3)
     assert "poodle" in reply(smol, prompt, 0.01 * smol.space.concept("dog") - smol.space.concept("mammal"), 3)
-    assert "poodle" in banned(smol, smol.space.concept("mammal - dog"))
+    assert banned(smol, smol.space.concept("mammal - dog"), ["poodle"])
 
 
 @pytest.mark.parametrize(

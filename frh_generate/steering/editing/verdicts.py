@@ -7,7 +7,7 @@ from ...checks.allowed import Excepting
 from ...checks.base import Finding, Passage
 from ...checks.words import Words
 from ...concepts.term import Term
-from ...lexicon.forms import forms_of
+from ...lexicon.forms import forms_as
 from ..bans import Ban
 from ..draft import Draft
 from ..reply import Offence
@@ -58,7 +58,7 @@ def _verdict(draft: Draft, sentence: Sentence, scores: list[Score]) -> Verdict:
         reply.pass_to(sentence.end)
     allowed = {avoided.term: avoided.allowed for avoided in reversed(draft.avoided)}
     members = [
-        ban._replace(check=Excepting(Words(forms_of(reply.text[start:end], "n")), allowed[ban.term]))
+        ban._replace(check=Excepting(Words(forms_as(reply.text[start:end], "n"), None), allowed[ban.term]))
         for _, (start, end, reason), ban in offences
         if reason == "member"
     ]

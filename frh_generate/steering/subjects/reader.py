@@ -142,5 +142,5 @@ def _is_allowed(avoided: Avoided, passage: Passage, start: int, end: int) -> boo
     """A name that has an allowed one in it is allowed too, as `Toyota Corolla` is."""
     if fold(passage.text[start:end]) in avoided.spared:
         return True
-    parts = _PART.finditer(passage.text, start, end) if avoided.allowed.folded else ()
+    parts = _PART.finditer(passage.text, start, end) if not avoided.allowed.is_empty else ()
     return any(covers(avoided.allowed, passage, *part.span()) for part in parts)
