@@ -11,7 +11,8 @@ from ..checks.patterns import clean_patterns
 from ..errors import ConceptError
 from ..io.paths import is_safetensors, is_saved_data_set, looks_like_path, missing
 from ..io.tables import read_columns
-from ..io.word_lists import read_word_list, split_words
+from ..io.word_lists import read_word_list
+from ..io.word_text import split_words
 from ..lexicon import wordnet
 from ..lexicon.descriptions import MAX_EXAMPLES, as_tone, check_examples, understood
 from ..lexicon.expression import check_weight, parse

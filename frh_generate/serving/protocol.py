@@ -1,19 +1,18 @@
 """The requests that the server takes. Any other parameter, or value, is one that it couldn't honour."""
 
 import json
-import re
 from contextlib import suppress
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from ..io.word_text import split_words
 from ..steering.options import MAX_STRENGTH
 from .options import MAX_CHOICES, MAX_ENTRIES, MAX_PATTERN, MAX_STOP, MAX_STOPS
 
-_COMMA = re.compile("[,;，、；]")
 _listed = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 Entries = Annotated[list[str], Field(max_length=MAX_ENTRIES), _listed]
-Words = Annotated[list[str], BeforeValidator(lambda value: _COMMA.split(value) if isinstance(value, str) else value)]
+Words = Annotated[list[str], BeforeValidator(lambda value: split_words(value) if isinstance(value, str) else value)]
 Pattern = Annotated[str, Field(max_length=MAX_PATTERN)]
 Stop = Annotated[str, Field(min_length=1, max_length=MAX_STOP)]
 Penalty = Annotated[float, Field(ge=-2, le=2)]

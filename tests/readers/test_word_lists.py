@@ -1,14 +1,20 @@
 """Lists of words, and telling a word from a path."""
 
 import json
+from contextlib import suppress
 
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from frh_generate import ConceptError
 from frh_generate.cli.arguments import parse
 from frh_generate.io.paths import looks_like_path
-from frh_generate.io.word_lists import read_word_list, split_words
+from frh_generate.io.word_lists import read_word_list
+from frh_generate.io.word_text import split_words
+
+from ..checks.texts import pieces
 
 WORDS = ["café", "flat white"]
 
@@ -80,10 +86,22 @@ def test_words_come_from_a_workbook_with_or_without_a_heading(tmp_path):
         ("a.json", '{"words": ["tea"], "cliches": {"hidden gem": 2}}', "flat list"),
         ("a.json", '{"verbs": ["brew"], "nouns": ["tea", "café"]}', "flat list"),
         ("a.md", "| Word | Use instead |\n|---|---|\n| tea | water |\n| café | milk |", "a table's row"),
-        ("a.md", "- tea (a drink)\n- café: the same\n- cola → water\n- milk", "have a note"),
+        ("a.md", "- tea (a drink)\n- café: the same\n- cola → water\n- milk", "entry with a note"),
+        ("a.txt", "Rome\nOslo\nParis (city)\nBern", r"'Paris \(city\)' may be an entry with a note"),
+        ("a.csv", "brand,country\nNike,US\nPuma,Germany", "--words-column"),
+        ("a.txt", "brand,country\nNike,US\nPuma,Germany", "--words-column"),
+        ("a.txt", "Brand, Country\nNike, US\nPuma, Germany", "--words-column"),
+        ("a.tsv", "Nike\tUS\nPuma\tGermany", "--words-column"),
+        ("a.csv", "tea,latte\nmocha,cola\n", "give each a line"),
+        ("a.json", '{"words": ["tea", "café"], "cliches": ["hidden gem", "cosy"]}', "flat list"),
+        ("a.txt", "Puma\n" * 12 + "Nike, Adidas\nAsics", "'Nike, Adidas' may be one entry or several"),
+        ("a.txt", "took a deep breath\n" * 12 + "Nike, Adidas\nAsics", "'Nike, Adidas' may be one entry or several"),
+        ("a.txt", "milk\npeanuts, tree nuts\nsoy", "may be one entry or several"),
+        ("a.txt", "Earth, Wind & Fire\nABBA", "may be one entry or several"),
+        ("a.txt", "dog 12\ncat 40\nrat 7", "may be a count or a part of the entry"),
     ],
 )
-def test_a_table_with_no_plain_column_of_words_is_refused(tmp_path, name, text, message):
+def test_a_list_that_could_be_read_in_two_ways_is_refused(tmp_path, name, text, message):
     (tmp_path / name).write_bytes(text.encode())
     with pytest.raises(ConceptError, match=message):
         read_word_list(str(tmp_path / name))
@@ -108,10 +126,64 @@ def test_a_system_message_can_be_a_slash_command():
     assert parse(["generate", "Hi", "--system", "/no_think"]).system == "/no_think"
 
 
-def test_a_grid_of_words_is_read_whole_and_says_so(tmp_path):
-    (tmp_path / "a.csv").write_text("tea,latte\nmocha,cola\n")
-    with pytest.warns(UserWarning, match="Every cell"):
-        assert read_word_list(str(tmp_path / "a.csv")) == ["tea", "latte", "mocha", "cola"]
+MODELS = ["Boeing 737", "iPhone 15", "Airbus 320", "Xbox 360", "Fiat 500", "Pixel 8", "Porsche 911", "Windows 11"]
+MODELS += ["Peugeot 208", "PlayStation 5"]
+PHONES = [f"iPhone {number}" for number in range(16, 4, -1)]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "words"),
+    [
+        ("a.txt", "\n".join(MODELS), MODELS),
+        ("a.csv", "\n".join(MODELS), MODELS),
+        ("a.txt", "\n".join(PHONES), PHONES),
+        ("a.txt", "Apple, Inc.\nGoogle\nTesla, Inc.", ["Apple, Inc.", "Google", "Tesla, Inc."]),
+        ("a.txt", "Apple, Inc., Google, 10,000 Maniacs", ["Apple, Inc.", "Google", "10,000 Maniacs"]),
+        ("a.txt", 'Rome\n"Paris, Texas"\n"Dune: Part Two"', ["Rome", "Paris, Texas", "Dune: Part Two"]),
+        ("a.txt", "Nike, Adidas\nPuma, Asics\nFila", ["Nike", "Adidas", "Puma", "Asics", "Fila"]),
+        ("a.txt", "Nike, Adidas\nPuma, Asics", ["Nike", "Adidas", "Puma", "Asics"]),
+        ("a.txt", ";;;;\n; A lexicon, by its makers\n;\n\nabound\nace", ["abound", "ace"]),
+        (
+            "a.txt",
+            "took a deep breath\nsaid, voice low\nher eyes lit up",
+            ["took a deep breath", "said, voice low", "her eyes lit up"],
+        ),
+        ("a.csv", "Brand\nNike\nPuma", ["Nike", "Puma"]),
+        ("a.csv", "Nike,12,0.5\nPuma,7,0.1", ["Nike", "Puma"]),
+    ],
+)
+def test_each_entry_is_read_whole(tmp_path, name, text, words):
+    (tmp_path / name).write_text(text, encoding="utf-8")
+    assert read_word_list(str(tmp_path / name)) == words
+
+
+def test_no_sheet_of_a_workbook_is_dropped(tmp_path):
+    def saved(name, **sheets):
+        with pd.ExcelWriter(tmp_path / name) as book:
+            for title, columns in sheets.items():
+                pd.DataFrame(columns).to_excel(book, sheet_name=title, index=False)
+        return str(tmp_path / name)
+
+    assert read_word_list(saved("a.xlsx", one={"word": ["café"]}, two={"n": [1], "Words": ["flat white"]})) == WORDS
+    path = saved("b.xlsx", one={"drink": ["café"]}, notes={"by": ["Ann"]}, two={"Drink": ["flat white"]})
+    assert read_word_list(path, "drink") == WORDS
+    with pytest.raises(ConceptError, match="has the sheets 'one', 'notes', 'two'"):
+        read_word_list(path)
+    with pytest.raises(ConceptError, match="no column"):
+        read_word_list(path, "food")
+
+
+@settings(max_examples=500)
+@given(pieces("tea", "Nike", ",", ";", '"', "\n", "\r\n", " ", "\t", "7", "- ", "# ", "[", "]", "“", "”", "(", ")"))
+def test_any_text_gives_entries_that_it_has_or_is_refused(parts):
+    with suppress(ConceptError):
+        entries = split_words(text := "".join(parts))
+        assert all(entry and set(entry) <= set(text + '",') for entry in entries)
+
+
+@given(st.lists(st.text(st.characters(categories=["L"]), min_size=1), min_size=1), st.sampled_from(["\n", ", ", "；"]))
+def test_words_of_any_script_come_back_as_they_were(words, separator):
+    assert split_words(separator.join(words)) == words
 
 
 @pytest.mark.parametrize(
@@ -150,11 +222,10 @@ def test_a_word_may_look_like_a_comment_or_a_bullet():
     assert split_words("“yes, and”, but") == ["yes, and", "but"]
 
 
-def test_a_long_list_has_one_entry_a_line(tmp_path):
+def test_a_comma_that_leads_into_a_clause_is_part_of_its_entry(tmp_path):
     words = [*(f"word {number}" for number in range(10)), "slowly, but surely", '"she whispered']
     (tmp_path / "a.txt").write_text("\n".join(words))
-    with pytest.warns(UserWarning, match="'slowly, but surely' is one phrase"):
-        assert read_word_list(str(tmp_path / "a.txt")) == words
+    assert read_word_list(str(tmp_path / "a.txt")) == words
 
 
 def test_a_path_is_told_from_a_word_or_a_sentence(tmp_path, monkeypatch):
@@ -174,7 +245,7 @@ def test_counts_comments_and_separators_never_stay_in_an_entry(tmp_path):
     assert read("a.txt", "狗，\n猫、\n" * 5) == ["狗", "猫"] * 5
     assert read("a.txt", "Boeing 747\nApollo 11") == ["Boeing 747", "Apollo 11"]
     with pytest.warns(UserWarning, match="taken as a count"):
-        assert read("a.txt", "hidden gem 2878\n" * 10) == ["hidden gem"] * 10
+        assert read("a.txt", "".join(f"hidden {c} {900 - n}\n" for n, c in enumerate("abcdefghij")))[3] == "hidden d"
     with pytest.warns(UserWarning, match="taken as a heading"):
         assert read("a.csv", "# Pets\nword\ndog  # and its plural\ncat") == ["dog", "cat"]
 
@@ -188,6 +259,5 @@ def test_a_weight_after_a_mark_is_left_out(tmp_path, text):
         assert read_word_list(str(tmp_path / "a.txt")) == WORDS
 
 
-def test_an_entry_that_may_have_a_note_is_kept_whole_and_named():
-    with pytest.warns(UserWarning, match=r"only whole: 'Paris \(city\)'\."):
-        assert split_words("401(k), 12:30, Paris (city), e-mail") == ["401(k)", "12:30", "Paris (city)", "e-mail"]
+def test_brackets_and_colons_inside_an_entry_are_no_note():
+    assert split_words('401(k), 12:30, "Paris (city)", e-mail') == ["401(k)", "12:30", "Paris (city)", "e-mail"]

@@ -1,11 +1,11 @@
-"""One sheet of an Excel workbook, streamed."""
+"""The sheets of an Excel workbook, streamed."""
 
 import datetime
 import re
 import warnings
 import zipfile
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from itertools import islice
 from typing import Any
 
@@ -14,6 +14,8 @@ from openpyxl.utils.escape import unescape
 
 from ...errors import ConceptError
 from ..columns import Records, as_record, as_text, check_header, column_keys, listed
+
+Rows = list[list[str]]
 
 MAX_UNPACKED = 200_000_000  # bytes
 _MAX_ROWS = 1_048_576  # of a sheet, as in Excel
@@ -34,9 +36,22 @@ def records(path: str, names: Sequence[str]) -> Records:
         yield number, record | {key: _text(record[key], path, number) for key in wanted}
 
 
-def texts(path: str) -> Iterator[list[str]]:
-    """Every row of the first sheet that has any, with no header."""
-    return ([_text(cell, path, number) for cell in cells] for number, cells in _rows(path, None))
+def sheets(path: str, column: str | None, bound: Callable[[Iterable[list[str]]], Rows]) -> dict[str, Rows]:
+    """The rows of each sheet that has any, as `bound` lists them. With `column`, its cells in each that has it."""
+    found = {}
+    with _opened(path) as filled:
+        for title, rows in filled.items():
+            places: list[int] | None = None
+            if column is not None:
+                header = list(map(as_text, next(rows, (0, []))[1]))
+                places = [header.index(key) for key in column_keys(header, column)]
+            texts = (
+                [_text(cell, path, number) for place, cell in enumerate(cells) if places is None or place in places]
+                for number, cells in rows
+            )
+            if places != [] and (own := bound(texts)):
+                found[title] = own
+    return found
 
 
 def _text(value: object, path: str, number: int) -> str:
@@ -48,8 +63,21 @@ def _text(value: object, path: str, number: int) -> str:
     return "" if value is None else str(value)
 
 
-def _rows(path: str, wanted: str | None) -> Iterator[tuple[int, list[Any]]]:
-    """The rows that aren't blank, of the first sheet that has the wanted column. A hidden sheet comes last."""
+def _rows(path: str, wanted: str) -> Iterator[tuple[int, list[Any]]]:
+    """Those of the first sheet that has the wanted column."""
+    with _opened(path) as filled:
+        firsts = {title: first for title, rows in filled.items() for first in islice(rows, 1)}
+        fitting = [title for title, (_, row) in firsts.items() if column_keys(map(as_text, row), wanted)]
+        for title in (fitting or list(firsts))[:1]:
+            if others := [other for other in firsts if other != title]:
+                warnings.warn(f"Only the sheet {title!r} of {path} is read, and not {listed(others)}.", stacklevel=1)
+            yield firsts[title]
+            yield from filled[title]
+
+
+@contextmanager
+def _opened(path: str) -> Iterator[dict[str, Iterator[tuple[int, list[Any]]]]]:
+    """Each sheet's rows that aren't blank, with their numbers. A hidden sheet comes last."""
     try:
         with ExitStack() as stack:
             with zipfile.ZipFile(path) as archive:
@@ -59,15 +87,8 @@ def _rows(path: str, wanted: str | None) -> Iterator[tuple[int, list[Any]]]:
                 stack.enter_context(closing(load_workbook(path, read_only=True, data_only=only, keep_links=False)))
                 for only in (True, False)
             )
-            sheets = sorted(results.worksheets, key=lambda sheet: sheet.sheet_state != "visible")
-            headers = {s.title: row for s in sheets for _, row in islice(_filled(s, formulas[s.title]), 1)}
-            fitting = [title for title, row in headers.items() if wanted and column_keys(map(as_text, row), wanted)]
-            for title in (fitting or list(headers))[:1]:
-                if others := [other for other in headers if other != title]:
-                    warnings.warn(
-                        f"Only the sheet {title!r} of {path} is read, and not {listed(others)}.", stacklevel=1
-                    )
-                yield from _filled(results[title], formulas[title])
+            ordered = sorted(results.worksheets, key=lambda sheet: sheet.sheet_state != "visible")
+            yield {sheet.title: _filled(sheet, formulas[sheet.title]) for sheet in ordered}
     except ConceptError:
         raise
     except Exception as error:  # openpyxl passes on whatever its parsers raise
