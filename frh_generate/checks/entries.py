@@ -4,14 +4,14 @@ A gap is a short string of marks. " " stands for any space, "-" for any joining 
 """
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import regex
 
 from ..lexicon.forms import is_acronym, is_homograph, may_be_together
-from ..lexicon.grammar import is_abbreviation, is_grammar_word
+from ..lexicon.grammar import GRAMMAR_WORDS, is_abbreviation, is_grammar_word
 from ..lexicon.words import APOSTROPHES
-from .base import CONTROL
 from .folding import symbols_of
 
 _HYPHENS = "-\u2010\u2011\u2012\u2013\u2212\ufe63\uff0d"
@@ -37,7 +37,7 @@ _ENTRY_GAP = regex.compile(
 
 def mark_at(text: str, place: int) -> tuple[str, int] | None:
     """The markup that starts here, which a reader doesn't see, and its end. It is "" if the text ends inside it."""
-    if CONTROL.match(text, place):
+    if "\ud800" <= text[place] <= "\udfff":  # a control token
         return "*", place + 1
     tag = _TAG.match(text, place, partial=True) if text[place] == "<" else None
     return tag and ("" if tag.partial else "*", tag.end())
@@ -48,11 +48,15 @@ def mark_of(character: str) -> str | None:
     return _MARKS.get(character) or (" " if character.isspace() else None)
 
 
+@lru_cache(4096)
 def widened(gap: str, mark: str, piece: str | None) -> str | None:
     """The gap with one more mark, unless no entry could have that. Inside a word, it follows a `piece` of that."""
     gap = gap if mark == " " == gap[-1:] else gap + mark
-    is_too_wide = len(gap) > _LONGEST_GAP or _NEW_BLOCK.search(gap) or (piece and _has_other_pause(gap, piece, ""))
-    return None if is_too_wide else gap
+    if len(gap) > _LONGEST_GAP or _NEW_BLOCK.search(gap):
+        return None
+    if piece and (_has_other_pause(gap, piece, "") or (mark.isspace() and piece != "i" and piece in GRAMMAR_WORDS)):
+        return None
+    return gap
 
 
 class Entry(NamedTuple):
@@ -65,15 +69,16 @@ class Entry(NamedTuple):
         text = " ".join(text.split())
         if text.isalnum():
             return cls(text, (text,), ())
-        words, gaps = [], []
+        words, gaps = [], [""]
         parts = _ENTRY_GAP.split(text)
         for gap, word in zip(["", *parts[1::2]], parts[::2], strict=True):
-            if symbols_of(word):
+            gaps[-1] += "".join(mark_of(character) or "-" for character in gap)
+            if symbols_of(word):  # or it is only an accent, and the gap goes on
                 words.append(word)
-                gaps.append("".join(mark_of(character) or "-" for character in gap))
+                gaps.append("")
         if len(words) > 1 and words[-1].endswith(".") and is_abbreviation(words[-1][:-1]):
             words[-1] = words[-1][:-1]
-        return cls(text, tuple(words), tuple(gaps[1:]))
+        return cls(text, tuple(words), tuple(gaps[1:-1]))
 
     def is_written_as(self, words: Sequence[Sequence[str]], gaps: Sequence[str]) -> bool:
         """Whether a text is this entry, given that it has its letters. Each word is its pieces and their gaps."""

@@ -1,6 +1,7 @@
 """Characters that a text spells out, as JSON, HTML and URLs do: `\\u00e9`, `&nbsp;` and `%20`."""
 
 import html
+import re
 from urllib.parse import unquote
 
 import regex
@@ -15,7 +16,7 @@ _ESCAPE = regex.compile(
     (?(DEFINE) (?P<tail> %[89ab]\p{AHex} ) )
     """
 )
-_AFTER_ESCAPE = regex.compile(r"(?<=\\[nrtf]|\\u\p{AHex}{4}|(?:\\x|%)\p{AHex}{2})")
+_AFTER_ESCAPE = re.compile(r"(?i)(?<=\\[nrtf])|(?<=\\u[\da-f]{4})|(?<=\\x[\da-f]{2})|(?<=%[\da-f]{2})")
 _LONGEST = 12  # characters of an escape
 
 

@@ -6,6 +6,7 @@ An inflection that the dictionary doesn't give counts only if it spells no other
 
 import re
 import unicodedata
+from functools import lru_cache
 
 from . import graph, tables
 from .descriptions import is_content_word
@@ -102,6 +103,7 @@ def _is_another_word(form: str, key: str) -> bool:
     return is_grammar_word(form) or bool(_rows(form)) or bool(others - {key})
 
 
+@lru_cache(1 << 16)
 def _common_parts(key: str) -> set[str]:
     """The parts of speech that it has in lower case, and so not as a name."""
     return {tables.part_of_speech(row).replace("s", "a") for row in _rows(key) if key in graph.lemmas(row)}
