@@ -47,8 +47,9 @@ def test_a_checkpoint_loaded_by_transformers_is_guided(checkpoint, tokenizer, sm
 
 def test_the_command_chats_with_it(checkpoint, capsys):
     needs("gptqmodel")
-    options = ["--concept", "music", "--model", str(checkpoint), "--device", "cpu", "--max-new-tokens", "16", "--json"]
-    assert main(["generate", "How do I relax?", "--chat", "--system", "Answer in one sentence.", *options]) == 0
+    capsys.readouterr()  # its banner, if this is the first import
+    options = ["--concept", "music", "--model", str(checkpoint), "--device", "cpu", "--max-new-tokens", "24", "--json"]
+    assert main(["generate", "Suggest a hobby.", "--chat", "--system", "Answer in one sentence.", *options]) == 0
     output = capsys.readouterr()
     result = json.loads(output.out)
     assert "music" in result["guided"].lower() and "music" not in result["plain"].lower()

@@ -70,7 +70,8 @@ def test_fused_kernels_compute_what_the_model_does(rig, fuse, monkeypatch):
     monkeypatch.setattr(torch, "compile", partial(compile, backend=lambda g, _: lambda *x: runs.append(1) or g(*x)))
     for name in ("_compiled", "_with_compiled_rotary"):
         monkeypatch.setattr(fusion, name, cache(getattr(fusion, name).__wrapped__))
-    fused, ids = twin(rig.model), rig.inputs(["I like"]).input_ids
+    rig.model(ids := rig.inputs(["I like"]).input_ids, output_hidden_states=True)  # which leaves hooks on the model
+    fused = twin(rig.model)
     for module in fused.modules():
         fuse(module)
     assert "forward" in vars(fused.model.norm) and "forward" not in vars(rig.model.model.norm)

@@ -39,8 +39,8 @@ def has_opaque_forward(module: nn.Module) -> bool:
 
 
 def is_unmodified(module: nn.Module) -> bool:
-    """Whether calling the module runs its class's `forward` and nothing else."""
-    return "forward" not in vars(module) and not module._forward_hooks and not module._forward_pre_hooks
+    """Whether it has its class's `forward`. Hooks, which transformers leaves behind, run around any other too."""
+    return "forward" not in vars(module)
 
 
 def _rebound(function: Any, original: nn.Module, clone: nn.Module) -> Any:
