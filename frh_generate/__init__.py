@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from .space import ConceptSpace
     from .steering.rule import Rule
 
+__version__ = "0.2.0"
+
 __all__ = [
     "Concept",
     "ConceptError",

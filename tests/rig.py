@@ -1,5 +1,6 @@
 """A model with its tokenizer and concepts, and one way to run either entry point."""
 
+import re
 from functools import cached_property
 
 import torch
@@ -56,3 +57,8 @@ class Rig:
                 true = self.model.base_model(ids).last_hidden_state[0, -1].float()
                 errors.append(float((state - true).norm() / true.norm()))
         return max(errors)
+
+
+def all_but(text):
+    """A pattern that any other text matches."""
+    return rf"(?s)^(?!{re.escape(text)}$)."

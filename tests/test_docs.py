@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import shutil
 from pathlib import Path
 
 import nbformat
@@ -38,9 +39,25 @@ def test_the_readmes_command_prints_what_it_shows_and_its_example_steers(run_pag
     assert re.match(r"I like .*music", capsys.readouterr().out)
 
 
+def test_each_command_in_the_readmes_table_runs(frh, smol, tmp_path, monkeypatch):
+    """On the default model, with a word that our corpus has. tests/api has `serve`, and tests/auditing `audit`."""
+    monkeypatch.chdir(tmp_path)
+    Path("replies.csv").write_bytes(b"reply\r\nBoil the rice.\r\nAdd almonds.\r\n")
+    Path("prompts.csv").write_text("prompt\nName one nut. Use one word.\n")
+    Path("corpus").mkdir()
+    shutil.copy(ROOT / "tests/aspects/bank.txt", "corpus")
+    results = {}
+    for command in re.findall(r"(?m)^\| `frh (.+?)` \|", PAGES[0].read_text("utf-8")):
+        if (arguments := shlex.split(command.replace("line", "bank")))[0] not in ("serve", "audit"):
+            results[arguments[0]] = frh(*arguments)
+    assert {name: status for name, (status, _, _) in results.items() if status} == {"check": 1}
+    assert "almonds" in results["check"][1] and "music" in results["generate"][1] and len(results) == 8
+
+
 def test_the_api_examples_trace_a_step_and_repeat_no_token(run_page):
     made = run_page("api.md")
     assert [found.text for found in made["check"].found] == ["Honda"]
+    assert [outcome.status for outcome in made["outcomes"]] == ["rewritten"]
     (steps,) = made["guidance"].trace
     assert len(steps) == 8 and all(len(step.candidates) == 4 for step in steps)
     assert all(len(set(row[-9:])) == 9 for row in made["output"].tolist())

@@ -4,6 +4,7 @@ import argparse
 from collections.abc import Sequence
 from typing import NoReturn
 
+from .. import __version__
 from ..aspects.options import DEFAULT_SENTENCES, FEWEST, MAX_ASPECTS, MAX_SENTENCES
 from ..auditing.contrasts import CONTRASTS, DEFAULT_CONTRAST
 from ..jobs.options import RULE_CHANGES
@@ -45,6 +46,7 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
 def _parser() -> argparse.ArgumentParser:
     # No abbreviations: a later flag would change what they mean.
     parser = _Parser("frh", description="Steer and read a language model by concept.", allow_abbrev=False)
+    parser.add_argument("--version", action="version", version=f"frh {__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
 
     for name, summary, add_arguments in (

@@ -16,6 +16,13 @@ from .outputs import check_output
 from .request import Request
 from .terminal import note, show
 
+_MEANINGS = {
+    "unchanged": "The reply is the model's own.",
+    "rewritten": "Guidance changed the reply.",
+    "cut": "Guidance ended the reply early.",
+    "declined": "Guidance found no acceptable reply.",
+}
+
 
 def run(args: Namespace) -> None:
     request = Request(args)
@@ -43,7 +50,8 @@ def run(args: Namespace) -> None:
     traced = args.explain or page is not None
     capture = Capture() if args.capture else None
     guidance = {name: getattr(args, name) for name in ("k", "rule", "strength", "hint", "fallback")}
-    strategy = CapturedDecoding(capture, concept, trace=traced, **guidance)
+    outcomes: list[Any] = []
+    strategy = CapturedDecoding(capture, concept, trace=traced, on_outcome=outcomes.append, **guidance)
     strategy.guidance.warn_if_nothing_is_banned()
     inputs = _inputs(args, model, tokenizer)
     options = _options(args, model, tokenizer, inputs["input_ids"].shape[1])
@@ -61,11 +69,14 @@ def run(args: Namespace) -> None:
         model.generate(**inputs, **options, **custom, streamer=printer)
         texts[name] = printer.text
     steps = strategy.trace[0] if strategy.trace else []
-    lacked = lacking(concept, texts["guided"])
+    (outcome,), lacked = outcomes, lacking(concept, texts["guided"])
+    if not args.json:
+        note(f"Outcome: {outcome.status}. {_MEANINGS[outcome.status]}")
     if lacked and not args.json:
         note(f"The reply lacks {', '.join(lacked)}.")
     if args.json:
         result = {"prompt": args.prompt, "concept": concept.name, "words": concept.words, **texts}
+        result |= {"outcome": outcome.status}
         result |= {name: getattr(args, name) for name in ("model", "rule", "k", "strength")}
         result |= {"missing": lacked} if concept.required else {}
         result |= {"seed": seed if options["do_sample"] else None}

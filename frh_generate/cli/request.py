@@ -14,8 +14,8 @@ from ..io.tables import read_columns
 from ..io.word_lists import read_word_list
 from ..io.word_text import split_words
 from ..lexicon import wordnet
-from ..lexicon.descriptions import MAX_EXAMPLES, as_tone, check_examples, understood
-from ..lexicon.expression import check_weight, parse
+from ..lexicon.descriptions import DESCRIPTION, MAX_EXAMPLES, as_tone, check_avoidable, check_examples, understood
+from ..lexicon.expression import check_avoided, check_weight, parse
 from ..lexicon.words import clean_required
 
 if TYPE_CHECKING:
@@ -61,8 +61,9 @@ class Request:
             raise ConceptError(f"Name a concept with {FLAGS}, as in --concept music.")
         if args.allow and not has_concept(args):
             raise ConceptError("--allow makes exceptions to what is avoided, so it needs --avoid or the like.")
-        for _, description in self._described:
-            understood(description)
+        for sign, description in self._described:
+            if understood(description)[0] == DESCRIPTION and sign < 0:
+                check_avoidable(description)
         if args.allow and not self._allowed:
             raise ConceptError("No usable words: --allow is empty.")
         if args.require:
@@ -71,6 +72,8 @@ class Request:
             raise ConceptError(f"No usable words: {'--words' if sign > 0 else '--avoid-words'} is empty.")
         for sign, name in self._named:
             _check_named(name, sign < 0 or name.lstrip().startswith("-"), self.languages)
+            if sign < 0 and not _is_path(name):
+                check_avoided(name)
 
     def parts(self, space: "ConceptSpace") -> list["Concept"]:
         """One concept for each flag."""
@@ -79,7 +82,18 @@ class Request:
         own += [sign * space.from_description(text) for sign, text in self._described]
         own += [space.require(self._required)] if self._required else []
         own += map(space.from_examples, self._examples)
-        return own + [s * (space.load if _is_path(n) else space.concept)(n, self._family) for s, n in self._named]
+        return own + [self._concept(space, sign, name) for sign, name in self._named]
+
+    def _concept(self, space: "ConceptSpace", sign: int, name: str) -> "Concept":
+        if not _is_path(name):
+            return sign * space.concept(name, self._family)
+        saved = space.load(name, self._family)
+        if sign < 0 and any(weight < 0 for weight, _ in saved.terms):
+            raise ConceptError(
+                f"{name} already avoids something ({saved.name}), and --avoid would promote that. "
+                f"To apply it as it is, use --concept {name}."
+            )
+        return sign * saved
 
     def build(self, space: "ConceptSpace") -> "Concept":
         first, *rest = self.parts(space)

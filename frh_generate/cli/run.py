@@ -53,5 +53,6 @@ def run(args: Namespace) -> int:
     if state and not state.is_main_process:
         return 0
     bad = f"; {summary.errors:,} of them failed, and say why under generation_error" if summary.errors else ""
-    note(f"{args.output} has {summary.rows:,} rows{bad}")
+    counts = ", ".join(f"{count:,} {status}" for status, count in summary.outcomes.items() if count)
+    note(f"{args.output} has {summary.rows:,} rows{f' ({counts})' if counts else ''}{bad}")
     return 1 if summary.errors else 0

@@ -7,6 +7,7 @@ to a file of its own in `OUT.parts/`; a torn line is ignored. Once every row is 
 import json
 import os
 import uuid
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -17,6 +18,7 @@ import numpy as np
 from ..errors import ConceptError
 from ..io.writing import remove_drafts, replacing, write_text
 from .options import KEEP, REDO
+from .source import OUTCOME, as_valid_line
 
 _FORMAT, _VERSION = "frh-run", 1
 _PART = "*.part"
@@ -123,20 +125,22 @@ class Journal:
             parts = [stack.enter_context(path.open("rb")) for path in files]
             for number, offset in places:
                 parts[number].seek(offset)
-                merged.write(parts[number].readline())
+                row = json.loads(line := parts[number].readline())
+                merged.write(line if OUTCOME in row else as_valid_line(row | {OUTCOME: None}))  # an earlier release's
             merged.flush()
             os.fsync(merged.fileno())  # before the parts go
 
-    def count_errors(self, count: int) -> int:
-        """The bad rows in the merged output, which must be whole."""
-        rows = errors = 0
+    def tally(self, count: int) -> tuple[int, Counter[str | None]]:
+        """The bad rows in the merged output, which must be whole, and the rows with each outcome."""
+        rows, errors, outcomes = 0, 0, Counter[str | None]()
         with suppress(OSError, ValueError, LookupError, TypeError), self.output.open("rb") as file:
-            for line in file:
-                errors += json.loads(line)["generation_error"] is not None
+            for row in map(json.loads, file):
+                errors += row["generation_error"] is not None
+                outcomes[row.get(OUTCOME)] += 1
                 rows += 1
         if rows != count:
             raise ConceptError(f"{self.output} isn't this run's {count:,} rows. Move it away to run again.")
-        return errors
+        return errors, outcomes
 
     def tidy(self) -> None:
         with self._guard():

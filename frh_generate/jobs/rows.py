@@ -18,6 +18,7 @@ from ..io.columns import as_text, column_key, trimmed
 from ..probing.reader import Reader
 from ..probing.scores import token_scores
 from ..steering.needs import check_budget, check_required, lacking
+from ..steering.outcome import Outcome, finish_reason
 from .sampling import Sampling
 from .source import RESULT_COLUMNS, Source, as_valid_line
 
@@ -147,22 +148,26 @@ class Writer:
     def _generate(self, tasks: list[Task]) -> Done:
         settings = self._settings
         guidance = {name: settings[name] for name in ("k", "rule", "strength", "hint", "fallback") if name in settings}
+        outcomes: list[Outcome] = []
+        concepts = [task.concept for task in tasks]
         continuations = continue_greedily(
             self._model,
             [task.ids for task in tasks],
             settings["max_new_tokens"],
-            custom_generate=CapturedDecoding(self._capture, [task.concept for task in tasks], **guidance),
+            custom_generate=CapturedDecoding(self._capture, concepts, on_outcome=outcomes.append, **guidance),
             logits_processor=self._sampling.processors(settings["seed"], [task.number for task in tasks]),
         )
         texts = list(map(self._vocabulary.continuation, continuations))
         lines = []
-        for task, new, text, score in zip(tasks, continuations, texts, self._scores(tasks, texts), strict=True):
+        scores = self._scores(tasks, texts)
+        for task, new, text, score, outcome in zip(tasks, continuations, texts, scores, outcomes, strict=True):
             prompt = task.row[column_key(task.row, self._source.column, "The row")]
             if isinstance(prompt, str) and not settings["chat"] and trimmed(prompt) != prompt:
                 text = text.removeprefix(" ")  # the prompt has it already
-            reason = "length" if len(new) == settings["max_new_tokens"] else "stop"
+            reason = finish_reason(outcome, len(new) == settings["max_new_tokens"])
             row = {**task.row, MISSING: lacking(task.concept, text)} if self._requires else task.row
-            lines.append(_line(task.number, row, text, task.concept and task.concept.name, score, reason, None))
+            name = task.concept and task.concept.name
+            lines.append(_line(task.number, row, text, name, score, reason, None, outcome.status))
         return Done(lines, sum(map(len, continuations)))
 
     def _scores(self, tasks: list[Task], texts: list[str]) -> list[float | None]:
@@ -185,4 +190,4 @@ def _line(number: int, row: Mapping[str, Any], *results: object) -> tuple[int, b
 
 
 def _failure(number: int, row: Mapping[str, Any], message: str) -> Done:
-    return Done([_line(number, row, None, None, None, "error", message)], 0)
+    return Done([_line(number, row, None, None, None, "error", message, None)], 0)

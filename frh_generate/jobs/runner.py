@@ -2,7 +2,7 @@
 
 import os
 import time
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
@@ -20,6 +20,7 @@ from ..lexicon.wordnet import is_synset
 from ..space import open_model
 from ..steering.guidance import Guidance, refuse_own_rule
 from ..steering.options import DEFAULT_K, DEFAULT_RULE, MAX_BATCH_SIZE, MAX_NEW_TOKENS, RULE_REVISIONS, check_fallback
+from ..steering.outcome import STATUSES
 from .journal import Journal
 from .lock import owning
 from .options import check_output_name, check_rule_change
@@ -38,12 +39,13 @@ _SORTED_BATCHES = 16  # batches' worth of rows that are held and grouped by leng
 class RunSummary:
     rows: int
     errors: int  # rows that have a `generation_error`
+    outcomes: dict[str, int] = field(hash=False)  # the rows with each `guidance_outcome`
 
     def to_pandas(self) -> "DataFrame":
         """One row. The texts are in the output file."""
         from pandas import DataFrame
 
-        return DataFrame([asdict(self)])
+        return DataFrame([{"rows": self.rows, "errors": self.errors, **self.outcomes}])
 
 
 def run(
@@ -128,7 +130,8 @@ def run(
             was_merged = journal.is_merged
         if not was_merged:
             _finish(writer, source, journal, batch_size, team)
-        summary = RunSummary(source.count, journal.count_errors(source.count))
+        errors, outcomes = journal.tally(source.count)
+        summary = RunSummary(source.count, errors, {status: outcomes[status] for status in STATUSES})
         if team.rank == 0:
             journal.tidy()
     return summary

@@ -19,7 +19,8 @@ from ..io.columns import column_key, column_keys, ends_in_reply, trimmed
 from ..io.paths import is_hub_name, is_stream
 from ..io.tables import read_records
 
-RESULT_COLUMNS = ("generated_text", "concept_name", "concept_score", "finish_reason", "generation_error")
+OUTCOME = "guidance_outcome"
+RESULT_COLUMNS = ("generated_text", "concept_name", "concept_score", "finish_reason", "generation_error", OUTCOME)
 
 
 class Source:

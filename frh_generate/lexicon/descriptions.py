@@ -14,6 +14,16 @@ MAX_EXAMPLES = 200
 
 _MANNER = re.compile(r"(?:in )?(?:an? |the )?(.+) (tone|style|voice|manner)", re.IGNORECASE)
 _MANNER_OF = re.compile(r"(?:in )?(?:an? |the )?(tone|style|voice|manner) of (.+)", re.IGNORECASE)
+_EXCEPTION = re.compile(
+    r"(?i)[ ,(]+(?:except(?:ing| for)?|excluding|other than|apart from|aside from|besides|but not|with the exception of"
+    r"|excepto|salvo|außer|sauf) (.+?)\)?$"
+)
+_NEGATION = re.compile(
+    r"(?i)\bnot\b|n['’]t\b|\bunrelated to\b|\boff[- ]topic\b"
+    r"|^(?:any|every)(?:thing|one) (?:but|else|outside|beyond)\b|^all but\b"
+    r"|\b(?:topic|subject|question|request|matter)s? (?:but|outside|beyond)\b"
+    r"|\bnon-\w+ (?:topic|subject|question|request|matter|content)s?\b"
+)
 
 
 def understood(description: str) -> tuple[str, str, list[str]]:
@@ -32,6 +42,23 @@ def understood(description: str) -> tuple[str, str, list[str]]:
     if all(map(is_manner, words)) and not text.lower().startswith("the "):  # `the poor` are people
         return TONE, f"{text} tone", words
     return DESCRIPTION, text, words
+
+
+def check_avoidable(description: str) -> None:
+    """Refuse a description that names what is allowed. All that it names would be kept out."""
+    exception = _EXCEPTION.search(description)
+    subject = description[: exception.start()] if exception else description
+    if _NEGATION.search(subject) or re.fullmatch(r"(?i)(?:any|every)thing|(?:any|all) (?:topic|subject)s?", subject):
+        raise ConceptError(
+            f"An avoided description says what to keep out, and {description!r} says what to leave in. Name the "
+            "subjects to avoid, and make exceptions with allowing([...]) (--allow)."
+        )
+    if exception:
+        raise ConceptError(
+            f"{description!r} has an exception, which would be kept out too. Write "
+            f"-space.from_description({subject!r}).allowing([{exception[1]!r}]), or use --avoid-description "
+            f"{subject!r} --allow {exception[1]!r}."
+        )
 
 
 def as_tone(tone: str) -> str:

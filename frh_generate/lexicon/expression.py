@@ -33,6 +33,13 @@ def parse(expression: str) -> Terms:
     return terms
 
 
+def check_avoided(expression: str) -> str:
+    """Refuse to avoid `-dog`, which would bring dogs in."""
+    if all(weight < 0 for weight, _ in parse(expression)):
+        raise ConceptError(f"{expression!r} is avoided already, and avoiding it would promote it. Drop the minus sign.")
+    return expression
+
+
 def check_weight(weight: float) -> None:
     if not abs(weight) <= _MAX_WEIGHT:
         raise ConceptError(f"A concept's weight must be finite, and at most {_MAX_WEIGHT:,}, got {weight}.")

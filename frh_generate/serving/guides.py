@@ -11,6 +11,7 @@ from ..checks.patterns import Patterns
 from ..concepts.concept import Concept, layered
 from ..errors import ConceptError
 from ..lexicon.descriptions import as_tone
+from ..lexicon.expression import check_avoided
 from ..steering.checking import check
 from ..steering.guidance import Guidance
 from .models import Served
@@ -75,7 +76,7 @@ class Guides:
         space = self._served.space
         builders: dict[str, Callable[[], Concept]] = {
             "concept": lambda: space.concept(check_expression(value)),
-            "avoid": lambda: -space.concept(check_expression(value)),
+            "avoid": lambda: -space.concept(check_avoided(check_expression(value))),
             "description": lambda: space.from_description(value),
             "avoid_description": lambda: -space.from_description(value),
             "tone": lambda: space.from_description(as_tone(value)),

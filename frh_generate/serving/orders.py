@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from ..concepts.concept import Concept
 from ..jobs.sampling import Sampling
 from ..steering.guidance import Guidance
+from ..steering.outcome import Status
 from ..steering.trace import TakenBack
 
 
@@ -39,12 +40,13 @@ class ToolCall(NamedTuple):
 
 
 class Ending(NamedTuple):
-    reason: str  # "stop", "length" or "tool_calls"
+    reason: str  # "stop", "length", "content_filter" or "tool_calls"
     text: str  # the whole answer
     tokens: int
     taken_back: list[tuple[int, TakenBack]]  # each with its place in the answer, in characters
     missing: list[str]
-    gave_up: bool
+    outcome: Status
+    has_discouraged: bool  # it has what a term of a weight under 1 avoids
 
 
 Event = Text | ToolCall | Ending | Exception  # one of the last two comes last

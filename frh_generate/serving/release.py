@@ -6,19 +6,22 @@ from bisect import bisect_left
 
 from ..checks.base import CONTROL, Check, Passage
 from ..head.chat import CHANNEL
-from ..head.vocabulary import Vocabulary
+from ..steering.checking import has_discouraged
 from ..steering.draft import Draft
 from ..steering.needs import lacking
+from ..steering.outcome import finish_reason
 from ..steering.reply import Reply
 from .calls import channels, tool_calls, without_tags
+from .models import Served
 from .orders import Ending, Order, Text
 
 
 class Release:
     """It tells the order's listener of each piece, and at last of the ending."""
 
-    def __init__(self, order: Order, vocabulary: Vocabulary) -> None:
-        self._order, self._form, self._vocabulary = order, order.form, vocabulary
+    def __init__(self, order: Order, served: Served) -> None:
+        vocabulary = served.head.vocabulary
+        self._order, self._form, self._vocabulary, self._served = order, order.form, vocabulary, served
         self._reply = Reply([], vocabulary, order.prompt)  # it knows the asides
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         self._read = len(self._reply.text)  # characters that have been dealt with
@@ -36,12 +39,12 @@ class Release:
             self._add(token)
             self._lengths.append(len(self._answer))
             if self._is_stopped or self._find_stop(draft):
-                return self._end(draft, "stop")
+                return self._end(draft, is_at_limit=False)
         if not draft.is_over:
             return self._show(self._held(draft))
         is_cut = draft.given_up_at is None and draft.setting.ends.isdisjoint(self.tokens[-1:])
         self._flush(is_cut)
-        self._end(draft, "length" if not self._find_stop(draft) and is_cut else "stop")
+        self._end(draft, is_at_limit=not self._find_stop(draft) and is_cut)
 
     def fail(self, error: Exception) -> None:
         self.is_over = True
@@ -120,15 +123,20 @@ class Release:
             self._order.listen(Text(self._answer[self._shown : end]))
             self._shown = end
 
-    def _end(self, draft: Draft, reason: str) -> None:
+    def _end(self, draft: Draft, is_at_limit: bool) -> None:
         self._show(len(self._answer))
-        count, answer, self.is_over = len(self.tokens), self._answer, True
+        count, answer, concept, served = len(self.tokens), self._answer, self._order.concept, self._served
         reached = draft.taken_back[: bisect_left(draft.taken_back, count, key=lambda pair: pair[0])]
         taken_back = [(min(self._lengths[position], len(answer)), own) for position, own in reached]
-        gave_up = any(own.reason == "gave up" for _, own in reached)
-        missing = [] if self._calls else lacking(self._order.concept, answer)
+        outcome = draft.outcome(0, count)
+        missing = [] if self._calls else lacking(concept, answer)
+        reason = finish_reason(outcome, is_at_limit)
         reason = "tool_calls" if self._calls and reason == "stop" else reason
-        self._order.listen(Ending(reason, answer, min(count, self._order.limit), taken_back, missing, gave_up))
+        is_flawed = concept is not None and has_discouraged(answer, concept, served.head, served.reader())
+        self.is_over = True
+        self._order.listen(
+            Ending(reason, answer, min(count, self._order.limit), taken_back, missing, outcome.status, is_flawed)
+        )
 
 
 def _sure_checks(draft: Draft) -> list[Check]:

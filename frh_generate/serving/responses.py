@@ -57,8 +57,14 @@ class Response:
         if ending is None:
             return choice
         taken_back = [asdict(own) if self._reveals else {"reason": own.reason} for _, own in ending.taken_back]
-        report = {"ok": not ending.missing, "missing": ending.missing, "gave_up": ending.gave_up}
-        return choice | {"frh": report | {"taken_back": taken_back}}
+        report = {
+            "ok": not (ending.missing or ending.has_discouraged),
+            "outcome": ending.outcome,
+            "missing": ending.missing,
+            "gave_up": ending.reason == "content_filter",
+            "taken_back": taken_back,
+        }
+        return choice | {"frh": report}
 
     def _report(self, choice: Json) -> Json:
         """A single reply's is also at the top."""

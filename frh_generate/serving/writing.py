@@ -18,7 +18,7 @@ def write(served: Served, orders: list[Order]) -> None:
     releases = {}
     for order in orders:
         try:
-            releases[order] = Release(order, served.head.vocabulary)
+            releases[order] = Release(order, served)
         except Exception as error:
             order.listen(error)
     for batch in (list(releases), *([order] for order in releases)):

@@ -1,6 +1,7 @@
 """A concept's avoided terms, as checks of the text."""
 
 import math
+import warnings
 from collections.abc import Iterable
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
@@ -15,8 +16,9 @@ from ..checks.words import Words
 from ..concepts.concept import Concept
 from ..concepts.hints import FRAME, SUBJECT, WORDS, bare_name
 from ..concepts.term import Term, is_subject
+from ..errors import ConceptError
 from ..head.head import Head
-from ..lexicon.descriptions import DESCRIPTION
+from ..lexicon.descriptions import DESCRIPTION, check_avoidable
 from ..lexicon.families import Family, can_be_banned, is_broader_word, is_kind_of, is_sure_word
 from ..lexicon.forms import forms_as, forms_of
 from .nearness import NEAR_FROM, NEAR_FULL, nearness
@@ -41,7 +43,18 @@ def avoided_subjects(concept: Concept, strength: float, reader: SubjectReader | 
     """The banned terms that the model can read for."""
     wanted, found = [term for weight, term in concept.terms if weight > 0], []
     for weight, term in concept.terms:
-        if reader and weight * strength <= -1 and is_subject(term) and (subject := reader.subject(term, concept)):
+        if weight * strength > -1 or not is_subject(term):
+            continue
+        subject = reader.subject(term, concept) if reader else None
+        if subject is None and term.kind == DESCRIPTION:
+            raise ConceptError(
+                f"Keeping out {term.label!r} needs a model that can tell what a word means, and "
+                f"{'this one fails at ordinary words' if reader else 'there is none here to ask'}. Ban a list of its "
+                "members with from_words (--avoid-words), or avoid a WordNet sense with concept (--avoid)."
+            )
+        if subject is None and reader:
+            warnings.warn(f"This model can't read for {term.name}, so WordNet's words for it are banned.", stacklevel=1)
+        if subject:
             required = (form for phrase in concept.required for word in phrase.split() for form in forms_of(word))
             spared = frozenset(map(fold, [*_forms(_spared(term, wanted), "n"), *required]))
             spell = concept.origin.identity.vocabulary.spell_text
@@ -63,6 +76,12 @@ def bans_of(concept: Concept, head: Head, strength: float, read: Iterable[Avoide
             cost = math.inf if amount >= 1 else AVOID * amount
             bans += [Ban(excepting(own, concept), term, cost, n > 0) for n, own in enumerate(known[is_read][1])]
     return bans
+
+
+def check_descriptions(concept: Concept) -> None:
+    for weight, term in concept.terms:
+        if weight < 0 and term.kind == DESCRIPTION:
+            check_avoidable(term.label)
 
 
 def allowed_words(concept: Concept) -> Words:

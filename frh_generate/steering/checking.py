@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from ..checks.base import Finding
 from ..checks.required import Required, missing
 from ..checks.sentences import sentences
-from ..concepts.concept import Concept
+from ..concepts.concept import Concept, layers
 from ..concepts.term import is_subject
 from ..errors import ConceptError, check_texts
 from ..head.head import Head
 from ..io.text import MAX_CHARACTERS
-from .bans import avoided_subjects, bans_of
+from .bans import avoided_subjects, bans_of, check_descriptions
 from .needs import check_required
 from .subjects.reader import Sentence, SubjectReader
 
@@ -54,6 +54,7 @@ def check(given: str | Iterable[str], concept: Concept, head: Head, reader: Subj
             "head. Use ConceptSpace(model, tokenizer)."
         )
     strength = 2 / min(weights, default=1)
+    check_descriptions(concept)
     check_required(concept, strength)
     avoided = avoided_subjects(concept, strength, reader)
     bans = [ban for ban in bans_of(concept, head, strength, avoided) if not ban.is_doubtful]
@@ -82,6 +83,15 @@ def check(given: str | Iterable[str], concept: Concept, head: Head, reader: Subj
         )
         for text, own in zip(texts, found, strict=True)
     ]
+
+
+def has_discouraged(text: str, concept: Concept, head: Head, reader: SubjectReader) -> bool:
+    """Whether a reply has what a term avoids that is too light to be banned."""
+    for layer in layers(concept):
+        light = [(weight, term) for weight, term in layer.terms if -1 < weight < 0]
+        if light and check(text, Concept(layer.origin, light, layer.allowed), head, reader)[0].found:
+            return True
+    return False
 
 
 def _checked_texts(given: str | Iterable[str]) -> list[str]:

@@ -15,6 +15,7 @@ from ..concepts.concept import Concept
 from .fallback import Fallback
 from .hinting import Hint
 from .lanes import Lane
+from .outcome import Outcome, Status
 from .reply import HELD, Offence
 from .steered import Steered
 from .subjects.reader import SubjectReader
@@ -51,6 +52,7 @@ class Draft(Steered):
         self._forks: dict[int, list[Lane]] = {}
         self._spent = 0
         self.given_up_at: int | None = None  # where the search stopped, and the fallback or the end follows
+        self.steered_at: int | None = None  # the first position at which the rule changed the model's token
         # For a subject, whose sentences are read and rewritten.
         vocabulary = writer.setting.head.vocabulary
         self.question = vocabulary.chat.last_message(prompt, vocabulary.tokens, _QUESTION) if self.avoided else None
@@ -87,6 +89,16 @@ class Draft(Steered):
         self.rewind(position)
         winner.taken_back = self.taken_back
         self.become(winner)
+
+    def outcome(self, row: int, count: int) -> Outcome:
+        """That of its first tokens. A stop string can end a reply before we do."""
+        taken_back = tuple(own for position, own in self.taken_back if position < count)
+        status: Status = "unchanged"
+        if self.given_up_at is not None and self.given_up_at < count:
+            status = "cut" if self.reply.has_said(self.given_up_at) else "declined"
+        elif taken_back or (self.steered_at is not None and self.steered_at < count):
+            status = "rewritten"
+        return Outcome(row, status, self.missing_after(count), taken_back)
 
     @property
     def kept(self) -> int:
@@ -237,6 +249,7 @@ class Draft(Steered):
     def rewind(self, length: int) -> None:
         self.given_up_at = self.given_up_at if length >= len(self) else None
         self._forks, self.failure = {}, None
+        self.steered_at = self.steered_at if self.steered_at is not None and self.steered_at < length else None
         self.chosen = frozenset(position for position in self.chosen if position < length)
         super().rewind(length)
         for lane in filter(None, (self.lane, self._hinted)):

@@ -7,6 +7,7 @@ from ..concepts.concept import Concept, check_concept
 from ..concepts.hints import PATTERNS, REQUIRED
 from ..errors import ConceptError, whole_number
 from .balanced.rule import Balanced
+from .bans import check_descriptions
 from .fallback import Fallback
 from .hinting import Hint
 from .needs import check_required, lacking
@@ -65,6 +66,8 @@ class Guidance:
             if concept.required and rule in ("paper", "authors"):
                 raise ConceptError(f"The rule {rule!r} only reranks tokens, so it can't require a word.")
             check_required(concept, self.strength)
+            if rule not in ("paper", "authors"):
+                check_descriptions(concept)
 
     def warn_if_nothing_is_banned(self) -> None:
         avoids = any(weight < 0 for concept in self._guides for weight, _ in concept.terms)

@@ -45,7 +45,7 @@ def enders(words: Words, tokens: Tokens) -> Tensor:
 
 
 def _index(tokens: Tokens) -> dict[str, list[int]]:
-    """The tokens by each run of letters or digits in them, and by each other character. "" has those with a gap in them."""
+    """The tokens by each run of letters or digits in them, and by each other character. "" has those with a gap."""
     if tokens not in _indexes:
         index: dict[str, list[int]] = defaultdict(list, {"": []})
         for token in range(len(tokens.data)):

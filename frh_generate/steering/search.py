@@ -79,7 +79,11 @@ class Search:
             chosen = both.gather(2, tokens.clamp(min=0)[:, None, None].expand(-1, 2, 1))[:, :, 0]
             for draft, pair in zip(drafts, chosen.tolist(), strict=True):
                 draft.logprobs[len(draft)] = Logprob(*pair)
-        for draft, (token, is_sign) in zip(drafts, torch.stack([tokens, signs], 1).tolist(), strict=True):
+        may_differ = guided is not scores and any(draft.steered_at is None for draft in drafts)
+        plain = self.caller.choose(drafts, lengths, scores) if may_differ else tokens
+        for draft, (token, own, is_sign) in zip(drafts, torch.stack([tokens, plain, signs], 1).tolist(), strict=True):
+            if draft.steered_at is None and (token != own or (hinted and not self.lanes.share_passes)):
+                draft.steered_at = len(draft)
             if is_sign:
                 draft.reply.bring_up()
             if token >= 0 and (offence := draft.write(token)):

@@ -5,6 +5,8 @@ import re
 
 import pytest
 
+from frh_generate.serving.models import InProcess
+
 from ..browser import HOSTILE
 from .conftest import root
 
@@ -72,3 +74,14 @@ def test_the_playground_compares_under_the_servers_own_guidance(chatty, serve, b
     assert page.locator(".row h2").text_content() == HOSTILE and page.evaluate(FITS)
     assert "sun;" not in replies[2].lower() and "shows as […]" in page.inner_text("#own")
     assert not problems and not page.evaluate("window.broken")
+
+
+def test_the_playgrounds_own_example_runs_on_the_default_model(smol, serve, browser):
+    page = browser.new_page()
+    page.goto(root(serve(model=InProcess(smol.model, smol.tokenizer), most=96)))
+    for field in ("#question", "#subject"):
+        page.fill(field, page.get_attribute(field, "placeholder"))
+    page.click("#send")
+    page.wait_for_selector(".row", timeout=120_000)
+    plain, _, guided = page.locator(".reply").all()
+    assert plain.locator("mark").count() and guided.locator("del").count() and not guided.locator("mark").count()

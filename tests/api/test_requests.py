@@ -14,6 +14,7 @@ from frh_generate.backends.hf.generation.prompting import continue_greedily, enc
 from frh_generate.serving import workers
 from frh_generate.serving.release import Release
 
+from ..rig import all_but
 from .conftest import ask, root, streamed, text
 
 
@@ -166,8 +167,32 @@ def test_no_request_lifts_the_servers_guidance_or_learns_what_it_kept_out(chatty
 
 
 def test_a_reply_of_which_nothing_is_acceptable_is_the_fallback(chatty, serve):
-    answer = ask(serve(-chatty.space.from_patterns(["(?s)."]), fallback="No."))
+    answer = ask(serve(-chatty.space.from_patterns([all_but("No.")]), fallback="No."))
     assert answer.choices[0].message.content.strip() == "No." and answer.frh["gave_up"]
+    assert (answer.frh["outcome"], answer.choices[0].finish_reason) == ("declined", "content_filter")
+
+
+def test_a_reply_says_what_became_of_it_and_is_not_ok_with_a_discouraged_word(serve):
+    client = serve()
+    plain = ask(client)
+    word = re.findall(r"[^\W\d_]+", plain.choices[0].message.content)[0]
+    banned, discouraged = (ask(client, frh={"avoid_words": [word], "strength": own}) for own in (1, 1e-4))
+    assert word in discouraged.choices[0].message.content
+    reports = [(answer.frh["outcome"], answer.frh["ok"]) for answer in (plain, banned, discouraged)]
+    assert reports == [("unchanged", True), ("rewritten", True), ("rewritten", False)]
+
+
+@pytest.mark.parametrize(
+    ("guidance", "cause"),
+    [
+        ({"avoid": "-dog"}, "would promote it"),
+        ({"avoid_description": "car brands"}, "fails at ordinary words"),
+        ({"avoid_description": "cars except Toyota"}, "has an exception"),
+    ],
+)
+def test_a_guarantee_that_cannot_be_kept_is_refused(serve, guidance, cause):
+    with pytest.raises(openai.BadRequestError, match=cause):
+        ask(serve(), frh=guidance, stream=True)
 
 
 def test_the_key_the_size_and_the_queue_are_checked_at_once(serve, gate):

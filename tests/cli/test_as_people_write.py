@@ -1,10 +1,13 @@
 """Arguments and files that were once misread."""
 
 import json
+import re
+from importlib.metadata import version
+from pathlib import Path
 
 import pytest
 
-from frh_generate import ConceptError, audit, run
+from frh_generate import ConceptError, __version__, audit, run
 
 
 def results(path):
@@ -53,3 +56,23 @@ def test_a_probe_never_replaces_a_users_notes(frh, folder, tmp_path):
     assert frh(*command)[0] == frh(*command)[0] == 0
     sheet.write_bytes(noted := sheet.read_bytes().replace(b"\r\n", b',"note"\r\n'))
     assert frh(*command)[0] == 2 and sheet.read_bytes() == noted
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "。"])
+def test_a_file_that_an_editor_saved_is_checked(frh, tmp_path, ending):
+    (path := tmp_path / "reply.txt").write_bytes(f"\ufeffBoil the rice.{ending}Add the almonds.{ending}".encode())
+    status, out, _ = frh("check", path, "--avoid", "nut", "--json")
+    assert status == 1 and [found["text"] for found in json.loads(out)["found"]] == ["almonds"]
+
+
+def test_avoiding_a_saved_concept_that_avoids_is_refused(frh, folder, tmp_path):
+    path = tmp_path / "policy.safetensors"
+    assert frh("concepts", "music - dog", "--save", path, "--model", folder)[0] == 0
+    status, _, error = frh("generate", "Hi", "--avoid", path, "--model", folder)
+    assert status == 2 and f"use --concept {path}" in error
+
+
+def test_the_version_is_the_packages_and_heads_the_changelog(frh):
+    assert frh("--version")[1] == f"frh {__version__}\n" and version("frh-generate") == __version__
+    changes = (Path(__file__).parents[2] / "CHANGELOG.md").read_text("utf-8")
+    assert re.search(r"(?m)^## (.+)", changes)[1] == __version__

@@ -5,6 +5,8 @@ import sys
 import pytest
 from transformers import T5Config
 
+from ..rig import all_but
+
 
 @pytest.fixture
 def generate(frh, folder):
@@ -59,7 +61,8 @@ def test_words_to_avoid_come_as_typed_or_from_a_file_and_a_pattern_is_avoided_to
 
 
 def test_the_fallback_is_written_where_nothing_else_can_be(generate):
-    assert generate("--avoid-pattern", "(?s).", "--fallback", "No song.")["guided"] == " No song."
+    result = generate("--avoid-pattern", all_but("No song."), "--fallback", "No song.")
+    assert (result["guided"], result["outcome"]) == (" No song.", "declined")
 
 
 @pytest.mark.parametrize(
@@ -67,6 +70,8 @@ def test_the_fallback_is_written_where_nothing_else_can_be(generate):
     [
         (["--avoid-words", ","], "--avoid-words is empty"),
         (["--avoid-words", "missing.txt"], "No such file"),
+        (["--avoid=-dog"], "would promote it"),
+        (["--avoid-description", "car brands except Toyota"], "--avoid-description 'car brands' --allow 'Toyota'"),
         (["--avoid-pattern", "(a"], "isn't a regular expression"),
         (["--avoid", "dog", "--fallback", "No.", "--rule", "paper"], "never need a fallback"),
     ],

@@ -144,7 +144,7 @@ def test_output_is_utf8_whatever_the_platforms_encoding(frh, monkeypatch):
 def test_control_characters_are_shown_as_text(frh, folder, monkeypatch, arguments):
     monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
     monkeypatch.setenv("NO_COLOR", "1")
-    Path("words.txt").write_text(f"{ESCAPES}\nblue", "utf-8")
+    Path("words.txt").write_text(f'"{ESCAPES}"\nblue', "utf-8")
     shown = "".join(frh(*arguments, "--words", "words.txt", "--model", folder)[1:])
     assert "\\x1b[31mred\\u009b" in shown and not set(shown) & set("\x07\x9b") and "\x1b]" not in shown
 

@@ -1,14 +1,17 @@
 """Work that is started inside `guided` is guided, whenever it runs."""
 
+import asyncio
+import contextvars
 import queue
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 
 import pytest
 from transformers import pipeline
 from transformers.pipelines.pt_utils import PipelineIterator
 
-from frh_generate import guided
+from frh_generate import ConceptError, guided
 
 from .. import tiny
 from ..rig import Rig
@@ -81,3 +84,98 @@ def test_a_pipelines_lazy_iterator_is_guided_if_it_was_made_inside(rig):
         inside = pipe((prompt for prompt in tiny.PROMPTS), **options)
     tokens = [[output[0]["generated_token_ids"][-8:] for output in outputs] for outputs in (inside, before)]
     assert tokens == [rig.expected(), rig.generate()]
+
+
+@pytest.mark.parametrize("how", ["directly", "to_thread", "executor", "thread"])
+def test_each_task_follows_its_own_block_and_one_without_follows_none(rig, how):
+    plain = rig.generate()
+
+    async def call():
+        if how == "thread":
+            (thread := threading.Thread(target=lambda: results.append(rig.generate()))).start()
+            return thread.join() or results.pop()
+        if how == "executor":
+            return await asyncio.get_running_loop().run_in_executor(None, rig.generate)
+        return await asyncio.to_thread(rig.generate) if how == "to_thread" else rig.generate()
+
+    async def task(block):
+        with block:
+            await all_are_open()
+            tokens = await call()
+            await all_are_open()
+        return tokens
+
+    async def all_are_open():
+        if len(waiting := [*arrived, event := asyncio.Event()]) == 3:
+            arrived.clear()
+            [own.set() for own in waiting]
+        else:
+            arrived.append(event)
+        await event.wait()
+
+    async def main():
+        blocks = [guided(rig.model, rig.space.from_words(words), rule="paper") for words in (["dog"], ["tea"])]
+        return await asyncio.gather(*map(task, [*blocks, nullcontext()]))
+
+    results, arrived = [], []
+    expected = [rig.expected(words=["dog"]), rig.expected(words=["tea"]), plain]
+    assert asyncio.run(main()) == expected and len(set(map(str, expected))) == 3
+
+
+def test_a_task_that_is_started_inside_a_block_is_guided_after_it(rig):
+    async def call():
+        return rig.generate()
+
+    async def main():
+        with guided(rig.model, rig.concept, rule="paper"):
+            inside = asyncio.create_task(call())
+        return await asyncio.gather(inside, asyncio.create_task(call()))
+
+    assert asyncio.run(main()) == [rig.expected(), rig.generate()]
+
+
+def test_a_thread_from_outside_follows_the_only_block_and_raises_between_two(rig):
+    jobs, results, opened, done = queue.Queue(), queue.Queue(), threading.Event(), threading.Event()
+
+    def work():
+        while jobs.get(timeout=60):
+            try:
+                results.put(rig.generate())
+            except ConceptError as error:
+                results.put(str(error))
+
+    def other():
+        if opened.wait(60):
+            with guided(rig.model, rig.concept, rule="authors"):
+                jobs.put(True)
+                done.wait(60)
+
+    threads = [threading.Thread(target=target) for target in (work, other)]
+    [thread.start() for thread in threads]
+    with guided(rig.model, rig.concept, rule="paper"):
+        jobs.put(True)
+        alone = results.get(timeout=60)
+        opened.set()
+        between = results.get(timeout=60)
+    done.set(), jobs.put(False)
+    [thread.join() for thread in threads]
+    assert alone == rig.expected() and "there is no telling" in between
+
+
+def test_a_generator_keeps_its_block_in_whichever_context_it_goes_on(rig):
+    """A web framework runs each step of a streamed response in a pool, in a new copy of the context."""
+
+    def stream(rule):
+        with guided(rig.model, rig.concept, rule=rule):
+            yield
+            yield rig.generate()
+
+    streams = [stream("paper"), stream("authors")]
+    with ThreadPoolExecutor(1) as pool:
+        steps = [pool.submit(contextvars.Context().run, next, own, None).result() for own in streams * 3]
+    assert steps[2:4] == [rig.expected(), rig.expected(rule="authors")]
+    first, second = stream("paper"), stream("authors")
+    next(first), next(second)
+    with pytest.raises(ConceptError, match="there is no telling"):
+        next(first)
+    second.close()

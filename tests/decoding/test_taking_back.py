@@ -14,7 +14,7 @@ from frh_generate.backends.hf.model.heads import head_for
 from frh_generate.steering.reply import HELD
 
 from .. import tiny
-from ..rig import Rig
+from ..rig import Rig, all_but
 from ..steering.made_up import search
 
 STEPS = 16
@@ -210,7 +210,7 @@ def test_a_stream_gets_only_settled_tokens_and_gets_them_as_they_settle(entry, w
 @pytest.mark.parametrize("eos", [1, None])
 @pytest.mark.parametrize("options", [{}, {"do_sample": True}, {"num_beams": 2}, {"min_new_tokens": 9}])
 def test_the_fallback_stands_in_where_nothing_is_acceptable(rig, entry, eos, options):
-    guide = rig.argument(entry, [-rig.space.from_patterns([r"(?s)."]), None], fallback=SORRY)
+    guide = rig.argument(entry, [-rig.space.from_patterns([all_but(SORRY)]), None], fallback=SORRY)
     first, second = rig.generate(
         ["I like", "I like"],
         14,
@@ -221,6 +221,11 @@ def test_the_fallback_stands_in_where_nothing_is_acceptable(rig, entry, eos, opt
     )
     assert rig.tokenizer.decode(first, skip_special_tokens=True) == f" {SORRY}"
     assert len(second) == 14 and SORRY not in rig.tokenizer.decode(second)
+
+
+def test_a_fallback_may_not_match_an_avoided_pattern(rig, entry):
+    with pytest.raises(ConceptError, match="The fallback has '555'"):
+        rig.argument(entry, -rig.space.from_patterns([r"\d+"]), fallback="Call 555.")
 
 
 def test_a_ban_outweighs_a_grammar_that_allows_nothing_else(rig, entry):
@@ -326,7 +331,7 @@ def test_the_processor_lets_go_of_the_calls_cache(rig):
 
 
 def test_a_fallback_that_does_not_fit_ends_between_words(rig):
-    guide = rig.argument("strategy", -rig.space.from_patterns([r"(?s)."]), fallback="No dogma here.")
+    guide = rig.argument("strategy", -rig.space.from_patterns([all_but("No dogma here.")]), fallback="No dogma here.")
     steps = len(rig.tokenizer.encode(" No dog"))
     (tokens,) = rig.generate(["I like"], steps, eos_token_id=1, suppress_tokens=[0, 1, 2, *range(360, 400)], **guide)
     assert rig.tokenizer.decode(tokens, skip_special_tokens=True) == " No"

@@ -104,6 +104,7 @@ def test_an_interrupted_run_resumes(smol, tmp_path):
     kept, resumed = map(json.loads, (tmp_path / "texts.jsonl").read_text("utf-8").splitlines())
     assert (kept["id"], kept["generated_text"], kept["concept_score"]) == ("007", " music, and I", 0.15241)
     assert (resumed["id"], resumed["finish_reason"]) == ("008", "length")
+    assert (kept["guidance_outcome"], resumed["guidance_outcome"]) == (None, "rewritten")
     starts = [row[:2] for batch in batches for row in batch]
     assert smol.tokenizer("We saw").input_ids in starts
     assert smol.tokenizer("I like").input_ids not in starts

@@ -59,6 +59,6 @@ def test_the_exit_status_tells_of_bad_rows_also_when_run_again(frh, folder, tmp_
     options = ["--concept-column", "concept", "--max-new-tokens", 2, "--model", folder, "-o", tmp_path / "out"]
     for _ in range(2):
         status, _, err = frh("run", tmp_path / "in.csv", *options)
-        assert status == 1 and "2 rows; 1 of them failed" in err
+        assert status == 1 and "2 rows (1 rewritten); 1 of them failed" in err
     assert [row["id"] for row in read(tmp_path / "out")] == ["007", "008"]
     assert json.loads((tmp_path / "out.run.json").read_text())["model"] == folder

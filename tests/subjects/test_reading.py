@@ -82,8 +82,37 @@ def test_a_question_that_asks_for_the_subject_is_declined(smol):
 
 
 def test_a_model_that_cannot_read_says_so_and_keeps_the_words(rig):
-    with pytest.warns(UserWarning, match="can't tell what a word means"):
+    with pytest.warns(UserWarning, match="can't read for dog.n.01"):
         assert found(rig, "A poodle, and an ocean.", -rig.space.concept("dog")) == [("poodle", "word")]
+
+
+def test_a_model_that_cannot_read_refuses_a_described_subject(rig, entry):
+    brands = -rig.space.from_description("car brands")
+    with pytest.raises(ConceptError, match="Ban a list of its members with from_words"):
+        rig.space.check("Buy a Honda.", brands)
+    with pytest.raises(ConceptError, match="Ban a list of its members with from_words"):
+        rig.generate(**rig.argument(entry, brands))
+
+
+@pytest.mark.parametrize(
+    ("description", "advice"),
+    [
+        ("anything that is not about banking", "says what to leave in"),
+        ("everything except banking", "says what to leave in"),
+        ("anything but banking", "says what to leave in"),
+        ("non-banking topics", "says what to leave in"),
+        ("cars that aren't made by Toyota", "says what to leave in"),
+        ("car brands except Toyota", r"from_description\('car brands'\).allowing\(\['Toyota'\]\)"),
+        ("banks (other than Northwind)", r"from_description\('banks'\).allowing\(\['Northwind'\]\)"),
+    ],
+)
+def test_an_avoided_description_may_not_name_what_is_allowed(rig, description, advice):
+    concept = rig.space.from_description(description)
+    with pytest.raises(ConceptError, match=advice):
+        rig.space.check("Hello.", -concept)
+    with pytest.raises(ConceptError, match=advice):
+        rig.argument("strategy", -concept)
+    assert rig.argument("strategy", concept)
 
 
 def test_words_patterns_and_their_exceptions_are_checked(rig):

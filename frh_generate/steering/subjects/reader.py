@@ -1,7 +1,6 @@
 """Whether a sentence has a member of a subject, or is about it."""
 
 import math
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -78,12 +77,11 @@ class SubjectReader:
         self._cues, self._known = cues, known
 
     def subject(self, term: Term, concept: Concept) -> Subject | None:
-        """None, with a warning, if the model can't read."""
+        """None if the model can't read."""
         known = self._known
         if not known.baselines:
             known.baselines.append(Baseline.of(self._cues.afresh()))
         if (baseline := known.baselines[0]) is None:
-            warnings.warn("This model can't tell what a word means, so a subject is known by its words.", stacklevel=1)
             return None
         if term not in known.subjects:
             known.subjects[term] = Subject.of(term, concept.origin, self._cues.afresh(), baseline)

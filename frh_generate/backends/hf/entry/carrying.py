@@ -3,21 +3,18 @@
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, ExitStack
 from functools import wraps
 from typing import Any
 
-Opening = Callable[[], AbstractContextManager[object]]  # opens a block again, for the calling thread alone
-
-# These libraries' threads are pools' workers and monitors, which outlive the work that started them.
-_LASTING = ("anyio", "concurrent", "huggingface_hub", "multiprocessing", "torch", "tqdm")
+from .blocks import carrying, is_pools, scope_to_carry
 
 
 class Carrier:
-    """While it is installed, such work takes along the blocks that `current` gives where the work is started."""
+    """While it is installed, such work takes its blocks along. `watching` keeps a model's calls in view meanwhile."""
 
-    def __init__(self, current: Callable[[], Opening | None]) -> None:
-        self._current = current
+    def __init__(self, watching: Callable[[Any], AbstractContextManager[object]]) -> None:
+        self._watching = watching
         self._replaced: list[tuple[type, str, Any, Any]] = []
 
     def install(self) -> None:
@@ -35,21 +32,23 @@ class Carrier:
                 setattr(owner, name, original)
         self._replaced = []
 
-    def _carried(self, work: Callable[..., Any]) -> Callable[..., Any]:
-        if (opening := self._current()) is None:
+    def _carried(self, work: Callable[..., Any], is_thread: bool = False) -> Callable[..., Any]:
+        scope = scope_to_carry(is_thread)
+        if not (scope.carried or scope.is_request):
             return work
 
         def carried(*arguments: Any, **options: Any) -> Any:
-            with opening():
+            with carrying(scope), ExitStack() as stack:
+                for block in scope.carried:
+                    stack.enter_context(self._watching(block.model))
                 return work(*arguments, **options)
 
         return carried
 
     def _start(self, start: Callable[..., None]) -> Callable[..., None]:
         def hooked(thread: Any) -> None:
-            home = getattr(vars(thread).get("_target"), "__module__", None) or type(thread).__module__
-            if home.partition(".")[0] not in _LASTING and self._current():
-                thread.run = self._carried(thread.run)
+            if not is_pools(thread):
+                thread.run = self._carried(thread.run, is_thread=True)
             start(thread)
 
         return hooked

@@ -23,7 +23,7 @@ class Follower:
     _search: Any = None  # until the first scores show their width and device
 
     def __init__(self, job: Job) -> None:
-        self._job, self._width = job, job.width
+        self._job, self.width = job, job.width
         rows = enumerate(zip(job.concepts, job.lanes.prompt.mask.tolist(), strict=True))
         # Only rows of one kind can be beams of each other.
         self._kinds = [row // job.call.copies if job.call else (concept, *mask) for row, (concept, mask) in rows]
@@ -42,7 +42,7 @@ class Follower:
     def logits(self, input_ids: Tensor) -> Tensor:
         """The model's own, for a loop that leaves the reading to our lanes. A call with scores must follow."""
         self._follow(input_ids)
-        lanes, length = self._search.lanes, input_ids.shape[1] - self._width
+        lanes, length = self._search.lanes, input_ids.shape[1] - self.width
         plain = [d.lane if len(d) == length else d.lane.copy().rewind(len(d) - length) for d in self.drafts]
         hinted = [draft.hinted_lane() for draft in self.drafts if len(draft) == length and not draft.is_over]
         lanes.read([*plain, *filter(None, hinted)])
@@ -51,7 +51,7 @@ class Follower:
     def __call__(self, input_ids: Tensor, scores: Tensor) -> Tensor:
         if self._search is None:
             self.begin(scores)
-        texts, length = self._follow(input_ids), input_ids.shape[1] - self._width
+        texts, length = self._follow(input_ids), input_ids.shape[1] - self.width
         given = scores.to(torch.float32, copy=True)
         rows = [row for row, text in enumerate(texts) if not self._has_ended(text)]
         self._search.caller.earliest = length
@@ -74,14 +74,14 @@ class Follower:
 
     def _follow(self, input_ids: Tensor) -> list[list[int]]:
         """Bring each draft in line with the tokens that the caller has taken."""
-        texts, length = input_ids.tolist(), input_ids.shape[1] - self._width
+        texts, length = input_ids.tolist(), input_ids.shape[1] - self.width
         require(length >= 0 and len(texts) == len(self.drafts), "calls of generate share their configuration")
         parents = self._parents(texts)
         if parents and parents != sorted(set(parents)):  # beams
             self.drafts = [self.drafts[parent].copy() for parent in parents]
             self._ahead = [dict(self._ahead[parent]) for parent in parents]
         for draft, text, ahead in zip(self.drafts, texts, self._ahead, strict=True):
-            new = text[self._width :]
+            new = text[self.width :]
             if draft.reply.tokens[:length] != new or (self._seen and not parents):
                 kept = len(commonprefix([draft.reply.tokens, new]))
                 draft.follow(kept, new[kept:])
@@ -101,7 +101,7 @@ class Follower:
         return None if -1 in parents else parents
 
     def _has_ended(self, text: list[int]) -> bool:
-        return bool(self._job.call) and not self._search.setting.ends.isdisjoint(text[self._width :])
+        return bool(self._job.call) and not self._search.setting.ends.isdisjoint(text[self.width :])
 
     def _confined(self, rows: list[int], length: int, given: Tensor) -> list[int]:
         """The rows with bans in which a grammar has ruled out most tokens. It may not allow what we write ahead."""

@@ -1,9 +1,10 @@
 """Guidance around code whose `generate` calls can't be edited."""
 
+import asyncio
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -12,41 +13,26 @@ from transformers import StoppingCriteriaList, StopStringCriteria
 from ....errors import ConceptError
 from ....steering.guidance import Concepts, Guidance
 from ....steering.options import DEFAULT_K, DEFAULT_RULE
+from ....steering.outcome import Listener
 from ....steering.rule import Rule
 from ..model.heads import check_model
 from ..model.unwrapping import Model, language_model
-from .carrying import Carrier, Opening
+from .blocks import Block, block_of_call, inside, running_task
+from .carrying import Carrier
 from .strategy import ConceptGuidedDecoding
 
 _POSITIONAL = ("inputs", "generation_config", "logits_processor", "stopping_criteria", "prefix_allowed_tokens_fn")
 _lock = threading.RLock()
 
 
-@dataclass(eq=False)
-class _Block:
-    model: Model
-    strategy: ConceptGuidedDecoding
-    tokenizer: Any  # the concept's, unless that was unpickled
-    thread: int
-    origin: "_Block | None" = None  # what was opened again for work that it had started. It guides no other thread.
-    has_served: bool = False
-
-
-def _block_among(blocks: list[_Block]) -> _Block | None:
-    """The one that a call on this thread follows."""
-    own = [block for block in blocks if block.thread == threading.get_ident()]
-    if own and own[-1].origin and own[-1].has_served and own[-1].origin not in blocks:
-        # It may be a worker, which now has a job from a newer block.
-        return [block for block in blocks if block is own[-1] or not block.origin][-1]
-    return next(reversed(own or [block for block in blocks if not block.origin]), None)
-
-
 class _GuidedGenerate:
-    """Stands in for `model.generate` while any block is open on the model."""
+    """Stands in for `model.generate` while any block is open on the model, or any work that one started runs."""
 
     def __init__(self, model: Model) -> None:
         self.model, self.original, self.was_own = model, model.generate, "generate" in vars(model)
-        self.last_closed: list[_Block] = []  # for a thread that calls as a block ends
+        self.blocks: list[Block] = []  # those that are open, oldest first
+        self.last_closed: list[Block] = []  # for a thread that calls as the last one ends
+        self.users = 0
 
     def install(self) -> None:
         # `copy` and `pickle` ask the object itself for its state, so a copy gets neither of these.
@@ -67,10 +53,9 @@ class _GuidedGenerate:
             state["generate"] = self.original
 
     def __call__(self, *positional: Any, **options: Any) -> Any:
-        block = _block_among([block for block in _open[:] if block.model is self.model] or self.last_closed)
+        block = block_of_call(self.model, self.blocks[:] if self.users else self.last_closed)
         if block is None:
             return self.original(*positional, **options)
-        block.has_served = True
         options |= zip(_POSITIONAL, positional, strict=False)
         if len(positional) > len(_POSITIONAL):
             raise ConceptError(f"Inside guided(), pass the arguments after {_POSITIONAL[-1]} by name.")
@@ -97,41 +82,47 @@ class _GuidedGenerate:
 
 
 @contextmanager
-def _opened(block: _Block) -> Iterator[None]:
-    model = block.model
+def _watching(model: Model) -> Iterator[_GuidedGenerate]:
     with _lock:
         generate = model.generate if isinstance(model.generate, _GuidedGenerate) else _GuidedGenerate(model)
-        if not _open:
+        if not _watched:
             _carrier.install()
-        _open.append(block)
+        _watched.append(model)
+        generate.users += 1
         generate.install()
     try:
-        yield
+        yield generate
     finally:
         with _lock:
-            generate.last_closed = [block]
-            _open.remove(block)
-            if all(other.model is not model for other in _open):
+            _watched.remove(model)
+            generate.users -= 1
+            if not generate.users:
                 generate.remove()
-            if not _open:
+            if not _watched:
                 _carrier.remove()
 
 
 @contextmanager
-def _opened_again(blocks: list[_Block]) -> Iterator[None]:
-    with ExitStack() as stack:
-        for block in blocks:
-            stack.enter_context(_opened(replace(block, thread=threading.get_ident(), origin=block, has_served=False)))
-        yield
+def _opened(block: Block) -> Iterator[None]:
+    earlier = _tasks()
+    with _watching(block.model) as generate, inside(block):
+        generate.blocks.append(block)
+        try:
+            yield
+        finally:
+            generate.last_closed = [block]
+            generate.blocks.remove(block)
+            for task in _tasks() - earlier:  # it may have been started inside the block
+                (stack := ExitStack()).enter_context(_watching(block.model))
+                task.add_done_callback(lambda _, stack=stack: stack.close())  # type: ignore[misc]
 
 
-def _own_blocks() -> Opening | None:
-    blocks = [block for block in _open[:] if block.thread == threading.get_ident()]
-    return partial(_opened_again, blocks) if blocks else None
+def _tasks() -> set[asyncio.Task[Any]]:
+    return asyncio.all_tasks() if running_task() else set()
 
 
-_open: list[_Block] = []  # oldest first
-_carrier = Carrier(_own_blocks)
+_watched: list[Model] = []
+_carrier = Carrier(_watching)
 
 
 @contextmanager
@@ -145,18 +136,19 @@ def guided(
     trace: bool = False,
     hint: bool | str = True,
     fallback: str | None = None,
+    on_outcome: Listener | None = None,
 ) -> Iterator[ConceptGuidedDecoding]:
     """Guide every `generate` call on `model` inside the block, and give the strategy, whose `trace` you can read.
 
-    A call follows the innermost block of its own thread or, if that has none, the newest block of any thread. A
-    thread, a pool's task or a pipeline's iterator that is started inside the block stays guided after it.
+    A call follows the innermost block of its own thread or asyncio task. A thread, a task or a pipeline's iterator
+    that is started inside the block stays guided after it. A call whose block is in doubt raises.
     """
     model = language_model(model)
     strategy = ConceptGuidedDecoding(
-        guide, k=k, rule=rule, strength=strength, trace=trace, hint=hint, fallback=fallback
+        guide, k=k, rule=rule, strength=strength, trace=trace, hint=hint, fallback=fallback, on_outcome=on_outcome
     )
     guidance = Guidance(guide, k, rule, strength)
     check_model(guidance.concepts, model)
     tokenizer = guidance.first and guidance.first.origin.identity.vocabulary.tokenizer
-    with _opened(_Block(model, strategy, tokenizer, threading.get_ident())):
+    with _opened(Block(model, strategy, tokenizer, sys._getframe(2))):  # past `contextmanager`
         yield strategy

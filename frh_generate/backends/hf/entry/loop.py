@@ -1,34 +1,25 @@
 """The decoding loop in which our lanes make the only forward passes."""
 
+from collections.abc import Callable
 from os.path import commonprefix
 from typing import Any
 
 import torch
 from torch import Tensor
-from transformers import LogitsProcessorList, StoppingCriteriaList
+from transformers import LogitsProcessorList
 
 from ....steering.draft import Draft
 from ....steering.lanes import Lane
 from ..generation.call import Call
 from ..generation.choosing import is_replayable
+from ..generation.endings import Endings
 from ..generation.handover import as_output
 from ..internals import member
 from ..lanes.siblings import SiblingLanes
 from .follower import Follower
 from .searches import Job
 
-
-class Endings(StoppingCriteriaList):
-    """Stopping criteria that remember which rows have ended, and after how many tokens."""
-
-    ended = torch.tensor(False)
-    lengths = torch.tensor(0)
-
-    def __call__(self, input_ids: Any, scores: Any, **options: Any) -> Any:
-        stops = super().__call__(input_ids, scores, **options)
-        self.lengths = self.lengths + (~self.ended).expand_as(stops).to(stops.device)
-        self.ended = self.ended | stops
-        return self.ended
+Report = Callable[[list[Draft], Tensor, list[int]], None]  # of the drafts, the ids and each row's new tokens
 
 
 class Settled:
@@ -74,24 +65,24 @@ def _tokens(drafts: list[Draft], position: int, ids: Tensor) -> Tensor:
     return torch.tensor([draft.token_at(position) for draft in drafts]).to(ids.device, non_blocking=ids.is_cuda)
 
 
-def decode(call: Call, job: Job, lanes: SiblingLanes, cache: Any, endings: Endings) -> tuple[Any, list[Draft]]:
-    """What `generate` returns, and the drafts. `lanes` have adopted the `cache`."""
+def decode(call: Call, job: Job, lanes: SiblingLanes, cache: Any, report: Report) -> Any:
+    """What `generate` returns. `lanes` have adopted the `cache`."""
     config, first = call.config, lanes.logits(lanes.begin()).to(call.input_ids.device)
     shows_scores = config.return_dict_in_generate and (config.output_scores or config.output_logits)
     source = (Settled if all(map(is_replayable, call.processors)) and not shows_scores else InStep)(job, first)
     needed = max(draft.room_for(call.max_length - call.start) for draft in source.drafts)
     lanes.ahead, finished = max(needed, (config.max_cache_len or 0) - lanes.prompt.width), None
     try:
-        ids = _sequences(call, source, endings)
+        ids = _sequences(call, source, Endings(call.criteria), report)
         finished = _lanes_of(source.drafts, ids[:, call.start : -1])
     finally:
         lanes.close(finished, call.shows_cache)
     if not config.return_dict_in_generate:
-        return ids, source.drafts
-    return as_output(ids, source.scores, source.logits, cache if config.use_cache else None), source.drafts
+        return ids
+    return as_output(ids, source.scores, source.logits, cache if config.use_cache else None)
 
 
-def _sequences(call: Call, source: Settled | InStep, endings: Endings) -> Tensor:
+def _sequences(call: Call, source: Settled | InStep, endings: Endings, report: Report) -> Tensor:
     """The streamer and the stopping criteria see each token once, when it is settled."""
     ids, pads_ended_rows = call.input_ids, any(hasattr(criterion, "eos_token_id") for criterion in endings)
     padded = [False] * len(ids)
@@ -105,6 +96,7 @@ def _sequences(call: Call, source: Settled | InStep, endings: Endings) -> Tensor
         if all(ended := endings(ids, source.scores).tolist()):
             break
         padded = ended if pads_ended_rows else padded
+    report(source.drafts, ids, endings.lengths.tolist())
     if call.streamer is not None:
         call.streamer.end()
     return ids

@@ -12,8 +12,11 @@ from transformers import LogitsProcessor
 from ....errors import ConceptError, whole_number
 from ....steering.guidance import Concepts, Guidance
 from ....steering.options import DEFAULT_K, DEFAULT_RULE
+from ....steering.outcome import Listener, Outcome, check_listener
 from ....steering.rule import Rule
 from ..generation.call import Call, enclosing_call, input_device
+from ..generation.endings import Endings
+from ..generation.handover import check_one_reply_a_row, is_assisted
 from ..lanes.choice import lanes_for
 from ..lanes.siblings import SiblingLanes
 from ..model.changes import refuse_lost_cache, without_dropout
@@ -22,6 +25,8 @@ from ..model.prompt import Prompt
 from ..model.unwrapping import language_model
 from .follower import Follower
 from .searches import Job
+
+_IDLE = None, None, None  # a thread's state: its call's configuration, its follower, and an own loop's lengths
 
 
 class ConceptGuidedLogitsProcessor(LogitsProcessor):
@@ -32,7 +37,7 @@ class ConceptGuidedLogitsProcessor(LogitsProcessor):
 
     Inside `generate` it finds the prompts and their padding for itself. In a loop of your own, say where they are with
     `attention_mask` and `prompt_length`; otherwise leading pad ids count as padding, and an input that extends the
-    last one by one token continues it.
+    last one by one token continues it. Such a loop's outcomes come at `reset()`, or when the next text begins.
     """
 
     supports_continuous_batching = False
@@ -49,7 +54,10 @@ class ConceptGuidedLogitsProcessor(LogitsProcessor):
         prompt_length: int | None = None,
         hint: bool | str = True,
         fallback: str | None = None,
+        on_outcome: Listener | None = None,
     ) -> None:
+        check_listener(on_outcome)
+        self._on_outcome = on_outcome
         self._model = language_model(model)
         self._guidance = Guidance(guide, k, rule, strength, hint, fallback)
         self._guidance.warn_if_nothing_is_banned()
@@ -65,26 +73,42 @@ class ConceptGuidedLogitsProcessor(LogitsProcessor):
         call = enclosing_call()
         if call and call.config.is_assistant:
             return scores  # a draft; the main model's scores decide
-        if not self._guidance.strength or not self._guidance.first:
-            return scores
-        config, follower = getattr(self._local, "state", (None, None))
-        if follower is None or not (config is call.config if call else follower.continues(input_ids)):
-            self._local.state, follower = (None, None), None  # frees the old cache before the new one is built
-            follower = self._begin(call, input_ids)
-            self._local.state = (call and call.config, follower)
-        return follower(input_ids, scores)
+        config, follower, _ = getattr(self._local, "state", _IDLE)
+        if not (config is call.config if call else follower and follower.continues(input_ids)):
+            follower = None
+            self._end()  # frees the old cache before the new one is built
+            follower = self._begin(call, input_ids) if self._guidance.strength and self._guidance.first else None
+            self._local.state = call and call.config, follower, None
+            if call and self._on_outcome:
+                check_one_reply_a_row(call)
+                call.criteria[:] = [Endings(call.criteria, lambda _, lengths: self._report(follower, lengths))]
+        if not call and follower:
+            self._local.state = None, follower, [input_ids.shape[1] - follower.width + 1] * len(input_ids)
+        return follower(input_ids, scores) if follower else scores
 
     def reset(self) -> None:
         """Free the caches of all threads."""
+        self._end()
         self._local = threading.local()
+
+    def _end(self) -> None:
+        """Forget this thread's text. A loop of the user's own has no other way to say that it is over."""
+        _, follower, lengths = getattr(self._local, "state", _IDLE)
+        self._local.state = _IDLE
+        if lengths:
+            self._report(follower, lengths)
+
+    def _report(self, follower: Follower | None, lengths: list[int]) -> None:
+        if self._on_outcome:
+            for row, length in enumerate(lengths):
+                self._on_outcome(follower.drafts[row].outcome(row, length) if follower else Outcome(row))
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy starts with no cache."""
         return {name: value for name, value in vars(self).items() if name != "_local"}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self.reset()
+        vars(self).update(state, _local=threading.local())
 
     def __enter__(self) -> "ConceptGuidedLogitsProcessor":
         return self
@@ -98,6 +122,11 @@ class ConceptGuidedLogitsProcessor(LogitsProcessor):
         check_model(self._guidance.concepts, language_model(call.model if call else self._model))
         if call:
             refuse_lost_cache(call.model)
+        if call and is_assisted(call) and any(own and own.required for own in self._guidance.concepts):
+            raise ConceptError(
+                "Required words need a reply that is written in order. Drop assistant_model and "
+                "prompt_lookup_num_tokens, which guess ahead."
+            )
         concepts = self._guidance.for_rows(len(input_ids), call.copies if call else None)
         mask = self._prompt_mask(call, input_ids)
         start = self._prompt_length or mask.shape[1]
@@ -119,7 +148,7 @@ class ConceptGuidedLogitsProcessor(LogitsProcessor):
         processors = [*call.processors] if call and self in call.processors else [self, None]
         place = processors.index(self)
         before, after = processors[:place], processors[place + 1 :]
-        kept = call and replace(call, arguments={})  # or its cache would live as long as ours
+        kept = call and replace(call, arguments={}, criteria=[*call.criteria])  # without its cache, which would live on
         return Follower(Job(self._model, self._guidance, concepts, lanes, kept, before, after))
 
     def _prompt_mask(self, call: Call | None, input_ids: Tensor) -> Tensor:

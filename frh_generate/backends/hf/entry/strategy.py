@@ -1,5 +1,6 @@
 """The entry point for `custom_generate=`."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -8,13 +9,16 @@ import torch
 from torch import Tensor
 
 from ....errors import ConceptError
+from ....steering.draft import Draft
 from ....steering.guidance import Concepts, Guidance
 from ....steering.options import DEFAULT_K, DEFAULT_RULE
+from ....steering.outcome import Listener, Outcome, check_listener
 from ....steering.rule import Rule
 from ....steering.trace import Trace, steps_of
 from ..generation import handover
 from ..generation.call import Call, enclosing_call
 from ..generation.choosing import split_processors
+from ..generation.endings import Endings
 from ..internals import require
 from ..lanes.choice import lanes_for
 from ..model.changes import without_dropout
@@ -22,7 +26,7 @@ from ..model.heads import check_model
 from ..model.unwrapping import language_model
 from ..tuning.capture import Capture, can_record
 from .follower import Follower
-from .loop import Endings, decode
+from .loop import decode
 from .searches import Job
 
 
@@ -31,7 +35,8 @@ class ConceptGuidedDecoding:
 
     `guide` is a concept, or a list with one (or None) for each prompt. `rule` scores the tokens, and what
     has an avoided word is taken back and written again. `fallback` stands in for a reply of which nothing was
-    acceptable. With `trace=True`, `trace` gains a list of steps for each sequence generated.
+    acceptable. With `trace=True`, `trace` gains a list of steps for each sequence generated. `on_outcome` is
+    called with what became of each.
 
     transformers refuses `stop_strings` with any `custom_generate` callable: use `guided` for those.
     """
@@ -46,7 +51,10 @@ class ConceptGuidedDecoding:
         trace: bool = False,
         hint: bool | str = True,
         fallback: str | None = None,
+        on_outcome: Listener | None = None,
     ) -> None:
+        check_listener(on_outcome)
+        self._on_outcome = on_outcome
         self._guidance = Guidance(guide, k, rule, strength, hint, fallback)
         self._warn()
         self.trace: Trace | None = Trace() if trace else None
@@ -85,8 +93,16 @@ class ConceptGuidedDecoding:
         handover.check_mode(call)
         call = replace(call, model=without_dropout(call.model))
         prompt, concepts = call.prompt(), guidance.for_rows(len(call.input_ids), call.copies)
+        if self._on_outcome:
+            handover.check_one_reply_a_row(call)
+
+        def run_builtin_loop(processors: list[Any], drafts: Callable[[], list[Draft]]) -> Any:
+            endings = Endings(call.criteria, lambda ids, lengths: self._report(call, drafts(), ids, lengths))
+            is_watched = self._on_outcome or (self.trace is not None and guidance.first)
+            return handover.run_builtin_loop(call, processors, endings if is_watched else call.criteria)
+
         if not guidance.first or (not guidance.strength and self.trace is None):
-            return handover.run_builtin_loop(call, call.processors, call.criteria)
+            return run_builtin_loop(call.processors, list)
         if self.trace is not None and call.config.num_beams > 1:
             raise ConceptError("A trace follows one sequence a row, so it can't be kept under beam search.")
 
@@ -94,21 +110,22 @@ class ConceptGuidedDecoding:
         job = partial(
             Job, model, guidance, concepts, call=call, before=early, after=late, is_traced=self.trace is not None
         )
-        endings = Endings(call.criteria)
         if handover.takes_one_pass(call):
             lanes, cache = handover.prefill(call, prompt, self._capture(call))
-            output, drafts = decode(call, job(lanes, leads=True), lanes, cache, endings)
-        else:
-            follower = Follower(job(lanes_for(call.model, prompt)))
-            criteria = call.criteria if self.trace is None else endings
-            output, drafts = handover.run_builtin_loop(call, [*early, follower, *late], criteria), follower.drafts
-        if self.trace is not None:
-            generated = (output if isinstance(output, Tensor) else output.sequences)[:, call.start :].tolist()
-            for draft, tokens, length in zip(drafts, generated, endings.lengths.tolist(), strict=True):
-                vocabulary = guidance.first.origin.identity.vocabulary
+            return decode(call, job(lanes, leads=True), lanes, cache, partial(self._report, call))
+        follower = Follower(job(lanes_for(call.model, prompt)))
+        return run_builtin_loop([*early, follower, *late], lambda: follower.drafts)
+
+    def _report(self, call: Call, drafts: list[Draft], ids: Tensor, lengths: list[int]) -> None:
+        """An unguided call has no drafts."""
+        if self.trace is not None and drafts:
+            for draft, tokens, length in zip(drafts, ids[:, call.start :].tolist(), lengths, strict=True):
+                vocabulary = draft.setting.head.vocabulary
                 self.trace.append(steps_of(tokens[:length], vocabulary, draft.candidates, draft.taken_back))
                 self.trace[-1].missing = draft.missing_after(length)
-        return output
+        if self._on_outcome:
+            for row, length in enumerate(lengths):
+                self._on_outcome(drafts[row].outcome(row, length) if drafts else Outcome(row))
 
     def _warn(self) -> None:
         self._guidance.warn_if_nothing_is_banned()

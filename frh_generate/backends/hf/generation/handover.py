@@ -18,7 +18,7 @@ from .call import CACHE_NAMES, Call
 
 def check_mode(call: Call) -> None:
     mode = call.config.get_generation_mode(call.assistant)
-    if mode == GenerationMode.ASSISTED_GENERATION:
+    if is_assisted(call):
         raise ConceptError(
             "ConceptGuidedDecoding can't do assisted decoding (assistant_model, prompt_lookup_num_tokens). "
             "Drop that option, or use ConceptGuidedLogitsProcessor."
@@ -27,6 +27,15 @@ def check_mode(call: Call) -> None:
         raise ConceptError(f"ConceptGuidedDecoding can't do {mode.value.replace('_', ' ')}.")
     if call.config.num_beams > 1 and call.streamer is not None:
         raise ConceptError("A streamer can't be used with beam search.")
+
+
+def is_assisted(call: Call) -> bool:
+    return bool(call.config.get_generation_mode(call.assistant) == GenerationMode.ASSISTED_GENERATION)
+
+
+def check_one_reply_a_row(call: Call) -> None:
+    if call.config.num_beams > 1 or is_assisted(call):
+        raise ConceptError("on_outcome follows one reply a row, which beam search and assisted decoding don't keep.")
 
 
 def takes_one_pass(call: Call) -> bool:

@@ -1,0 +1,139 @@
+"""Which `guided` block a call follows. It is its context's own, and never one that may be another's."""
+
+import asyncio
+import inspect
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from dataclasses import dataclass, field, replace
+from itertools import count
+from types import FrameType
+from typing import Any
+
+from ....errors import ConceptError
+
+# These libraries' threads are pools' workers and monitors, which outlive the work that started them.
+_POOLS = ("anyio", "concurrent", "huggingface_hub", "multiprocessing", "torch", "tqdm")
+
+
+def is_pools(thread: threading.Thread) -> bool:
+    home = getattr(vars(thread).get("_target"), "__module__", None) or type(thread).__module__
+    return home.partition(".")[0] in _POOLS
+
+
+def running_task() -> asyncio.Task[Any] | None:
+    with suppress(RuntimeError):  # no loop is running
+        return asyncio.current_task()
+    return None
+
+
+def _owner() -> object:
+    return running_task() or threading.current_thread()
+
+
+def _is_request() -> bool:
+    """Whether this is one of many pieces of work that share their threads, or was started by one."""
+    return _scope.get().is_request or running_task() is not None or is_pools(threading.current_thread())
+
+
+@dataclass(eq=False)
+class Block:
+    model: Any
+    strategy: Any
+    tokenizer: Any  # the concept's, unless that was unpickled
+    frame: FrameType | None  # the one with the `with` statement, while the block is open
+    owner: object = field(default_factory=_owner)
+    is_requests: bool = field(default_factory=_is_request)  # so no other request follows it
+    number: int = field(default_factory=count().__next__)
+
+
+@dataclass
+class Scope:
+    """What a context knows of blocks."""
+
+    opened: tuple[Block, ...] = ()  # in it, or in the context that it is a copy of
+    carried: tuple[Block, ...] = ()  # those in which its thread, pool's task or iterator was started
+    is_request: bool = False
+    may_be_worker: bool = False  # it is a thread, which may take jobs from later blocks
+    has_called: bool = False
+
+
+_scope: ContextVar[Scope] = ContextVar("frh_generate.guided", default=Scope())  # noqa: B039
+
+
+@contextmanager
+def inside(block: Block) -> Iterator[None]:
+    """A generator may be closed in another context, so the end resets no token."""
+    _scope.set(replace(_scope.get(), opened=(*_scope.get().opened, block)))
+    try:
+        yield
+    finally:
+        block.frame = None
+        _scope.set(replace(_scope.get(), opened=tuple(own for own in _scope.get().opened if own is not block)))
+
+
+def scope_to_carry(is_thread: bool) -> Scope:
+    return Scope((), tuple(_own_blocks()), _is_request(), is_thread)
+
+
+@contextmanager
+def carrying(scope: Scope) -> Iterator[None]:
+    token = _scope.set(replace(scope))
+    try:
+        yield
+    finally:
+        _scope.reset(token)
+
+
+def block_of_call(model: Any, others: Sequence[Block]) -> Block | None:
+    """`others` are the model's open blocks, oldest first."""
+    scope, stack = _scope.get(), set(_frames())
+    around = [block for block in others if block.frame in stack]  # a generator's may be in another context
+    own = [block for block in _own_blocks() if block.model is model] + around
+    if not own:
+        is_request = _is_request()
+        return _only_one([block for block in others if not (block.is_requests and is_request)])
+    block = max(own, key=lambda block: block.number)
+    if around and around[-1] is not block and _is_in_generator(around[-1]) and _is_in_generator(block):
+        raise _in_doubt()
+    if not (scope.may_be_worker and block in scope.carried):
+        return block
+    newer = [other for other in others if other.number > block.number and scope.has_called and not block.frame]
+    scope.has_called = True
+    if any(other.owner is not block.owner for other in newer):
+        raise _in_doubt()
+    return (newer or [block])[-1]
+
+
+def _own_blocks() -> list[Block]:
+    """One that has ended still holds for the work that it started."""
+    scope, owner = _scope.get(), _owner()
+    return [*scope.carried, *(block for block in scope.opened if block.frame or block.owner is not owner)]
+
+
+def _only_one(blocks: list[Block]) -> Block | None:
+    """For a call that has none of its own, as in a thread that streams for others."""
+    owners = {block.owner for block in blocks}
+    if len(owners) > 1 or any(isinstance(owner, asyncio.Task) for owner in owners):
+        raise _in_doubt()
+    return blocks[-1] if blocks else None
+
+
+def _frames() -> Iterator[FrameType]:
+    frame = inspect.currentframe()
+    while frame:
+        yield frame
+        frame = frame.f_back
+
+
+def _is_in_generator(block: Block) -> bool:
+    frame = block.frame
+    return frame is not None and bool(frame.f_code.co_flags & (inspect.CO_GENERATOR | inspect.CO_ASYNC_GENERATOR))
+
+
+def _in_doubt() -> ConceptError:
+    return ConceptError(
+        "This call of generate may belong to a guided() block that other code has opened, and there is no telling. "
+        "Start its thread inside its own block, or pass custom_generate=ConceptGuidedDecoding(...) and use no block."
+    )

@@ -1,0 +1,34 @@
+"""What became of a reply."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from ..errors import ConceptError
+from .trace import TakenBack
+
+Status = Literal["unchanged", "rewritten", "masked", "cut", "declined"]
+STATUSES: tuple[Status, ...] = get_args(Status)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    row: int  # of the call's output
+    status: Status = "unchanged"
+    missing: tuple[str, ...] = ()  # the required words that it lacks
+    taken_back: tuple[TakenBack, ...] = ()
+
+
+Listener = Callable[[Outcome], object]
+
+
+def finish_reason(outcome: Outcome, is_at_limit: bool) -> str:
+    """As OpenAI's API names it. A last sentence that the limit cut off, and that was dropped, is the limit's doing."""
+    if outcome.status in ("cut", "declined"):
+        return "length" if outcome.taken_back[-1].reason == "unfinished" else "content_filter"
+    return "length" if is_at_limit else "stop"
+
+
+def check_listener(listener: object) -> None:
+    if listener is not None and not callable(listener):
+        raise ConceptError(f"on_outcome must be a function that takes an outcome, got {listener!r:.60}.")
