@@ -1,6 +1,7 @@
 """An entry of a list as its words and the gaps between them, and the ways in which a text may space it.
 
-A gap is a short string of marks. " " stands for any space, "-" for any joining sign, and "*" for markup.
+A gap is a short string of marks. " " stands for any space, a tab for a soft break, "-" for any joining sign, and
+"*" for markup.
 """
 
 from collections.abc import Sequence
@@ -10,7 +11,7 @@ from typing import NamedTuple
 import regex
 
 from ..lexicon.forms import is_acronym, is_homograph, may_be_together
-from ..lexicon.grammar import GRAMMAR_WORDS, is_abbreviation, is_grammar_word
+from ..lexicon.grammar import ABBREVIATIONS, GRAMMAR_WORDS, is_abbreviation, is_grammar_word
 from ..lexicon.words import APOSTROPHES
 from .folding import symbols_of
 
@@ -19,18 +20,21 @@ _MARKS = {
     **dict.fromkeys(f"{_HYPHENS}_+", "-"),
     **dict.fromkeys(APOSTROPHES, "'"),
     **dict.fromkeys('"“”«»[]', '"'),
-    **dict.fromkeys("*~`®™", "*"),
-    **{".": ".", ",": ",", "\n": "\n", "\u2028": "\n", "\u2029": "\n\n"},
+    **dict.fromkeys("*~`®™©\\", "*"),
+    **{pause: pause for pause in ".,!?:"},
+    **{"\t": "\t", "\r": "\t", "\n": "\n", "\u2028": "\n", "\u2029": "\n\n"},
 }
 _TAG = regex.compile(r"</?(?!(?:p|li|div|t[dhr])>)[a-z]{1,8}>")  # one that starts a block parts two phrases
 _LONGEST_GAP = 12
-_NEW_BLOCK = regex.compile(r"\n *\n|\n *[-*] ")  # a blank line, or a list's next item
-_PAUSE = regex.compile(r",|\.(?=.*\s)|(?<=\s)-")  # what parts two phrases, unless the entry has it too
+_NEW_BLOCK = regex.compile(r"\n\s*\n|\n\s*[-*] ")  # a blank line, or a list's next item
+_PAUSE = regex.compile(r"[,!?:]|\.(?=.*\s)|(?<=\s)-")  # what parts two phrases, unless the entry has it too
 
 _ALPHANUMERIC = r"[\p{L}\p{M}\p{N}]"
+_AROUND = r"""\[\].,!?:*®™©"“”'’"""  # signs that a text may leave off a word
+_BARE = regex.compile(rf"""[\["“*]{{0,3}}({_ALPHANUMERIC}(?:.*{_ALPHANUMERIC})?)[{_AROUND}]{{0,3}}""")
 _ENTRY_GAP = regex.compile(
-    rf"""(?x)( (?<=\S)[.,]?\ (?:[{_HYPHENS}]\ )?
-    | (?<={_ALPHANUMERIC}) (?!(?<=\d)\.\d) [{_HYPHENS}_.{APOSTROPHES}] (?={_ALPHANUMERIC})
+    rf"""(?x)( (?:(?<={_ALPHANUMERIC})[{_AROUND}]{{1,3}}|(?<=\S))\ (?:[{_HYPHENS}]\ )?
+    | (?<={_ALPHANUMERIC}) (?!(?<=\d)\.\d) [{_HYPHENS}_.{APOSTROPHES.replace("`", "")}] (?={_ALPHANUMERIC})
     | (?<={_ALPHANUMERIC})(?=&{_ALPHANUMERIC}) | (?<={_ALPHANUMERIC}&)(?={_ALPHANUMERIC}) )"""
 )
 
@@ -40,7 +44,7 @@ def mark_at(text: str, place: int) -> tuple[str, int] | None:
     if "\ud800" <= text[place] <= "\udfff":  # a control token
         return "*", place + 1
     tag = _TAG.match(text, place, partial=True) if text[place] == "<" else None
-    return tag and ("" if tag.partial else "*", tag.end())
+    return tag and ("" if tag.partial else "\t" if tag[0] == "<br>" else "*", tag.end())
 
 
 def mark_of(character: str) -> str | None:
@@ -69,15 +73,17 @@ class Entry(NamedTuple):
         text = " ".join(text.split())
         if text.isalnum():
             return cls(text, (text,), ())
+        bare = _BARE.fullmatch(text)
+        is_meant = not bare or is_grammar_word(bare[1]) or len(symbols_of(bare[1])) < 2  # as in `So,` and `A*`
         words, gaps = [], [""]
-        parts = _ENTRY_GAP.split(text)
+        parts = _ENTRY_GAP.split(bare[1] if bare and not is_meant else text)
         for gap, word in zip(["", *parts[1::2]], parts[::2], strict=True):
             gaps[-1] += "".join(mark_of(character) or "-" for character in gap)
             if symbols_of(word):  # or it is only an accent, and the gap goes on
                 words.append(word)
                 gaps.append("")
-        if len(words) > 1 and words[-1].endswith(".") and is_abbreviation(words[-1][:-1]):
-            words[-1] = words[-1][:-1]
+        if len(words) > 2:  # a longer phrase may have a comma anywhere
+            gaps = [f"{gap}," if " " in gap else gap for gap in gaps]
         return cls(text, tuple(words), tuple(gaps[1:-1]))
 
     def is_written_as(self, words: Sequence[Sequence[str]], gaps: Sequence[str]) -> bool:
@@ -106,7 +112,8 @@ def _may_be_split(own: str, written: Sequence[str]) -> bool:
         is_number = before[-1].isdigit() and after[0].isdigit()
         if is_number and gap.strip("*"):
             return False
-        if any(map(str.isspace, gap)) and not (_stands_alone(before) and _stands_alone(after)):
+        is_name = before.isdigit() and len(after) > 1 and after.istitle()  # as in `7 Up`
+        if any(map(str.isspace, gap)) and not (is_name or (_stands_alone(before) and _stands_alone(after))):
             return False
         if "'" in gap and (is_grammar_word(before) or after.lower() == "t"):
             return False
@@ -121,7 +128,7 @@ def _may_part(own: str, gap: str, before: Sequence[str], after: Sequence[str]) -
     """Whether a gap can stand between two words where the entry has its `own`."""
     if before[-1][-1].isdigit() and after[0][0].isdigit() and not gap.strip("*"):
         return False
-    return not _has_other_pause(gap, before[-1], own)
+    return not _has_other_pause(gap, before[-1], f"{own}," if after[0].lower() in ABBREVIATIONS else own)
 
 
 def _has_other_pause(gap: str, before: str, own: str) -> bool:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import regex
 
-from ..lexicon.forms import forms_of
+from ..lexicon.forms import forms_of, wordings
 from ..lexicon.words import APOSTROPHES
 from .base import Finding, Passage, Scan
 from .entries import Entry, mark_at, mark_of, widened
@@ -112,12 +112,12 @@ class Words:
     """A scan's cost depends on the text, and hardly on the number of entries."""
 
     def __init__(self, entries: Iterable[str], inflect: Inflect | None = forms_of, spans_lines: bool = True) -> None:
-        """`inflect` gives the forms of one word. With `spans_lines`, a phrase may run on past a single line break."""
+        """`inflect` gives the forms of one word. With `spans_lines`, a phrase may run on past a tab or a line break."""
         self._spans_lines = spans_lines
         symbols = cache(lambda word: set(map(symbols_of, inflect(word) if inflect else [word])))
         self._root = _Node(symbols, is_root=True)
         self._follow_tail = lru_cache(_TAILS)(lambda tail, is_final: self._follow(Passage(tail, 0, is_final), 0))
-        for entry in map(Entry.of, entries):
+        for entry in (Entry.of(text) for given in entries for text in wordings(given)):
             if entry.words:
                 self._root.add(entry)
         for node in (self._root, *self._root.children.values()):  # which any text reaches, so no token should wait
@@ -175,7 +175,7 @@ class Words:
                 continue
             seen.add(key)
             for written, mark, end in _readings(text, way.place):
-                if mark and (way.begun or way.words) and (self._spans_lines or "\n" not in mark):
+                if mark and (way.begun or way.words) and (self._spans_lines or mark[0] not in "\n\t"):
                     gap = widened(way.gap, mark, way.pieces[-1] if way.begun else None)
                     ways += [] if gap is None else [way.at(end, gap)]
                 if not written:

@@ -18,7 +18,7 @@ Rows = list[list[str]]
 # What a table's first row may call its entries, beside the `HEADINGS` that choose a column.
 _LABEL = re.compile(
     r"(?i)(?:(?:banned|blocked|forbidden|bad|allowed|brand|company)[ _-]?)?"
-    r"(?:(?:word|term|phrase|keyword|name|brand|competitor|product|item)s?|compan(?:y|ies))"
+    r"(?:(?:word|term|phrase|keyword|name|brand|competitor|product|item|text|ingredient)s?|compan(?:y|ies))"
 )
 _TITLE_ROWS = 10  # within which a header that doesn't come first is noticed
 
@@ -85,6 +85,9 @@ def _from_table(path: str, rows: Rows) -> list[str]:
         return cells(own[1:] for own in columns if own[0] == name)
     if any(len(list(filter(None, row))) > 1 and heading(row) for row in rows[1:_TITLE_ROWS]):
         raise ConceptError(f"{path} has other rows above its header. The header must come first.")
+    texts = [own for own in columns if not all(map(NUMBER.fullmatch, filter(None, own[1:])))]
+    if len(texts) == 1 and _LABEL.fullmatch(texts[0][0]):
+        return cells([texts[0][1:]])
     named = [own for own in columns if not all(map(NUMBER.fullmatch, filter(None, own)))]  # no weights or counts
     if len(named) > 1 or (len(columns) > 1 and not named):
         raise _which_column(path, rows[0])

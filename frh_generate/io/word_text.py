@@ -20,21 +20,23 @@ HEADINGS = [f"{name}{ending}" for name in ("word", "term", "phrase", "keyword") 
 
 _QUOTED = rf'(?<![^\s{SEPARATORS}])"(?:[^"]|"")*"'
 _SEPARATOR = re.compile(rf"{_QUOTED}|([\t{SEPARATORS}])")
-# The comma of `Apple, Inc.` or `10,000` parts nothing. While a text is split, a noncharacter stands for it.
+# The comma of `Apple, Inc.`, `10,000` or `2,4-D` parts nothing. While a text is split, a noncharacter stands for it.
 _INNER_COMMA = re.compile(
     r"(?im),(?= ?(?:Inc|Ltd|LL[CP]|PLC|Corp|Co(?=\.)|GmbH|[JS]r|[NS]\.A|D\.C|L\.P)\.?[ \t]*(?:[,;]|$))"
-    r"|(?<=\d),(?=000\b)"
+    r"|(?<=\d),(?=000\b|\d-[a-z]|\d,\d-)|(?:(?<=[$€£]\d)|(?<=[$€£]\d\d)),(?=\d{3}\b)"
 )
 _KEPT_COMMA = "\ufdd0"
-_COUNTED = re.compile(rf"([^\t]*[^\s,;:=])([ \t]|: | ?= ?| \()\s*({NUMBER.pattern})\)?\s*")
+_COUNTED = re.compile(rf"([^\t]*[^\s,;:=])([ \t]|: |(?<!\d):| ?= ?| \()\s*({NUMBER.pattern})\)?\s*")
 _NOTE = re.compile(r"\S(?::| [-–—=|]| ?(?:→|[-=]>)) \S|\S \([^()]+\)\s*(?:[,;]|$)")  # as in `tapestry - overused`
 _COMMENT = re.compile(  # `C#` is none
     r"(?m)(?:^|[ \t])(?:#+|//)(?:[ \t].*)?$|^;+(?: .*)?$|^[ \t]*(?:[-=*_~]{3,}|```\w*)[ \t]*$"
 )
-_BULLET = re.compile(r"(?m)^[ \t]*(?:(?:[-*+–—]|\(?\d{1,5}[.)])[ \t]|[•◦▪‣·●])[ \t]*(?:\[[ xX]][ \t]+)?")
+_BULLET = re.compile(r"(?m)^[ \t]*(?:(?:[-*+–—]|\(?\d{1,5}[.)])[ \t]|\d{1,5}、|[•◦▪‣·●○■□])[ \t]*(?:\[[ xX]][ \t]+)?")
+_MARKER = re.compile(r"(?m)^[ \t]*(?:[-–—](?=\w)|\d{1,5}[.)](?=[^\W\d])|[a-zA-Z]\) )")  # if every line has one
 _CURLY = re.compile(rf'(?m)[“„«] ?([^“”„«»"\n]+?) ?[”“»](?=[ \t]*(?:[{SEPARATORS}]|$))')
-_WRAPPED = re.compile(r"(?:(['`]|\*\*?)(.+?)\1|[‘“「](.+)[’”」])")
+_WRAPPED = re.compile(r"(?:(['`]|\*\*?|__?)(.+?)\1|[‘“「](.+)[’”」])")
 _CLAUSE = re.compile(r", (?:but|yet|I|s?he|they|his|her|their|my) ")
+_SENTENCE = 2000  # characters of a list that may end as a sentence does, in `, and Puma`
 _RANKED = 10  # lines in falling order of their numbers, which no list of names has by chance
 _PHRASE = 3  # words
 _AS_JSON = "save the list as JSON, whose entries are taken as they are"
@@ -62,7 +64,7 @@ def entries(text: str) -> list[str]:
     several = [line for line, own in zip(lines, parts, strict=True) if len(list(filter(str.strip, own))) > 1]
     has_lone_entry = any(len(own) == 1 for own in (parts[:-1] if len(parts) > 2 else parts))
     if len(lines) == 1 or (several and not has_lone_entry):
-        return cells(grid(text))
+        return cells(grid(re.sub(r"(,.*), (?:and|or) (?=[^,]*\Z)", r"\1, ", text) if len(text) < _SENTENCE else text))
     if several and not _are_phrases(lines, several):
         raise ConceptError(
             f"Other lines of the list have one entry each, so {several[0].strip()[:80]!r} may be one entry or several. "
@@ -92,6 +94,19 @@ def without_counts(text: str) -> list[str] | None:
 def bare(text: str) -> str:
     """Without comments, rules, bullets and numbering, and with straight quotes round entries."""
     text = _BULLET.sub("", _COMMENT.sub("", DECLARED.sub("", "\n".join(text.splitlines()), 1)))
+
+    lines = list(filter(str.strip, text.split("\n")))
+    if len(lines) > 1 and all(map(_MARKER.match, lines)):
+        text = _MARKER.sub("", text)
+    if lines and all(line.strip()[0] == "|" for line in lines):
+        raise ConceptError("The list is a Markdown table's rows. Give each entry a line of its own.")
+    if lines and all(re.search(r"\w\|[\w|]", line) for line in lines):
+        text = text.replace("|", ",")
+    if len(lines) > 2 and all(re.match(r"\s*\d+ +[a-z]", line) for line in lines):
+        raise ConceptError(
+            f"The number that begins each line, as in {lines[0].strip()[:80]!r}, may be a count or a part of the "
+            f"entry. Put a tab after a count, or {_AS_JSON}."
+        )
 
     def straightened(match: re.Match[str]) -> str:
         follows_word = text[max(match.start() - 2, 0) : match.start()].rstrip(" ")[-1:].isalnum()

@@ -15,6 +15,15 @@ from .morphology import guessed_inflections, inflections, possible_bases
 
 _SHORT_WORDS = 3  # letters, up to which WordNet has a symbol or an abbreviation for nearly any string
 _LONGEST_ACRONYM = 5  # letters. A longer word in capitals is only shouted.
+_CONTRACTIONS = (
+    ("do|does|did|is|are|was|were|has|have|had|could|should|would", "not", "n't"),
+    ("it|he|she|that|there|here|what", "is", "'s"),
+    ("we|you|they", "are", "'re"),
+    ("I|we|you|they", "have", "'ve"),
+    ("I|we|you|they|it|he|she", "will", "'ll"),
+    ("I", "am", "'m"),
+)
+_MAY_CONTRACT = re.compile(r"(?i)['’]| (?:not|is|are|have|will|am)\b")
 _ACCENT = re.compile("[\u0300-\u036f]")
 
 
@@ -40,6 +49,17 @@ def forms_as(phrase: str, pos: str) -> list[str]:
     return [phrase, *(form for form in inflections(phrase, pos) if _counts(form.lower(), key, pos, is_listed))]
 
 
+def wordings(entry: str) -> list[str]:
+    """An entry, and the same with its contractions written out, or with those that it could have."""
+    if not _MAY_CONTRACT.search(entry):
+        return [entry]
+    long = short = entry.replace("’", "'")
+    for pronouns, verb, ending in _CONTRACTIONS:
+        long = re.sub(rf"(?i)\b({pronouns}){ending}\b", rf"\1 {verb}", long)
+        short = re.sub(rf"(?i)\b({pronouns}) {verb}\b", rf"\1{ending}", short)
+    return list(dict.fromkeys([entry, long, short]))
+
+
 def is_word(key: str) -> bool:
     """Whether a text in lower case is an English word or name, or an inflection of one."""
     if not is_content_word(key):
@@ -52,7 +72,7 @@ def is_word(key: str) -> bool:
 
 def is_acronym(word: str) -> bool:
     """Whether it is in capitals, and not just a common word that someone has written so."""
-    return word.isupper() and len(word) <= _LONGEST_ACRONYM and not _common_parts(word.lower())
+    return _is_short_capitals(word) and not _common_parts(word.lower())
 
 
 def is_homograph(word: str) -> bool:
@@ -69,14 +89,19 @@ def may_be_together(phrase: str, together: str) -> bool:
     return not phrase.islower() or " " not in phrase or all(map(is_word, filter(str.isalpha, phrase.split())))
 
 
+def _is_short_capitals(word: str) -> bool:
+    return word.isupper() and len(word) <= _LONGEST_ACRONYM
+
+
 def _bases(word: str, key: str) -> list[tuple[str, str]]:
     """The words that it is a form of, each with the part of speech in which it is.
 
-    A name is a form of nothing: `Mars` doesn't mar. Nor is a noun a past or a degree: `rose` and `liver` are things.
+    A name that WordNet knows is a form of nothing: `Mars` doesn't mar. Nor is a noun a past or a degree: `rose`,
+    `liver` and `SAT` are things.
     """
     if not word.islower() and _is_listed_so(word):
         return []
-    is_thing = "n" in _common_parts(key) and not key.endswith(("s", "ing"))
+    is_thing = ("n" in _common_parts(key) or _is_short_capitals(word)) and not key.endswith(("s", "ing"))
     return [
         (base, pos)
         for base, parts in possible_bases(key).items()
@@ -86,9 +111,9 @@ def _bases(word: str, key: str) -> list[tuple[str, str]]:
 
 
 def _inflected(key: str, pos: str) -> list[str]:
-    is_listed = pos in _common_parts(key)
-    forms = inflections(key, pos) if is_listed else guessed_inflections(key, pos)
-    return [form for form in forms if _counts(form, key, pos, is_listed)]
+    listed = inflections(key, pos) if pos in _common_parts(key) else []
+    forms = dict.fromkeys([*listed, *guessed_inflections(key, pos)])
+    return [form for form in forms if _counts(form, key, pos, form in listed)]
 
 
 def _counts(form: str, key: str, pos: str, is_listed: bool) -> bool:
@@ -100,7 +125,7 @@ def _counts(form: str, key: str, pos: str, is_listed: bool) -> bool:
 
 def _is_another_word(form: str, key: str) -> bool:
     others = {base for base, parts in possible_bases(form).items() if parts & _common_parts(base)}
-    return is_grammar_word(form) or bool(_rows(form)) or bool(others - {key})
+    return is_grammar_word(form) or bool(_common_parts(form)) or bool(others - {key})
 
 
 @lru_cache(1 << 16)

@@ -41,8 +41,8 @@ _ALSO_REGULAR_PAST = _set(
     "sneak sow speed spell spill spoil stave strew swell thrive transfix weave work"
 )
 _CONSONANT_Y = re.compile("(?:(?<=[^aeou])|(?<=qu))y$")
-_MAY_DOUBLE = re.compile("[^aeiou][aeiou][bdglmnprt]$")
-_DOUBLED = re.compile(r"(?<=([bdglmnprt]))\1(?:ed|ing)$")
+_MAY_DOUBLE = re.compile("[^aeiou][aeiou][bdgklmnprstxz]$")
+_DOUBLED = re.compile(r"(?<=([bdgklmnprstxz]))\1(?:ed|ing)$")
 _PREPOSITION = re.compile(r"[ -](?:of|in|at|on|de)[ -]")
 
 
@@ -75,7 +75,7 @@ def possible_bases(key: str) -> dict[str, set[str]]:
 def guessed_inflections(word: str, pos: str) -> list[str]:
     """The forms that a word in lower case would have as a noun or a verb, if WordNet listed it as one."""
     if pos == "n":
-        return [*_plurals(word), f"{word}s"]
+        return [*_plurals(word), f"{word}s", *([f"{word}es"] if word[-1] in "io" else [])]
     doubled = [f"{word}{word[-1]}{ending}" for ending in ("ed", "ing") if _MAY_DOUBLE.search(word)]
     return [*_verb_forms(word), *doubled] if pos == "v" else []
 

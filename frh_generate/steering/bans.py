@@ -85,8 +85,16 @@ def check_descriptions(concept: Concept) -> None:
 
 
 def allowed_words(concept: Concept) -> Words:
+    """An exception that is a form of a listed word frees only itself, or `made` would lift the ban on `make`."""
     if concept not in _allowed:
-        _allowed[concept] = Words(concept.allowed, spans_lines=False)  # `rice` above `milk` is a list
+        lists = (term.words for weight, term in concept.terms if weight < 0 and term.kind == WORDS and concept.allowed)
+        listed = {fold(word) for words in lists for word in words}
+        exact = {word for word in concept.allowed if not listed.isdisjoint(map(fold, forms_of(word)[1:]))}
+
+        def inflect(word: str) -> list[str]:
+            return [word] if word in exact and fold(word) not in listed else forms_of(word)
+
+        _allowed[concept] = Words(concept.allowed, inflect, spans_lines=False)  # `rice` above `milk` is a list
     return _allowed[concept]
 
 

@@ -32,7 +32,7 @@ def test_a_growing_text_gives_the_first_word_that_no_allowed_phrase_covers(words
         ("rice milk", []),
         ("Rice-milks", []),
         ("rice\n\nmilk", ["milk"]),
-        ("rice\nmilk", ["milk"]),
+        *((f"rice{gap}milk", ["milk"]) for gap in ("\n", "\r", "\t", "<br>")),
         ("* rice\n* milk", ["milk"]),
     ],
 )
@@ -50,3 +50,10 @@ def test_any_growing_text_is_judged_as_the_whole_is(parts):
         if found:
             break
     assert found == next(CHECK.find_all(text), None)
+
+
+def test_an_exception_for_one_form_leaves_the_ban_on_the_others(rig):
+    [checked] = rig.space.check(
+        "I make it, made it and am making it.", -rig.space.from_words(["make"]).allowing(["made"])
+    )
+    assert [own.text for own in checked.found] == ["make", "making"]

@@ -6,6 +6,7 @@ import queue
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
+from multiprocessing.pool import ThreadPool
 
 import pytest
 from transformers import pipeline
@@ -162,20 +163,27 @@ def test_a_thread_from_outside_follows_the_only_block_and_raises_between_two(rig
     assert alone == rig.expected() and "there is no telling" in between
 
 
-def test_a_generator_keeps_its_block_in_whichever_context_it_goes_on(rig):
+@pytest.mark.parametrize("in_new_contexts", [True, False])
+def test_a_generator_keeps_its_block_wherever_it_goes_on(rig, in_new_contexts):
     """A web framework runs each step of a streamed response in a pool, in a new copy of the context."""
 
     def stream(rule):
-        with guided(rig.model, rig.concept, rule=rule):
+        with guided(rig.model, rig.concept, rule=rule), ThreadPoolExecutor(1) as own:
             yield
-            yield rig.generate()
+            yield rig.generate(), own.submit(rig.generate).result()
 
-    streams = [stream("paper"), stream("authors")]
+    def step(own):
+        return pool.submit(contextvars.Context().run, next, own, None).result() if in_new_contexts else next(own, None)
+
     with ThreadPoolExecutor(1) as pool:
-        steps = [pool.submit(contextvars.Context().run, next, own, None).result() for own in streams * 3]
-    assert steps[2:4] == [rig.expected(), rig.expected(rule="authors")]
-    first, second = stream("paper"), stream("authors")
-    next(first), next(second)
+        steps = list(map(step, [stream("paper"), stream("authors")] * 3))
+    assert steps[2:4] == [(rig.expected(),) * 2, (rig.expected(rule="authors"),) * 2]
+
+
+def test_a_pool_that_takes_no_block_along_is_never_unguided_inside_a_task(rig):
+    async def main():
+        with guided(rig.model, rig.concept), ThreadPool(1) as pool:
+            return pool.apply(rig.generate)
+
     with pytest.raises(ConceptError, match="there is no telling"):
-        next(first)
-    second.close()
+        asyncio.run(main())

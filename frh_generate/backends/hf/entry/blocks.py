@@ -13,13 +13,15 @@ from typing import Any
 
 from ....errors import ConceptError
 
+_REQUEST_POOLS = ("anyio", "concurrent")  # their tasks take their blocks along, so one that has none is unguided
 # These libraries' threads are pools' workers and monitors, which outlive the work that started them.
-_POOLS = ("anyio", "concurrent", "huggingface_hub", "multiprocessing", "torch", "tqdm")
+_POOLS = (*_REQUEST_POOLS, "huggingface_hub", "multiprocessing", "torch", "tqdm")
+_WRAPPERS = ("frh_generate.", "contextlib")
 
 
-def is_pools(thread: threading.Thread) -> bool:
+def is_pools(thread: threading.Thread, pools: Sequence[str] = _POOLS) -> bool:
     home = getattr(vars(thread).get("_target"), "__module__", None) or type(thread).__module__
-    return home.partition(".")[0] in _POOLS
+    return home.partition(".")[0] in pools
 
 
 def running_task() -> asyncio.Task[Any] | None:
@@ -34,7 +36,14 @@ def _owner() -> object:
 
 def _is_request() -> bool:
     """Whether this is one of many pieces of work that share their threads, or was started by one."""
-    return _scope.get().is_request or running_task() is not None or is_pools(threading.current_thread())
+    is_pools_task = is_pools(threading.current_thread(), _REQUEST_POOLS)
+    return _scope.get().is_request or running_task() is not None or is_pools_task
+
+
+def _opener() -> FrameType:
+    """The innermost frame that is neither ours nor part of a context manager."""
+    frames = (frame for frame in _frames() if not str(frame.f_globals.get("__name__")).startswith(_WRAPPERS))
+    return next(frame for frame in frames if not (_is_generator(frame) and _is_contextlibs(frame.f_back)))
 
 
 @dataclass(eq=False)
@@ -42,7 +51,7 @@ class Block:
     model: Any
     strategy: Any
     tokenizer: Any  # the concept's, unless that was unpickled
-    frame: FrameType | None  # the one with the `with` statement, while the block is open
+    frame: FrameType | None = field(default_factory=_opener)  # the one with the `with` statement, while it is open
     owner: object = field(default_factory=_owner)
     is_requests: bool = field(default_factory=_is_request)  # so no other request follows it
     number: int = field(default_factory=count().__next__)
@@ -60,15 +69,18 @@ class Scope:
 
 
 _scope: ContextVar[Scope] = ContextVar("frh_generate.guided", default=Scope())  # noqa: B039
+_open: list[Block] = []  # of all contexts
 
 
 @contextmanager
 def inside(block: Block) -> Iterator[None]:
     """A generator may be closed in another context, so the end resets no token."""
     _scope.set(replace(_scope.get(), opened=(*_scope.get().opened, block)))
+    _open.append(block)
     try:
         yield
     finally:
+        _open.remove(block)
         block.frame = None
         _scope.set(replace(_scope.get(), opened=tuple(own for own in _scope.get().opened if own is not block)))
 
@@ -88,15 +100,11 @@ def carrying(scope: Scope) -> Iterator[None]:
 
 def block_of_call(model: Any, others: Sequence[Block]) -> Block | None:
     """`others` are the model's open blocks, oldest first."""
-    scope, stack = _scope.get(), set(_frames())
-    around = [block for block in others if block.frame in stack]  # a generator's may be in another context
-    own = [block for block in _own_blocks() if block.model is model] + around
+    scope, own = _scope.get(), [block for block in _own_blocks() if block.model is model]
     if not own:
         is_request = _is_request()
         return _only_one([block for block in others if not (block.is_requests and is_request)])
     block = max(own, key=lambda block: block.number)
-    if around and around[-1] is not block and _is_in_generator(around[-1]) and _is_in_generator(block):
-        raise _in_doubt()
     if not (scope.may_be_worker and block in scope.carried):
         return block
     newer = [other for other in others if other.number > block.number and scope.has_called and not block.frame]
@@ -107,9 +115,15 @@ def block_of_call(model: Any, others: Sequence[Block]) -> Block | None:
 
 
 def _own_blocks() -> list[Block]:
-    """One that has ended still holds for the work that it started."""
-    scope, owner = _scope.get(), _owner()
-    return [*scope.carried, *(block for block in scope.opened if block.frame or block.owner is not owner)]
+    """One that has ended still holds for the work that it started.
+
+    A generator may go on in any context, so the running one's blocks count, and then no other generator's do.
+    """
+    scope, owner, stack = _scope.get(), _owner(), set(_frames())
+    opened = [block for block in scope.opened if block.frame or block.owner is not owner]
+    if running := [block for block in _open[:] if block.frame in stack and _is_generator(block.frame)]:
+        opened = [block for block in opened if not _is_generator(block.frame)]
+    return [*scope.carried, *opened, *running]
 
 
 def _only_one(blocks: list[Block]) -> Block | None:
@@ -127,9 +141,12 @@ def _frames() -> Iterator[FrameType]:
         frame = frame.f_back
 
 
-def _is_in_generator(block: Block) -> bool:
-    frame = block.frame
+def _is_generator(frame: FrameType | None) -> bool:
     return frame is not None and bool(frame.f_code.co_flags & (inspect.CO_GENERATOR | inspect.CO_ASYNC_GENERATOR))
+
+
+def _is_contextlibs(frame: FrameType | None) -> bool:
+    return frame is not None and frame.f_globals.get("__name__") == "contextlib"
 
 
 def _in_doubt() -> ConceptError:

@@ -1,7 +1,6 @@
 """Guidance around code whose `generate` calls can't be edited."""
 
 import asyncio
-import sys
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -150,5 +149,5 @@ def guided(
     guidance = Guidance(guide, k, rule, strength)
     check_model(guidance.concepts, model)
     tokenizer = guidance.first and guidance.first.origin.identity.vocabulary.tokenizer
-    with _opened(Block(model, strategy, tokenizer, sys._getframe(2))):  # past `contextmanager`
+    with _opened(Block(model, strategy, tokenizer)):
         yield strategy
