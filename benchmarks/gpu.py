@@ -1,6 +1,7 @@
-"""The GPU tests, then the speed and memory of a random AWQ model of Llama 3.1 70B's shape.
+"""The speed and memory of a random AWQ model of Llama 3.1 70B's shape, and then the GPU tests.
 
 python -m benchmarks.gpu
+python -m benchmarks.gpu --only tests
 python -m benchmarks.gpu --tiny --device cpu
 """
 
@@ -15,14 +16,14 @@ from collections.abc import Callable
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from transformers import StoppingCriteria
 
 from benchmarks.common.measure import hardware, measure, reset_peak
 from benchmarks.speed import random_awq
-from benchmarks.speed.random_reader import invited
+from benchmarks.speed.random_reader import made_up_verdicts
 from benchmarks.speed.throughput import measure_space
 from benchmarks.speed.throughput_prompts import prompts
 from frh_generate import Concept, ConceptSpace
@@ -34,7 +35,6 @@ from frh_generate.backends.hf.tuning.capture import Capture
 # Rows, prompt tokens, new tokens, and whether to sample. The cache of 32 prompts of 8,192 tokens would take 86 GB.
 SHAPES = [(1, 128, 128, False), (1, 128, 128, True), (32, 512, 128, False), (1, 8192, 64, False)]
 TINY_SHAPES = [(1, 16, 8, False), (4, 64, 8, True)]
-TESTS_SECONDS = 180
 
 
 class Log:
@@ -82,10 +82,10 @@ class Counted(Capture):
 
     replayed = 0
 
-    def run(self, step: Any, given: Any, cache: Any) -> torch.Tensor:
-        recorded = len(self._replays)
-        result = super().run(step, given, cache)
-        self.replayed += bool(recorded) and len(self._replays) == recorded
+    def run(self, step: Any, given: Any, cache: Any, is_usual: bool) -> torch.Tensor:
+        recorded, seen = len(self._replays), len(self._seen)
+        result = super().run(step, given, cache, is_usual)
+        self.replayed += bool(recorded) and (len(self._replays), len(self._seen)) == (recorded, seen)
         return result
 
 
@@ -97,77 +97,79 @@ def simulate_graphs() -> None:
     capture.can_record = strategy.can_record = lambda _: True
 
 
-def run_tests(folder: Path) -> dict[str, Any]:
+def run_tests(folder: Path, seconds: float) -> dict[str, Any]:
     with (folder / "gpu-tests.txt").open("w") as file:
         command = [sys.executable, "-u", "-m", "pytest", "-v", "tests/test_gpu.py"]
-        subprocess.run(command, stdout=file, cwd=Path(__file__).parents[1], timeout=TESTS_SECONDS, check=True)
+        subprocess.run(command, stdout=file, cwd=Path(__file__).parents[1], timeout=seconds, check=True)
     return {"summary": (folder / "gpu-tests.txt").read_text().splitlines()[-1].strip("= ")}
 
 
-def time_steps(
-    model: Any, ids: torch.Tensor, samples: bool, deadline: float, count: int, decoding: Any
-) -> tuple[float, int]:
-    """Tokens a second after the first, and the call's peak memory. The same call records the graphs beforehand."""
+class Timed(NamedTuple):
+    first: float  # tokens a second after the first token, in a call that records its graphs and plans its kernels
+    later: float  # the same in the next call
+    peak: int  # bytes
+
+
+def time_steps(model: Any, ids: torch.Tensor, samples: bool, deadline: float, count: int, decoding: Any) -> Timed:
     options = {"attention_mask": torch.ones_like(ids), "do_sample": samples, "custom_generate": decoding}
     generate = partial(model.generate, ids, min_new_tokens=count, max_new_tokens=count, **options)
-    peak = 0
-    for clock in (Clock(deadline), Clock(deadline)):
-        torch.manual_seed(0)
+    peak, speeds = 0, []
+    for seed, clock in enumerate((Clock(deadline), Clock(deadline))):
+        torch.manual_seed(seed)
         in_use = reset_peak(model.device)
         with warnings.catch_warnings():
             warnings.filterwarnings("error", "Couldn't capture")  # never time the eager fallback
             peak = max(peak, in_use + measure(partial(generate, stopping_criteria=[clock]), model.device).extra_bytes)
-    return len(ids) * (count - 1) / (time.perf_counter() - clock.first), peak
+        speeds.append(len(ids) * (count - 1) / (time.perf_counter() - clock.first))
+    return Timed(*speeds, peak)
 
 
-def compare(steps: Any, count: int, is_short: bool, concept: Concept, away: Concept) -> dict[str, float]:
-    """The paper's rule with one candidate is the same captured pass, with nothing to choose."""
+def compare(steps: Any, count: int, is_short: bool, concept: Concept) -> dict[str, float]:
+    """The paper's rule reads k candidates at each token. With one, it is the same captured pass, unguided."""
 
-    def timed(guide: Concept, **rule: Any) -> tuple[float, int]:
-        found = steps(count, strategy.CapturedDecoding(counted := Counted(), guide, **rule))
+    def timed(**rule: Any) -> Timed:
+        found = steps(count, strategy.CapturedDecoding(counted := Counted(), concept, **rule))
         if counted.replayed < count:
             raise RuntimeError(f"only {counted.replayed} passes were replayed")
         return found
 
-    (guided, peak), (unguided, _) = timed(concept), timed(concept, rule="paper", k=1)
-    figures = {"tokens_per_second": guided, "unguided_tokens_per_second": unguided, "step_ratio": unguided / guided}
+    default, paper, unguided = timed(), timed(rule="paper", k=4), timed(rule="paper", k=1)
+    figures = {
+        "tokens_per_second": default.later,
+        "first_call_tokens_per_second": default.first,
+        "paper_tokens_per_second": paper.later,
+        "unguided_tokens_per_second": unguided.later,
+        "step_ratio": unguided.later / default.later,
+        "paper_step_ratio": unguided.later / paper.later,
+        "peak_gb_at_most": max(default.peak, paper.peak) / 1e9,
+    }
     if is_short:
-        figures["away_step_ratio"] = unguided / timed(away)[0]
-        figures["plain_generate_tokens_per_second"] = steps(max(count // 4, 2), None)[0]
-    return {name: round(value, 2) for name, value in (figures | {"peak_gb_at_most": peak / 1e9}).items()}
+        figures["plain_generate_tokens_per_second"] = steps(max(count // 4, 2), None).later
+    return {name: round(value, 2) for name, value in figures.items()}
 
 
-def time_invited(model: Any, ids: torch.Tensor, count: int, away: Concept, deadline: float) -> dict[str, float]:
-    """Whole calls are timed, since no token comes until its sentence has been read."""
+def time_subject(model: Any, ids: torch.Tensor, count: int, away: Concept, deadline: float, is_invited: bool) -> Any:
+    """Whole calls are timed, since no token comes until its sentence has been read.
 
-    def seconds(**rule: Any) -> float:
+    Each has another prompt, and so passes of other shapes, as a user's next reply would.
+    """
+
+    def seconds(**rule: Any) -> list[float]:
         decoding = strategy.CapturedDecoding(Capture(), away, **rule)
-        options = {"attention_mask": torch.ones_like(ids), "do_sample": False, "stopping_criteria": [Clock(deadline)]}
-        call = partial(model.generate, ids, max_new_tokens=count, custom_generate=decoding, **options)
-        return [measure(call, model.device) for _ in range(2)][-1].seconds
+        options = {"max_new_tokens": count, "do_sample": False, "stopping_criteria": [Clock(deadline)]}
+        call = partial(model.generate, custom_generate=decoding, **options)
+        timed = (partial(call, row, attention_mask=torch.ones_like(row)) for row in ids.split(1))
+        return [measure(own, model.device).seconds for own in timed]
 
-    with invited():
+    with made_up_verdicts(is_invited):
         guided, unguided = seconds(), seconds(rule="paper", k=1)
-    return {"seconds": round(guided, 3), "invited_ratio": round(guided / unguided, 2)}
+    figures = {"first_call_seconds": guided[0], "seconds": guided[-1], "ratio": guided[-1] / unguided[-1]}
+    return {name: round(value, 2) for name, value in figures.items()}
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    add = parser.add_argument
-    add("--device", default="cuda")
-    add("--backend", help="the AWQ kernel (default: marlin where it compiles, else gemm_triton)")
-    add("--tiny", action="store_true", help="two narrow layers and short texts, to check the command itself")
-    add("--seconds", type=float, default=540, help="a case is cut short at this time (default: %(default)s)")
-    add("--out", type=Path, default=Path("results"), help="the folder for gpu.jsonl and gpu-tests.txt")
-    args = parser.parse_args()
-    if args.device.startswith("cuda") and not torch.cuda.is_available():
-        parser.error("there is no CUDA device. To check the command on a CPU, add --tiny --device cpu.")
-
-    log = Log(args.out / "gpu.jsonl", args.seconds)
+def time_model(args: argparse.Namespace, log: Log) -> None:
     built: dict[str, Any] = {}
-    has_awq = find_spec("gptqmodel") is not None
-    if not args.device.startswith("cuda"):
-        simulate_graphs()
+    has_awq, shapes = find_spec("gptqmodel") is not None, TINY_SHAPES if args.tiny else SHAPES
 
     def load() -> dict[str, Any]:
         shape = {"layers": 2, **random_awq.SMALL} if args.tiny else {}
@@ -191,21 +193,51 @@ def main() -> None:
     def case(rows: int, length: int, count: int, samples: bool) -> dict[str, Any]:
         ids = prompts(built["tokenizer"], rows, length).to(args.device)
         steps = partial(time_steps, built["model"], ids, samples, log.deadline)
-        return compare(steps, count, rows == 1 and length <= SHAPES[0][1], built["concept"], built["away"])
+        return compare(steps, count, rows == 1 and length <= SHAPES[0][1], built["concept"])
+
+    def subject(is_invited: bool) -> dict[str, Any]:
+        _, length, count, _ = shapes[0]
+        ids = prompts(built["tokenizer"], 2, length).to(args.device)
+        return time_subject(built["model"], ids, count, built["away"], log.deadline, is_invited)
 
     if has_awq:
         log.record("kernel", lambda: {"backend": random_awq.kernel(args.device, args.backend, torch.float16)})
-    log.record("tests", partial(run_tests, args.out))
     log.record("model", load)
     if "model" in built:
         log.record("space", space)
-    for *shape, samples in (TINY_SHAPES if args.tiny else SHAPES) if "away" in built else ():
-        name = "{}, {} x ({} + {})".format("sampled" if samples else "greedy", *shape)
-        log.record(name, partial(case, *shape, samples))
-    if "away" in built:
-        rows, length, count, _ = (TINY_SHAPES if args.tiny else SHAPES)[0]
-        ids = prompts(built["tokenizer"], rows, length).to(args.device)
-        log.record("invited subject", partial(time_invited, built["model"], ids, count, built["away"], log.deadline))
+    if "away" not in built:
+        return
+    cases = {
+        "{}, {} x ({} + {})".format("sampled" if samples else "greedy", *shape): partial(case, *shape, samples)
+        for *shape, samples in shapes
+    }
+    first, *others = cases.items()
+    subjects = {"absent subject": partial(subject, False), "invited subject": partial(subject, True)}
+    for name, work in (first, *subjects.items(), *others):
+        log.record(name, work)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    add = parser.add_argument
+    add("--device", default="cuda")
+    add("--backend", help="the AWQ kernel (default: marlin where it compiles, else gemm_triton)")
+    add("--tiny", action="store_true", help="two narrow layers and short texts, to check the command itself")
+    add("--only", choices=["speed", "tests"], help="one of the two parts")
+    add("--seconds", type=float, default=540, help="each part is cut short at this time (default: %(default)s)")
+    add("--out", type=Path, default=Path("results"), help="the folder for gpu.jsonl and gpu-tests.txt")
+    args = parser.parse_args()
+    if args.device.startswith("cuda") and not torch.cuda.is_available():
+        parser.error("there is no CUDA device. To check the command on a CPU, add --tiny --device cpu.")
+
+    log = Log(args.out / "gpu.jsonl", args.seconds)
+    if not args.device.startswith("cuda"):
+        simulate_graphs()
+    if args.only != "tests":
+        time_model(args, log)
+    if args.only != "speed":
+        log.deadline = time.monotonic() + args.seconds
+        log.record("tests", partial(run_tests, args.out, args.seconds))
     if log.failed:
         sys.exit(f"Failed: {'; '.join(log.failed)}. The results are in {log.path}.")
 

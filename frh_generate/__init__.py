@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from .backends.hf.entry.guided import guided
     from .backends.hf.entry.processor import ConceptGuidedLogitsProcessor
     from .backends.hf.entry.strategy import ConceptGuidedDecoding
-    from .backends.hf.model.families import lookahead_path
+    from .backends.hf.lanes.choice import lookahead_path
     from .concepts.concept import Concept
     from .jobs.runner import run
     from .space import ConceptSpace
@@ -46,7 +46,7 @@ _HOMES = {
     "find_aspects": ".aspects.discovery",
     "guided": ".backends.hf.entry.guided",
     "load_audit": ".auditing.stored",
-    "lookahead_path": ".backends.hf.model.families",
+    "lookahead_path": ".backends.hf.lanes.choice",
     "run": ".jobs.runner",
 }
 

@@ -8,7 +8,7 @@ from typing import Any, overload
 import torch
 from torch import Tensor
 
-from .backends.hf.entry.reading import subject_reader
+from .backends.hf.entry.reading import calibrator_of
 from .backends.hf.model.checkpoint import checkpoint_head
 from .backends.hf.model.heads import read_head
 from .backends.hf.model.lens import lens
@@ -24,7 +24,7 @@ from .probing.examples import describe
 from .probing.probe import Probe, probe
 from .probing.reader import Reader
 from .steering.checking import Checked, check
-from .steering.subjects.reader import SubjectReader
+from .steering.subjects.calibrator import Calibrator
 
 
 class ConceptSpace:
@@ -38,8 +38,8 @@ class ConceptSpace:
         self, model: Any, tokenizer: Any, languages: Sequence[str] = ("eng",), max_tokens: int | None = 4
     ) -> None:
         self._builder, self._reader = open_model(model, tokenizer, languages, max_tokens)
-        self._subjects: Callable[[], SubjectReader] | None = partial(
-            subject_reader, language_model(model), self._builder.head
+        self._calibrator: Callable[[], Calibrator] | None = partial(
+            calibrator_of, language_model(model), self._builder.head
         )
 
     @classmethod
@@ -56,7 +56,7 @@ class ConceptSpace:
         """
         settings = check_settings(languages, max_tokens)
         space, head = cls.__new__(cls), checkpoint_head(name_or_folder, **hub_options)
-        vars(space).update(_builder=Builder(head, *settings), _reader=Reader(head, None), _subjects=None)
+        vars(space).update(_builder=Builder(head, *settings), _reader=Reader(head, None), _calibrator=None)
         return space
 
     def concept(self, expression: str, family: bool = True) -> Concept:
@@ -155,8 +155,8 @@ class ConceptSpace:
 
     def check(self, texts: str | Iterable[str], concept: Concept | str) -> list[Checked]:
         """The decoder's own checks, on any texts: what each has that `concept` avoids, or lacks that it requires."""
-        reader = self._subjects() if self._subjects else None
-        return check(texts, self._builder.own(concept), self._builder.head, reader)
+        calibrator = self._calibrator() if self._calibrator else None
+        return check(texts, self._builder.own(concept), self._builder.head, calibrator)
 
     def bank(self) -> Bank:
         """A new bank of all of WordNet. Its frames are built once for a model, and then read from the disk cache."""

@@ -79,12 +79,13 @@ def graphs(monkeypatch):
     """Steps are recorded as they would be on CUDA. It has each graph."""
     from frh_generate.backends.hf.entry import strategy
     from frh_generate.backends.hf.tuning import capture
+    from frh_generate.serving import models
 
     from .simulated import Graph
 
     recorded = []
     monkeypatch.setattr(capture, "_record", lambda *step: recorded.append(Graph(*step)) or recorded[-1])
-    for module in (capture, strategy):
+    for module in (capture, strategy, models):
         monkeypatch.setattr(module, "can_record", lambda _: True)
     return recorded
 

@@ -50,7 +50,8 @@ class Rig:
         """The largest relative distance of a candidate's state from its own pass's, for types where near-ties flip."""
         inputs, device, errors = self.inputs(prompts), self.model.device, []
         lanes, tokens = lanes_for(self.model, Prompt(inputs.input_ids, inputs.attention_mask)), [260, 280, 300]
-        states = lanes.states([lane.fork(1)[0].feed([token]) for lane in lanes.begin() for token in tokens])
+        lanes.read(forks := [root.fork().feed([token]) for root in lanes.roots for token in tokens])
+        states = lanes.states(forks)
         for prompt, row in zip(prompts, states.split(len(tokens)), strict=True):
             for token, state in zip(tokens, row, strict=True):
                 ids = torch.tensor([[*self.tokenizer.encode(prompt), token]], device=device)

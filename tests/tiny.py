@@ -13,6 +13,7 @@ from transformers import (
     MistralCommonBackend,
     PreTrainedTokenizerFast,
 )
+from transformers.models.falcon import modeling_falcon
 
 VOCABULARY = 400
 WINDOW = 6
@@ -79,7 +80,7 @@ FAMILIES = {
         | dict(v_head_dim=6, n_routed_experts=4, num_experts_per_tok=2, n_group=1, topk_group=1)
         | dict(first_k_dense_replace=1, moe_intermediate_size=16),
     ),
-    "falcon": ("falcon", "siblings", {}),
+    "falcon": ("falcon", "siblings" if hasattr(modeling_falcon, "eager_attention_forward") else "rows", {}),
     "gemma": ("gemma", "siblings", dict(_GROUPED, tie_word_embeddings=False)),
     "gemma2": ("gemma2", "siblings", dict(_MIXED, final_logit_softcapping=2.0, attn_logit_softcapping=1.0)),
     "gemma3": ("gemma3_text", "siblings", _MIXED),
@@ -96,12 +97,16 @@ FAMILIES = {
         "siblings",
         dict(num_key_value_heads=2, original_max_position_embeddings=LONGROPE_THRESHOLD, rope_parameters=_LONGROPE),
     ),
+    "smollm3": ("smollm3", "siblings", dict(num_key_value_heads=2, no_rope_layers=[1, 0])),
+    "olmo3": ("olmo3", "siblings", dict(_MIXED)),
+    "starcoder2": ("starcoder2", "siblings", dict(num_key_value_heads=2, sliding_window=WINDOW)),
+    "glm4": ("glm4", "siblings", _GROUPED),
     "bloom": ("bloom", "rows", {}),
     "falcon_alibi": ("falcon", "rows", dict(alibi=True)),
     "mpt": ("mpt", "rows", dict(max_seq_len=128)),
-    "lfm2": ("lfm2", "rows", dict(num_key_value_heads=2, layer_types=["conv", "full_attention"])),
-    "qwen3_next": ("qwen3_next", "rows", dict(_LINEAR, **_EXPERTS, shared_expert_intermediate_size=16)),
-    "qwen3_5": ("qwen3_5_text", "rows", _LINEAR),
+    "lfm2": ("lfm2", "siblings", dict(num_key_value_heads=2, layer_types=["conv", "full_attention"])),
+    "qwen3_next": ("qwen3_next", "siblings", dict(_LINEAR, **_EXPERTS, shared_expert_intermediate_size=16)),
+    "qwen3_5": ("qwen3_5_text", "siblings", _LINEAR),
     "gpt_neo": ("gpt_neo", "rows", dict(attention_types=[[["global", "local"], 1]], window_size=WINDOW)),
     "llama4": (
         "llama4_text",

@@ -84,10 +84,10 @@ def soak(engine: Server, front: Server, seconds: float) -> None:
 
     def client(number: int) -> Counter[str]:
         draw, banned, code, seen = random.Random(number), _COMMON[number % len(_COMMON)], f"Zq{number:02}x", Counter()
-        wishes = {"avoid_words": [banned], "require": [code]} | ({"avoid": "dog"} if number % 4 == 0 else {})
+        params = {"avoid_words": [banned], "require": [code]} | ({"avoid": "dog"} if number % 4 == 0 else {})
         with httpx.Client(timeout=600, trust_env=False) as session:
             while time.monotonic() < start + seconds:
-                body = _chat((f"Greet {code} in one sentence.",), max_tokens=24, stream=True, frh=wishes)
+                body = _chat((f"Greet {code} in one sentence.",), max_tokens=24, stream=True, frh=params)
                 body |= {"temperature": draw.choice([0, 0.7]), "seed": draw.randrange(1000)}
                 outcome, text = _stream(session, front, body, draw.uniform(0.1, 3) if draw.random() < 0.2 else 600)
                 seen[outcome] += 1

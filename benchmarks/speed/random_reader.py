@@ -2,40 +2,46 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 from unittest.mock import patch
-from weakref import WeakKeyDictionary
+from weakref import WeakSet
 
 import torch
 
-from frh_generate.backends.hf.entry import reading
+from frh_generate.backends.hf.entry import job, reading
 from frh_generate.checks.base import Finding
+from frh_generate.head.head import Head
+from frh_generate.steering import text, verdicts
+from frh_generate.steering.scheduler import Steps
 from frh_generate.steering.subjects.calibration import Baseline
-from frh_generate.steering.subjects.cues import TOPIC
-from frh_generate.steering.subjects.reader import Score, Sentence, SubjectReader
+from frh_generate.steering.subjects.calibrator import Calibrations, Calibrator
+from frh_generate.steering.subjects.cues import TOPIC, Cues
+from frh_generate.steering.subjects.reader import Score, Sentence
 
-
-class _Inviting(SubjectReader):
-    """Each sentence is read with two cues. Those of a call's first reading fail, and all others pass."""
-
-    has_read = False
-
-    def read(self, sentences: Sequence[Sentence]) -> list[list[Score]]:
-        if lanes := [self._cues.shown(sentence.shown) for sentence in sentences]:
-            self._cues.answers([(lane, cue) for lane in lanes for cue in ("word", TOPIC)])
-        margin, self.has_read = -9.0 if self.has_read else 1.0, True
-        return [[Score(Finding(own.start, own.end, "topic"), own.avoided[0].term, margin)] for own in sentences]
+_SENTENCE = 24  # tokens, since a random model writes no full stops
 
 
 @contextmanager
-def invited() -> Iterator[None]:
-    """Within it, the first sentence of each reply has the avoided subject, and is rewritten."""
+def made_up_verdicts(is_invited: bool) -> Iterator[None]:
+    """Within it, each sentence is read with two cues. If the subject is invited, a reply's first sentence fails."""
+    known, begun = Calibrations(), WeakSet[Cues]()
 
-    def baseline(cues: Any) -> Baseline:
-        return Baseline(*torch.zeros(2, len(cues.head.whitening.mean)), cues.listed("things"), None)
+    def calibrator_of(model: Any, head: Head) -> Calibrator:
+        word, topic = torch.zeros(2, len(head.whitening.mean))
+        known.baselines = [Baseline(word, topic, torch.zeros(head.vocabulary.size), None)]
+        return Calibrator(head, partial(reading.cues_of, model, head), known)
+
+    def read_sentences(cues: Cues, sentences: Sequence[Sentence]) -> Steps[list[list[Score]]]:
+        margin = 1.0 if is_invited and cues not in begun else -9.0
+        begun.add(cues)
+        if lanes := [cues.shown(sentence.shown) for sentence in sentences]:
+            yield from cues.answers([(lane, cue) for lane in lanes for cue in ("word", TOPIC)])
+        return [[Score(Finding(own.start, own.end, "topic"), own.avoided[0].term, margin)] for own in sentences]
 
     with (
-        patch.object(Baseline, "of", baseline),
-        patch.multiple(reading, SubjectReader=_Inviting, _known=WeakKeyDictionary()),
+        patch.object(job, "calibrator_of", calibrator_of),
+        patch.object(verdicts, "read_sentences", read_sentences),
+        patch.object(text, "LONGEST_SENTENCE", _SENTENCE),
     ):
         yield

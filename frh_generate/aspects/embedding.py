@@ -13,6 +13,7 @@ from ..backends.hf.model.states import batches, padded, window_length
 from ..backends.hf.model.unwrapping import Model
 from ..errors import ConceptError
 from ..geometry.frames import unit_rows
+from ..steering.scheduler import run
 from ..steering.subjects.cues import ROOM, TOGETHER, TOPIC, Cues
 from .corpus import Use
 
@@ -57,7 +58,7 @@ def answers(cues: Cues, word: str, uses: Sequence[Use]) -> Tensor:
     found = []
     for first in tqdm(range(0, len(uses), TOGETHER), "Asking the model", leave=False, unit="batch"):
         lanes = [cues.shown(use.text) for use in uses[first : first + TOGETHER]]
-        found.append(cues.answers([(lane, cue) for lane in lanes for cue in (word, TOPIC)]))
+        found.append(run(cues.answers([(lane, cue) for lane in lanes for cue in (word, TOPIC)]), cues.lanes))
     return torch.cat(found).unflatten(0, (-1, 2))
 
 

@@ -18,6 +18,7 @@ from ..steering.options import (
     MAX_SEED,
 )
 from .flags import (
+    add_capture,
     add_chat,
     add_decoding,
     add_guidance,
@@ -115,6 +116,7 @@ def _compare(compare: argparse.ArgumentParser) -> None:
     add("--instruction", type=own_text, metavar="TEXT", help="what the prompted replies are told, in place of our line")
     chats = "send each prompt as a user's message (default: if the model has a chat template)"
     add_turns(compare, thinks=False)("--chat", action=argparse.BooleanOptionalAction, help=chats)
+    add_capture(add)
     add_guidance(compare)
     add_sampling(compare)("--seed", type=number(int, 0), default=0, help="default: %(default)s")
     add_shared(compare)
@@ -137,6 +139,7 @@ def _serve(serve: argparse.ArgumentParser) -> None:
     ):
         add(flag, type=number(int, 1, most), default=default, metavar="N", help=f"{meaning} (default: %(default)s)")
     add_turns(serve)
+    add_capture(add)
     add_guidance(serve)
     add_shared(serve, "These guide every reply, and no request can lift them. Each can be repeated.")
 

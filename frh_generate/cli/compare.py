@@ -34,31 +34,31 @@ def run(args: Namespace) -> None:
     from ..backends.hf.generation.prompting import has_chat_template
     from ..jobs.sampling import Sampling
     from ..serving import comparing
-    from ..serving.desk import Desk
-    from ..serving.guides import Guides
+    from ..serving.inputs import InputProcessor
     from ..serving.models import InProcess
+    from ..serving.policy import Policy
     from .loading import load
 
-    served = InProcess(*load(args), request.languages, args.k)
+    served = InProcess(*load(args), request.languages, args.k, args.capture)
     is_chat = has_chat_template(served.tokenizer) if args.chat is None else args.chat
     check_chat(is_chat, args.system, True)
     concept, count = args.strength * request.build(served.space), args.max_new_tokens
-    desk = Desk(served, Guides(served, None, args.hint, args.fallback), count, args.system, args.thinking)
+    inputs = InputProcessor(served, Policy(served, None, args.hint, args.fallback), count, args.system, args.thinking)
     told, orders = args.instruction or comparing.instruction(concept), []
     sampling = Sampling(args.temperature, args.top_k, args.top_p, args.min_p)
     for number, (place, prompt) in enumerate(rows):
         try:
             orders.append(
-                comparing.orders_for(desk, prompt, told, concept, count, is_chat, sampling, (args.seed, number))
+                comparing.orders_for(inputs, prompt, told, concept, count, is_chat, sampling, (args.seed, number))
             )
         except ConceptError as error:
             raise ConceptError(f"{place}: {error}") from None
     with tqdm(desc="Comparing", total=len(rows), unit="prompt", leave=False) as progress:
-        answers = comparing.compare(desk, orders, args.batch_size, progress.update)
+        answers = comparing.compare(inputs, orders, args.batch_size, progress.update)
     if cut := sum(ending.reason == "length" and not ending.text.strip() for own in answers for ending, _ in own):
         note(f"frh: warning: {cut} replies ran out of tokens before any answer. Raise --max-new-tokens.")
     results = [
-        comparing.judged(desk, prompt, concept, own, told) for (_, prompt), own in zip(rows, answers, strict=True)
+        comparing.judged(inputs, prompt, concept, own, told) for (_, prompt), own in zip(rows, answers, strict=True)
     ]
     write_text(page, comparing.page(results, concept, args.model))
     write_text(sheet, csv_text([COMPARED, *comparing.sheet(results)]))

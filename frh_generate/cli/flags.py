@@ -80,7 +80,7 @@ def add_strength(add: Callable[..., object]) -> None:
 
 def add_rule(add: Callable[..., object], default: str) -> None:
     add("--rule", choices=RULE_NAMES, default=default, help="default: %(default)s")
-    add("--no-capture", dest="capture", action="store_false", help="on CUDA, don't replay the step as a graph")
+    add_capture(add)
 
 
 def add_shared(parser: argparse.ArgumentParser, about: str = "These add up, and each can be repeated.") -> None:
@@ -127,3 +127,8 @@ def own_text(argument: str) -> str:
     if looks_like_path(argument, most_words=1) and not re.fullmatch(r"/\w+", argument):  # such as /no_think
         raise argparse.ArgumentTypeError(f"takes the text itself, and not a file such as {argument}")
     return argument
+
+
+def add_capture(add: Callable[..., object]) -> None:
+    meaning = "on CUDA, don't replay the step as a graph"
+    add("--no-capture", dest="capture", action="store_false", help=meaning)

@@ -41,7 +41,7 @@ def run(args: Namespace) -> None:
     from ..backends.hf.entry.strategy import CapturedDecoding
     from ..backends.hf.tuning.capture import Capture
     from ..space import ConceptSpace
-    from ..steering.needs import check_budget, lacking
+    from ..steering.required import check_budget, lacking
     from .display import Printer, explain
     from .loading import load
 

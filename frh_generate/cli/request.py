@@ -5,7 +5,7 @@ import warnings
 from argparse import Namespace
 from collections.abc import Iterable
 from itertools import islice
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ..checks.patterns import clean_patterns
 from ..errors import ConceptError
@@ -27,6 +27,7 @@ FLAGS = (
     "--concept, --avoid, --words, --avoid-words, --avoid-pattern, --description, --avoid-description, --require, "
     "--tone or --examples"
 )
+_NAMED_KEYS = {(1, False): "concept", (-1, False): "avoid", (1, True): "saved", (-1, True): "avoid_saved"}
 
 
 def has_concept(args: Namespace) -> bool:
@@ -77,27 +78,23 @@ class Request:
 
     def parts(self, space: "ConceptSpace") -> list["Concept"]:
         """One concept for each flag."""
-        own = [sign * space.from_words(words) for sign, words in self._lists]
-        own += [-space.from_patterns(self._patterns)] if self._patterns else []
-        own += [sign * space.from_description(text) for sign, text in self._described]
-        own += [space.require(self._required)] if self._required else []
-        own += map(space.from_examples, self._examples)
-        return own + [self._concept(space, sign, name) for sign, name in self._named]
+        from ..concepts.parts import Part
+        from ..space import builder_of
 
-    def _concept(self, space: "ConceptSpace", sign: int, name: str) -> "Concept":
-        if not _is_path(name):
-            return sign * space.concept(name, self._family)
-        saved = space.load(name, self._family)
-        if sign < 0 and any(weight < 0 for weight, _ in saved.terms):
-            raise ConceptError(
-                f"{name} already avoids something ({saved.name}), and --avoid would promote that. "
-                f"To apply it as it is, use --concept {name}."
-            )
-        return sign * saved
+        def built(parts: list[tuple[str, Any]]) -> list["Concept"]:
+            return [Part(*part).build(builder_of(space), self._family) for part in parts]
+
+        own: list[tuple[str, Any]] = [("words" if sign > 0 else "avoid_words", words) for sign, words in self._lists]
+        own += [("avoid_patterns", self._patterns)] if self._patterns else []
+        own += [("description" if sign > 0 else "avoid_description", text) for sign, text in self._described]
+        own += [("require", self._required)] if self._required else []
+        named = [(_NAMED_KEYS[sign, _is_path(name)], name) for sign, name in self._named]
+        return [*built(own), *map(space.from_examples, self._examples), *built(named)]
 
     def build(self, space: "ConceptSpace") -> "Concept":
-        first, *rest = self.parts(space)
-        return sum(rest, first.allowing(self._allowed) if self._allowed else first)
+        from ..concepts.parts import combined
+
+        return combined(self.parts(space), self._allowed)
 
 
 def _check_named(name: str, avoids: bool, languages: tuple[str, ...]) -> None:

@@ -45,11 +45,10 @@ def _serve(args: Namespace, request: Request, key: str | None, listener: socket.
     from starlette.middleware.trustedhost import TrustedHostMiddleware
 
     from ..serving.app import application
-    from ..serving.desk import Desk
-    from ..serving.guides import Guides
+    from ..serving.inputs import InputProcessor
     from ..serving.models import InProcess, OnEngine, Served
-    from ..steering.bans import avoided_subjects
-    from ..steering.needs import check_budget
+    from ..serving.policy import Policy
+    from ..steering.required import check_budget
     from .loading import load
 
     served: Served
@@ -57,16 +56,13 @@ def _serve(args: Namespace, request: Request, key: str | None, listener: socket.
         served = OnEngine(args.model, args.engine, os.environ.get(ENGINE_KEY), request.languages, args.k)
         torch.set_num_threads(1)  # each reply has a thread of its own
     else:
-        served = InProcess(*load(args), request.languages, args.k)
+        served = InProcess(*load(args), request.languages, args.k, args.capture)
     served.names[:0] = args.name
     fixed = args.strength * request.build(served.space) if has_concept(args) and args.strength else None
     check_budget(fixed, args.max_new_tokens, 1)
-    guides = Guides(served, fixed, args.hint, args.fallback)
-    avoided_subjects(
-        fixed or -served.space.concept("dog"), 1, served.reader()
-    )  # so that no request waits for calibration
-    desk = Desk(served, guides, args.max_new_tokens, args.system, args.thinking, args.reveal)
-    app, (host, port) = application(desk, key, args.batch_size, args.queue), listener.getsockname()[:2]
+    policy = Policy(served, fixed, args.hint, args.fallback)
+    inputs = InputProcessor(served, policy, args.max_new_tokens, args.system, args.thinking, args.reveal)
+    app, (host, port) = application(inputs, key, args.batch_size, args.queue), listener.getsockname()[:2]
     shown = f"[{host}]" if ":" in host else host
     if not key and ip_address(host).is_loopback:  # or a site could point its own name here
         app.add_middleware(TrustedHostMiddleware, allowed_hosts=["localhost", shown])

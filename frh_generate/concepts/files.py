@@ -1,6 +1,7 @@
 """The concept file: each term's words, tokens and frame, and the signature of the model."""
 
 from collections.abc import Sequence
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -21,10 +22,8 @@ def write_concept(
 ) -> None:
     tensors = {f"frame.{index}": term.frame for index, (_, term) in enumerate(terms)}
     tensors |= {"head.ids": signature.ids, "head.rows": signature.rows}
-    entries = [
-        {"weight": weight} | {field: value for field, value in vars(term).items() if field not in _UNSTORED}
-        for weight, term in terms
-    ]
+    stored = [field.name for field in fields(Term) if field.name not in _UNSTORED]
+    entries = [{"weight": weight} | {name: getattr(term, name) for name in stored} for weight, term in terms]
     record = {"model": signature.model, "vocabulary": signature.vocabulary, "terms": entries, "allowed": allowed}
     storage.write(path, "concept", _VERSION, tensors, record)
 

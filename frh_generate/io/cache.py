@@ -24,11 +24,15 @@ def cached(kind: str, version: int, key: str, build: Callable[[], dict[str, Tens
     """What `build` returns, kept where the disk allows. `key` is a hash of all that it depends on."""
     if tensors := stored(kind, version, key):
         return tensors
-    tensors, path = build(), _path(kind, version, key)
+    store(kind, version, key, tensors := build())
+    return tensors
+
+
+def store(kind: str, version: int, key: str, tensors: dict[str, Tensor]) -> None:
+    path = _path(kind, version, key)
     with suppress(ConceptError, OSError):
         path.parent.mkdir(parents=True, exist_ok=True)
         storage.write(path, kind, version, tensors, {"key": key})
-    return tensors
 
 
 def _path(kind: str, version: int, key: str) -> Path:

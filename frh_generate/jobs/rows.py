@@ -17,8 +17,8 @@ from ..errors import ConceptError, check_texts
 from ..io.columns import as_text, column_key, trimmed
 from ..probing.reader import Reader
 from ..probing.scores import token_scores
-from ..steering.needs import check_budget, check_required, lacking
 from ..steering.outcome import Outcome, finish_reason
+from ..steering.required import check_budget, check_required, lacking
 from .sampling import Sampling
 from .source import RESULT_COLUMNS, Source, as_valid_line
 

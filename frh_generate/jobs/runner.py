@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from transformers.utils.logging import tqdm
 
+from ..backends.hf.model.changes import sampled_weights
 from ..backends.hf.model.unwrapping import language_model
 from ..backends.hf.tuning.capture import Capture
 from ..concepts.concept import Concept
@@ -169,8 +170,6 @@ def _work(writer: Writer, source: Source, journal: Journal, batch_size: int, tea
 
 def _identity(model: Any, head: Identity, concept: Concept | None) -> dict[str, Any]:
     """The model and the concept by name, and by hashes that notice other weights or words under the same name."""
-    weights = (p.detach() for p in model.parameters() if p.is_floating_point() and not p.is_meta)
-    samples = {str(index): weight.flatten()[:: max(1, weight.numel() // 16)] for index, weight in enumerate(weights)}
     terms = concept and [
         (weight, t.key if t.kind in (FRAME, PATTERNS, REQUIRED) else sorted(t.spellings)) for weight, t in concept.terms
     ]
@@ -184,7 +183,7 @@ def _identity(model: Any, head: Identity, concept: Concept | None) -> dict[str, 
         **({"family": False} if lacks_family else {}),
         "model": model.name_or_path,
         "dtype": str(model.dtype).removeprefix("torch."),
-        "weights_hash": storage.digest(samples, head.key + head.signature.vocabulary),
+        "weights_hash": storage.digest(sampled_weights(model), head.key + head.signature.vocabulary),
         "concept": concept and concept.name,
         "concept_hash": concept and storage.digest({}, str(terms)),
     }

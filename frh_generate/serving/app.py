@@ -19,19 +19,19 @@ from starlette.routing import Route
 
 from ..errors import ConceptError, EngineError
 from . import comparing
+from .admission import Admission
 from .calls import UnreadableCall
-from .desk import Desk
-from .door import Door
-from .orders import Cancelled, Ending, Event, Order
+from .inputs import InputProcessor
 from .protocol import ChatCompletion, Completion, Generation, Trial
 from .refusals import refusal
+from .requests import Cancelled, Ending, Event, ServedRequest
 from .responses import Response
 from .workers import Workers
 
 
-def application(desk: Desk, key: str | None, batch_size: int, queue: int) -> Starlette:
-    door, workers = Door(key, queue), Workers(desk.served, batch_size, queue)
-    server = _Server(desk, door, workers)
+def application(inputs: InputProcessor, key: str | None, batch_size: int, queue: int) -> Starlette:
+    admission, workers = Admission(key, queue), Workers(inputs.served, batch_size, queue)
+    server = _Server(inputs, admission, workers)
 
     @asynccontextmanager
     async def lifespan(_: Starlette) -> AsyncIterator[None]:
@@ -43,34 +43,36 @@ def application(desk: Desk, key: str | None, batch_size: int, queue: int) -> Sta
         return Http(json.dumps(body), status, {"Retry-After": "1"} if status == 429 else None, "application/json")
 
     routes = [
-        Route("/v1/chat/completions", partial(server.generate, ChatCompletion, desk.chat), methods=["POST"]),
-        Route("/v1/completions", partial(server.generate, Completion, desk.completion), methods=["POST"]),
+        Route("/v1/chat/completions", partial(server.generate, ChatCompletion, inputs.chat), methods=["POST"]),
+        Route("/v1/completions", partial(server.generate, Completion, inputs.completion), methods=["POST"]),
         Route("/v1/models", server.models),
         Route("/v1/models/{name:path}", server.models),
-        Route("/health", lambda _: JSONResponse({"replies": door.inside})),
+        Route("/health", lambda _: JSONResponse({"replies": admission.inside})),
         Route("/compare", server.compare, methods=["POST"]),
-        Route("/", lambda _: HTMLResponse(comparing.playground(desk, needs_key=bool(key)))),
+        Route("/", lambda _: HTMLResponse(comparing.playground(inputs, needs_key=bool(key)))),
     ]
     errors = HTTPException, ValidationError, ConceptError, EngineError, UnreadableCall, Cancelled, Exception
     return Starlette(routes=routes, exception_handlers=dict.fromkeys(errors, refuse), lifespan=lifespan)
 
 
 class _Server:
-    def __init__(self, desk: Desk, door: Door, workers: Workers) -> None:
-        self._desk, self._door, self._workers, self._started = desk, door, workers, int(time.time())
+    def __init__(self, inputs: InputProcessor, admission: Admission, workers: Workers) -> None:
+        self._inputs, self._admission, self._workers, self._started = inputs, admission, workers, int(time.time())
 
     async def models(self, request: Request) -> Http:
-        self._door.check_key(request)
+        self._admission.check_key(request)
         card = {"object": "model", "created": self._started, "owned_by": "frh"}
         if "name" in request.path_params:
             return JSONResponse({"id": self._name(request.path_params["name"]), **card})
-        return JSONResponse({"object": "list", "data": [{"id": name, **card} for name in self._desk.served.names]})
+        return JSONResponse({"object": "list", "data": [{"id": name, **card} for name in self._inputs.served.names]})
 
-    async def generate(self, kind: type[Generation], prepare: Callable[[Any], list[Order]], request: Request) -> Http:
-        asked = await self._door.read(request, kind)
-        name, orders = self._name(asked.model), await self._in_thread(prepare, asked)
-        response = Response(orders, name, kind is ChatCompletion, self._desk.reveals)
-        events = self._events(orders, request)
+    async def generate(
+        self, kind: type[Generation], prepare: Callable[[Any], list[ServedRequest]], request: Request
+    ) -> Http:
+        asked = await self._admission.read(request, kind)
+        name, requests = self._name(asked.model), await self._in_thread(prepare, asked)
+        response = Response(requests, name, kind is ChatCompletion, self._inputs.reveals)
+        events = self._events(requests, request)
         if not asked.stream:
             async for index, event in events:
                 response.chunk(index, event)
@@ -80,32 +82,32 @@ class _Server:
         return StreamingResponse(chunks, media_type="text/event-stream", headers={"Cache-Control": "no-cache"})
 
     async def compare(self, request: Request) -> Http:
-        trial, desk, answers = await self._door.read(request, Trial), self._desk, []
-        concept, orders = await self._in_thread(comparing.trial, desk, trial)
-        for order in orders:  # one at a time, for its own time
+        trial, inputs, answers = await self._admission.read(request, Trial), self._inputs, []
+        concept, requests = await self._in_thread(comparing.trial, inputs, trial)
+        for asked in requests:  # one at a time, for its own time
             start = time.perf_counter()
-            ending = [event async for _, event in self._events([order], request)][-1]
+            ending = [event async for _, event in self._events([asked], request)][-1]
             answers.append((ending, time.perf_counter() - start))
-        return JSONResponse(await self._in_thread(comparing.judged, desk, trial.question, concept, answers))
+        return JSONResponse(await self._in_thread(comparing.judged, inputs, trial.question, concept, answers))
 
     def _name(self, asked: str | None) -> str:
-        if asked not in (None, *(names := self._desk.served.names)):
+        if asked not in (None, *(names := self._inputs.served.names)):
             raise HTTPException(404, f"This server has no model {asked!r:.100}. It has {names[0]!r}.")
         return asked or names[0]
 
     async def _in_thread(self, work: Callable[..., Any], *arguments: Any) -> Any:
-        self._door.enter(1)
+        self._admission.enter(1)
         try:
             return await run_in_threadpool(work, *arguments)
         finally:
-            self._door.leave()
+            self._admission.leave()
 
-    async def _events(self, orders: list[Order], request: Request) -> Any:
-        """Each order's index and events. A worker never waits for the client, and stops once that has gone."""
+    async def _events(self, requests: list[ServedRequest], request: Request) -> Any:
+        """Each request's index and events. A worker never waits for the client, and stops once that has gone."""
         loop, arrived = asyncio.get_running_loop(), asyncio.Queue[tuple[int, Event]]()
 
         def arrive(index: int, event: Event) -> None:
-            self._door.leave(isinstance(event, Ending | Exception))
+            self._admission.leave(isinstance(event, Ending | Exception))
             arrived.put_nowait((index, event))
 
         def listen(index: int, event: Event) -> None:
@@ -113,18 +115,18 @@ class _Server:
                 loop.call_soon_threadsafe(arrive, index, event)
 
         def cancel() -> None:
-            for order in orders:
-                self._workers.cancel(order)
+            for asked in requests:
+                self._workers.cancel(asked)
 
         async def watch() -> None:
             while (await request.receive())["type"] != "http.disconnect":
                 pass
             cancel()
 
-        self._door.enter(left := len(orders))
-        for index, order in enumerate(orders):
-            order.listen = partial(listen, index)
-            self._workers.add(order)
+        self._admission.enter(left := len(requests))
+        for index, asked in enumerate(requests):
+            asked.listen = partial(listen, index)
+            self._workers.add(asked)
         watcher = asyncio.create_task(watch())
         try:
             while left:

@@ -9,7 +9,7 @@ import regex
 
 from ..checks.base import CONTROL
 from ..head.chat import CALLS, REASONING
-from .orders import ToolCall
+from .requests import ToolCall
 
 _TAGS = regex.compile(r"\L<tags>", tags=[tag for pair in (REASONING | CALLS).items() for tag in pair if tag])
 _ANALYSIS = regex.compile(r"(?s)analysis\0([^\0]*)")  # gpt-oss, with a zero for each control token

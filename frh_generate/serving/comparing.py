@@ -13,11 +13,12 @@ from ..errors import ConceptError, check_texts
 from ..io.pages import render
 from ..jobs.sampling import Sampling
 from ..steering.checking import Checked, check
-from ..steering.needs import check_budget
-from .desk import Desk
-from .orders import Ending, Order, Penalties
+from ..steering.required import check_budget
+from .batch import endings
+from .inputs import InputProcessor
 from .protocol import Trial
-from .writing import endings
+from .requests import Ending, ServedRequest
+from .sampling import Penalties
 
 Json = dict[str, Any]
 Answer = tuple[Ending, float]  # with its seconds
@@ -40,53 +41,65 @@ def instruction(concept: Concept) -> str:
 
 
 def orders_for(
-    desk: Desk, prompt: str, told: str, concept: Concept, limit: int, is_chat: bool, sampling: Sampling, seed: Any
-) -> list[Order]:
+    inputs: InputProcessor,
+    prompt: str,
+    told: str,
+    concept: Concept,
+    limit: int,
+    is_chat: bool,
+    sampling: Sampling,
+    seed: Any,
+) -> list[ServedRequest]:
     """One for each method. The server's own guidance holds in all three."""
     if is_chat:
-        plain, prompted = (desk.encode(text, desk.thinking) for text in (prompt, f"{prompt} {told}".rstrip()))
+        plain, prompted = (inputs.encode(text, inputs.thinking) for text in (prompt, f"{prompt} {told}".rstrip()))
     else:
-        plain, prompted = desk.served.head.vocabulary.encode([prompt, f"{told}\n\n" * bool(told) + prompt])
-    check_budget(concept, desk.limit(prompted, limit), 1)
-    unguided, guided = (desk.guides.guidance(own, None) for own in (None, concept))
+        plain, prompted = inputs.served.head.vocabulary.encode([prompt, f"{told}\n\n" * bool(told) + prompt])
+    check_budget(concept, inputs.limit(prompted, limit), 1)
+    unguided, guided = (inputs.policy.guide(own, None) for own in (None, concept))
     pairs = (plain, unguided), (prompted, unguided), (plain, guided)
-    return [Order(ids, guidance, limit, sampling, seed, Penalties(desk.repetition)) for ids, guidance in pairs]
+    return [ServedRequest(ids, guide, limit, sampling, seed, Penalties(inputs.repetition)) for ids, guide in pairs]
 
 
-def trial(desk: Desk, asked: Trial) -> tuple[Concept, list[Order]]:
+def trial(inputs: InputProcessor, asked: Trial) -> tuple[Concept, list[ServedRequest]]:
     """The playground's orders, which are greedy."""
     (question,) = check_texts("question", asked.question)
-    if (concept := desk.guides.own(asked.frh)) is None or asked.frh.fallback:
+    if (concept := inputs.policy.own(asked.frh)) is None or asked.frh.fallback:
         raise ConceptError("Give a subject or some words to compare by, and no fallback.")
-    limit, is_chat = min(_TRIAL, desk.new_tokens), has_chat_template(desk.served.tokenizer)
-    greedy, desk = Sampling(None, None, None, None), replace(desk, thinking=False)  # reasoning would take every token
-    return concept, orders_for(desk, question, instruction(concept), concept, limit, is_chat, greedy, (0, 0))
+    limit, is_chat = min(_TRIAL, inputs.new_tokens), has_chat_template(inputs.served.tokenizer)
+    greedy, inputs = (
+        Sampling(None, None, None, None),
+        replace(inputs, thinking=False),
+    )  # reasoning would take every token
+    return concept, orders_for(inputs, question, instruction(concept), concept, limit, is_chat, greedy, (0, 0))
 
 
 def compare(
-    desk: Desk, orders: Sequence[list[Order]], batch_size: int, tick: Callable[[int], object]
+    inputs: InputProcessor, orders: Sequence[list[ServedRequest]], batch_size: int, tick: Callable[[int], object]
 ) -> list[list[Answer]]:
     """Each prompt's three answers. A batch's time is shared among its replies."""
-    endings(desk.served, orders[0][-1:])  # calibrates, and warms up
+    endings(inputs.served, orders[0][-1:])  # calibrates, and warms up
     answers: list[list[Answer]] = [[] for _ in orders]
     for batch in similar_lengths([own[0].prompt for own in orders], batch_size):
         for method in range(len(METHODS)):
-            start, found = time.perf_counter(), endings(desk.served, [orders[number][method] for number in batch])
+            start, found = time.perf_counter(), endings(inputs.served, [orders[number][method] for number in batch])
             for number, ending in zip(batch, found, strict=True):
                 answers[number].append((ending, (time.perf_counter() - start) / len(batch)))
         tick(len(batch))
     return answers
 
 
-def judged(desk: Desk, prompt: str, concept: Concept, answers: Sequence[Answer], told: str | None = None) -> Json:
+def judged(
+    inputs: InputProcessor, prompt: str, concept: Concept, answers: Sequence[Answer], told: str | None = None
+) -> Json:
     """A prompt's row, as the page takes it."""
     texts, checks = [ending.text for ending, _ in answers], [Checked(())] * len(answers)
     if concept.required or any(weight < 0 for weight, _ in concept.terms):
-        checks = check(texts, concept, desk.served.head, desk.served.reader())
+        checks = check(texts, concept, inputs.served.head, inputs.served.calibrator())
     replies = [
         {
             "text": ending.text,
-            "parts": _parts(ending, checked, desk.hides),
+            "parts": _parts(ending, checked, inputs.hides),
             "found": [found.text for found in checked.found],
             "missing": list(checked.missing),
             "changed": ending.text != texts[0],
@@ -126,8 +139,8 @@ def page(rows: Sequence[Json], concept: Concept, model: str) -> str:
     return render(__package__, "comparison", title=title, model=model, rows=rows, totals=totals(rows))
 
 
-def playground(desk: Desk, needs_key: bool) -> str:
-    server = {"needs_key": needs_key, "is_guided": desk.guides.fixed is not None, "hides": desk.hides}
+def playground(inputs: InputProcessor, needs_key: bool) -> str:
+    server = {"needs_key": needs_key, "is_guided": inputs.policy.fixed is not None, "hides": inputs.hides}
     return render(__package__, "playground", title="Playground", rows=[], totals=[], model="", **server)
 
 

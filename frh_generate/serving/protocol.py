@@ -29,7 +29,7 @@ class _Strict(BaseModel):
         return {key: own for key, own in value.items() if own is not None} if isinstance(value, dict) else value
 
 
-class Wishes(_Strict):
+class GuidanceParams(_Strict):
     """A request's own guidance."""
 
     concept: Entries = []
@@ -53,7 +53,7 @@ class _StreamOptions(_Strict):
 
 class Generation(_Strict):
     model: str | None = None
-    frh: Wishes = Wishes()
+    frh: GuidanceParams = GuidanceParams()
     max_tokens: Count | None = None
     n: Annotated[int, Field(ge=1, le=MAX_CHOICES)] = 1
     stop: Annotated[list[Stop], Field(max_length=MAX_STOPS), _listed] = []
@@ -161,4 +161,4 @@ class Trial(_Strict):
     """What the playground sends."""
 
     question: str
-    frh: Wishes
+    frh: GuidanceParams

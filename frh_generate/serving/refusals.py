@@ -8,8 +8,8 @@ from starlette.exceptions import HTTPException
 
 from ..errors import ConceptError, EngineError
 from .calls import UnreadableCall
-from .orders import Cancelled
-from .protocol import Wishes
+from .protocol import GuidanceParams
+from .requests import Cancelled
 
 _log = logging.getLogger("frh_generate.serving")
 
@@ -22,7 +22,7 @@ def refusal(error: Exception) -> tuple[int, dict[str, Any]]:
         status, parameter = 400, ".".join(map(str, first["loc"]))[:100] or None
         cause = "This server can't honour it" if first["type"] == "extra_forbidden" else first["msg"]
         if first["type"] == "extra_forbidden" and first["loc"][0] == "frh":
-            cause = f"There is no such key. The keys are {', '.join(Wishes.model_fields)}"
+            cause = f"There is no such key. The keys are {', '.join(GuidanceParams.model_fields)}"
         message = f"{parameter or 'The request'}: {cause}."
     elif isinstance(error, HTTPException):
         status, message = error.status_code, error.detail

@@ -5,18 +5,18 @@ import uuid
 from dataclasses import asdict
 from typing import Any
 
-from .orders import Ending, Event, Order, Text, ToolCall
+from .requests import Delta, Ending, Event, ServedRequest, ToolCall
 
 Json = dict[str, Any]
 
 
 class Response:
-    """It takes the events of a request's orders, by their index."""
+    """It takes the events of a request's replies, by their index."""
 
-    def __init__(self, orders: list[Order], model: str, is_chat: bool, reveals: bool) -> None:
-        self._orders, self._is_chat, self._reveals = orders, is_chat, reveals
+    def __init__(self, replies: list[ServedRequest], model: str, is_chat: bool, reveals: bool) -> None:
+        self._replies, self._is_chat, self._reveals = replies, is_chat, reveals
         self._head = {"id": f"{'chat' * is_chat}cmpl-{uuid.uuid4().hex}", "created": int(time.time()), "model": model}
-        self._messages: list[Json] = [{} for _ in orders]
+        self._messages: list[Json] = [{} for _ in replies]
         self._endings: dict[int, Ending] = {}
 
     def chunk(self, index: int, event: Event) -> Json:
@@ -24,7 +24,7 @@ class Response:
         message = self._messages[index]
         delta: Json = {} if message else {"role": "assistant"}
         message["role"] = "assistant"
-        if isinstance(event, Text):
+        if isinstance(event, Delta):
             key = "reasoning_content" if event.is_reasoning else "content"
             delta[key], message[key] = event.text, message.get(key, "") + event.text
         elif isinstance(event, ToolCall):
@@ -68,9 +68,9 @@ class Response:
 
     def _report(self, choice: Json) -> Json:
         """A single reply's is also at the top."""
-        return {"frh": choice["frh"]} if "frh" in choice and len(self._orders) == 1 else {}
+        return {"frh": choice["frh"]} if "frh" in choice and len(self._replies) == 1 else {}
 
     def _usage(self) -> Json:
-        prompt = sum({id(order.prompt): len(order.prompt) for order in self._orders}.values())
+        prompt = sum({id(reply.prompt): len(reply.prompt) for reply in self._replies}.values())
         written = sum(ending.tokens for ending in self._endings.values())
         return {"prompt_tokens": prompt, "completion_tokens": written, "total_tokens": prompt + written}

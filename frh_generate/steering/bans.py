@@ -2,9 +2,9 @@
 
 import math
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from functools import partial
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 import torch
 
@@ -21,9 +21,11 @@ from ..head.head import Head
 from ..lexicon.descriptions import DESCRIPTION, check_avoidable
 from ..lexicon.families import Family, can_be_banned, is_broader_word, is_kind_of, is_sure_word
 from ..lexicon.forms import forms_as, forms_of
+from ..memo import remembered
 from .nearness import NEAR_FROM, NEAR_FULL, nearness
+from .subjects.calibration import Subject
 from .subjects.label import Label
-from .subjects.reader import Avoided, SubjectReader
+from .subjects.reader import Avoided
 
 AVOID = 12.0  # nats for each unit of weight, against the words of a term that is too light to be banned
 
@@ -35,47 +37,47 @@ class Ban(NamedTuple):
     is_doubtful: bool  # its words often mean something else, and count only where the subject has just come up
 
 
-_compiled: WeakKeyDictionary[Term, dict[bool, tuple[frozenset[str], list[Check]]]] = WeakKeyDictionary()
-_allowed: WeakKeyDictionary[Concept, Words] = WeakKeyDictionary()
+def subject_terms(concept: Concept, strength: float) -> list[Term]:
+    """The terms that are banned by their meaning."""
+    return [term for weight, term in concept.terms if weight * strength <= -1 and is_subject(term)]
 
 
-def avoided_subjects(concept: Concept, strength: float, reader: SubjectReader | None) -> list[Avoided]:
-    """The banned terms that the model can read for."""
-    wanted, found = [term for weight, term in concept.terms if weight > 0], []
-    for weight, term in concept.terms:
-        if weight * strength > -1 or not is_subject(term):
-            continue
-        subject = reader.subject(term, concept) if reader else None
-        if subject is None and term.kind == DESCRIPTION:
+def avoided_subjects(concept: Concept, strength: float, known: Mapping[Term, Subject] | None) -> list[Avoided]:
+    """Those of them that the model can read for. `known` is None where there is no model."""
+    found = []
+    for term in subject_terms(concept, strength):
+        if known is not None and term in known:
+            found.append(_avoided(concept, term, known[term]))
+        elif term.kind == DESCRIPTION:
             raise ConceptError(
                 f"Keeping out {term.label!r} needs a model that can tell what a word means, and "
-                f"{'this one fails at ordinary words' if reader else 'there is none here to ask'}. Ban a list of its "
-                "members with from_words (--avoid-words), or avoid a WordNet sense with concept (--avoid)."
+                f"{'there is none here to ask' if known is None else 'this one fails at ordinary words'}. Ban a list "
+                "of its members with from_words (--avoid-words), or avoid a WordNet sense with concept (--avoid)."
             )
-        if subject is None and reader:
+        elif known is not None:
             warnings.warn(f"This model can't read for {term.name}, so WordNet's words for it are banned.", stacklevel=1)
-        if subject:
-            required = (form for phrase in concept.required for word in phrase.split() for form in forms_of(word))
-            spared = frozenset(map(fold, [*_forms(_spared(term, wanted), "n"), *required]))
-            spell = concept.origin.identity.vocabulary.spell_text
-            kept = [token for word in (*concept.allowed, *spared) for token in spell(f" {word}")[:1]]
-            aversion = subject.aversion.index_fill(0, torch.tensor(kept, dtype=torch.long), 0)
-            found.append(Avoided(term, subject, allowed_words(concept), spared, aversion))
     return found
 
 
 def bans_of(concept: Concept, head: Head, strength: float, read: Iterable[Avoided] = ()) -> list[Ban]:
     """A term that is `read` has fewer sure words, since the reader judges the others."""
-    wanted, bans = [term for weight, term in concept.terms if weight > 0], []
-    subjects = {avoided.term for avoided in read}
+    subjects, bans = {avoided.term for avoided in read}, []
     for weight, term in concept.terms:
         if (amount := -weight * strength) > 0:
-            spared, known, is_read = _spared(term, wanted), _compiled.setdefault(term, {}), term in subjects
-            if is_read not in known or known[is_read][0] != spared:
-                known[is_read] = spared, (_read_checks if is_read else _checks)(term, head, spared)
+            build, spared = _read_checks if term in subjects else _checks, _spared(term, concept)
+            checks = remembered(term, (build, head.identity.key, spared), partial(build, term, head, spared))
             cost = math.inf if amount >= 1 else AVOID * amount
-            bans += [Ban(excepting(own, concept), term, cost, n > 0) for n, own in enumerate(known[is_read][1])]
+            bans += [Ban(excepting(check, concept), term, cost, number > 0) for number, check in enumerate(checks)]
     return bans
+
+
+def _avoided(concept: Concept, term: Term, subject: Subject) -> Avoided:
+    required = (form for phrase in concept.required for word in phrase.split() for form in forms_of(word))
+    spared = frozenset(map(fold, [*_forms(_spared(term, concept), "n"), *required]))
+    spell = concept.origin.identity.vocabulary.spell_text
+    kept = [token for word in (*concept.allowed, *spared) for token in spell(f" {word}")[:1]]
+    aversion = subject.aversion.index_fill(0, torch.tensor(kept, dtype=torch.long), 0)
+    return Avoided(term, subject, allowed_words(concept), spared, aversion)
 
 
 def check_descriptions(concept: Concept) -> None:
@@ -85,17 +87,19 @@ def check_descriptions(concept: Concept) -> None:
 
 
 def allowed_words(concept: Concept) -> Words:
+    return remembered(concept, allowed_words, lambda: _allowed_words(concept))
+
+
+def _allowed_words(concept: Concept) -> Words:
     """An exception that is a form of a listed word frees only itself, or `made` would lift the ban on `make`."""
-    if concept not in _allowed:
-        lists = (term.words for weight, term in concept.terms if weight < 0 and term.kind == WORDS and concept.allowed)
-        listed = {fold(word) for words in lists for word in words}
-        exact = {word for word in concept.allowed if not listed.isdisjoint(map(fold, forms_of(word)[1:]))}
+    lists = (term.words for weight, term in concept.terms if weight < 0 and term.kind == WORDS and concept.allowed)
+    listed = {fold(word) for words in lists for word in words}
+    exact = {word for word in concept.allowed if not listed.isdisjoint(map(fold, forms_of(word)[1:]))}
 
-        def inflect(word: str) -> list[str]:
-            return [word] if word in exact and fold(word) not in listed else forms_of(word)
+    def inflect(word: str) -> list[str]:
+        return [word] if word in exact and fold(word) not in listed else forms_of(word)
 
-        _allowed[concept] = Words(concept.allowed, inflect, spans_lines=False)  # `rice` above `milk` is a list
-    return _allowed[concept]
+    return Words(concept.allowed, inflect, spans_lines=False)  # `rice` above `milk` is a list
 
 
 def excepting(check: Check, concept: Concept) -> Check:
@@ -166,10 +170,11 @@ def _family(term: Term, head: Head) -> Family:
     return Family(tuple(sure), tuple(doubtful))
 
 
-def _spared(avoided: Term, wanted: list[Term]) -> frozenset[str]:
+def _spared(avoided: Term, concept: Concept) -> frozenset[str]:
     """The wanted words, and the families of those that are kinds of the avoided term: `cat - animal` keeps `kitten`."""
     if not avoided.family_languages:
         return frozenset()
+    wanted = [term for weight, term in concept.terms if weight > 0]
     words = [part for term in wanted for word in term.words for part in (word, *word.split())]
     narrower = [term for term in wanted if term.family_languages and is_kind_of(term.name, avoided.name)]
     return frozenset(map(fold, [*words, *(word for term in narrower for part in term.family for word in part)]))

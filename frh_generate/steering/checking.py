@@ -12,9 +12,11 @@ from ..concepts.term import is_subject
 from ..errors import ConceptError, check_texts
 from ..head.head import Head
 from ..io.text import MAX_CHARACTERS
-from .bans import avoided_subjects, bans_of, check_descriptions
-from .needs import check_required
-from .subjects.reader import Sentence, SubjectReader
+from .bans import avoided_subjects, bans_of, check_descriptions, subject_terms
+from .required import check_required
+from .scheduler import run
+from .subjects.calibrator import Calibrator
+from .subjects.reader import Sentence, read_sentences
 
 _SLOPE = 1.7  # log-odds of being a member, for each deviation over the bar
 
@@ -42,13 +44,13 @@ class Checked:
         return self.ok
 
 
-def check(given: str | Iterable[str], concept: Concept, head: Head, reader: SubjectReader | None) -> list[Checked]:
-    """Every avoided term counts, whatever its weight. `reader` is None where there is a head but no model."""
+def check(given: str | Iterable[str], concept: Concept, head: Head, calibrator: Calibrator | None) -> list[Checked]:
+    """Every avoided term counts, whatever its weight. `calibrator` is None where there is a head but no model."""
     texts = _checked_texts(given)
     weights, required = [-weight for weight, _ in concept.terms if weight < 0], list(map(Required.of, concept.required))
     if not (weights or required):
         raise ConceptError(f"{concept.name} avoids nothing, so any text would pass. Check with -concept.")
-    if reader is None and any(weight < 0 and is_subject(term) for weight, term in concept.terms):
+    if calibrator is None and any(weight < 0 and is_subject(term) for weight, term in concept.terms):
         raise ConceptError(
             "Reading a text for a subject needs the whole model, and ConceptSpace.from_pretrained has read only its "
             "head. Use ConceptSpace(model, tokenizer)."
@@ -56,14 +58,19 @@ def check(given: str | Iterable[str], concept: Concept, head: Head, reader: Subj
     strength = 2 / min(weights, default=1)
     check_descriptions(concept)
     check_required(concept, strength)
-    avoided = avoided_subjects(concept, strength, reader)
+    terms = dict.fromkeys(subject_terms(concept, strength), concept.origin)
+    known = calibrator.subjects(terms) if calibrator else None
+    avoided = avoided_subjects(concept, strength, known)
     bans = [ban for ban in bans_of(concept, head, strength, avoided) if not ban.is_doubtful]
     found = [
         [_found(text, own, ban.term.name, 1) for ban in bans for own in ban.check.find_all(text)] for text in texts
     ]
-    if reader and avoided:
+    if calibrator and avoided:
         spans = [(number, span) for number, text in enumerate(texts) for span in sentences(text)]
-        read = reader.read([Sentence(texts[number], *span, avoided) for number, span in spans])
+        cues = calibrator.open_cues()
+        read = run(
+            read_sentences(cues, [Sentence(texts[number], *span, avoided) for number, span in spans]), cues.lanes
+        )
         covered = {
             (n, own.term, place)
             for n, entries in enumerate(found)
@@ -85,11 +92,11 @@ def check(given: str | Iterable[str], concept: Concept, head: Head, reader: Subj
     ]
 
 
-def has_discouraged(text: str, concept: Concept, head: Head, reader: SubjectReader) -> bool:
+def has_discouraged(text: str, concept: Concept, head: Head, calibrator: Calibrator) -> bool:
     """Whether a reply has what a term avoids that is too light to be banned."""
     for layer in layers(concept):
         light = [(weight, term) for weight, term in layer.terms if -1 < weight < 0]
-        if light and check(text, Concept(layer.origin, light, layer.allowed), head, reader)[0].found:
+        if light and check(text, Concept(layer.origin, light, layer.allowed), head, calibrator)[0].found:
             return True
     return False
 

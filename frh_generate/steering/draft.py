@@ -1,24 +1,19 @@
-"""One sequence being written: its reply, its rule's states and its lanes, kept in step."""
+"""One text being written for a request: its checked text, its rule's states and its lanes."""
 
 import copy
 import warnings
 from collections.abc import Sequence
-from itertools import zip_longest
-from os.path import commonprefix
-from typing import NamedTuple
-
-from torch import Tensor
+from typing import Any, NamedTuple
 
 from ..checks.base import CONTROL
+from ..checks.required import Required, missing
 from ..checks.sentences import Span, ends_sentence
-from ..concepts.concept import Concept
-from .fallback import Fallback
-from .hinting import Hint
-from .lanes import Lane
-from .outcome import Outcome, Status
-from .reply import HELD, Offence
-from .steered import Steered
-from .subjects.reader import SubjectReader
+from .fallback import Fallback, declining
+from .lanes import Lane, shared_length
+from .request import Request
+from .sampler import Place
+from .subjects.cues import ROOM
+from .text import HELD, Offence, Text
 from .trace import Candidate, TakenBack
 from .writer import Writer
 
@@ -26,237 +21,213 @@ TRIES = 32  # tokens that may be refused in one place
 SPARE = 256  # tokens that a reply may take back in all, beside two for each that it has
 _QUESTION = 96  # tokens at the end of the user's message that are read
 
-
-class Logprob(NamedTuple):
-    """A token's, as the model gave it."""
-
-    plain: float = 0.0
-    hinted: float = 0.0
+# A draft's lanes: the text itself, the same after the hint, and the same after the hint for a rewrite.
+PLAIN, HINTED, REWRITING = "plain", "hinted", "rewriting"
 
 
-class Draft(Steered):
-    def __init__(
-        self,
-        writer: Writer,
-        concept: Concept | None,
-        lane: Lane,
-        hint: Hint | None,
-        fallback: Fallback | None,
-        reader: SubjectReader | None,
-    ) -> None:
-        prompt = [token for token in lane.tokens if token >= 0]
-        super().__init__(writer, concept, prompt, fallback is not None, reader)
-        self.lane, self.fallback, self._hint, self._prompt = lane, fallback, hint, prompt
-        self.hinted_prompt = hint.placed(prompt, writer.setting.head.vocabulary) if hint else None
-        self._hinted: Lane | None = None
-        self._forks: dict[int, list[Lane]] = {}
-        self._spent = 0
+class Record(NamedTuple):
+    """How a token came to be written."""
+
+    logprob: float = 0.0  # as the model gave it
+    hinted_logprob: float = 0.0
+    is_steered: bool = False  # the model alone would have written another
+    is_searched: bool = False  # it won as part of a sentence, and not by its own score
+    candidates: tuple[Candidate, ...] = ()  # for a trace
+
+
+class Draft:
+    def __init__(self, request: Request, writer: Writer) -> None:
+        guide, prompt = request.guide, _prompt_of(request)
+        self.request, self._writer, self.setting = request, writer, writer.setting
+        self.text = Text.of(guide, self.setting.head.vocabulary, prompt)
+        self.records: list[Record] = []  # one for each token
+        self.taken_back: list[tuple[int, TakenBack]] = []  # each with its position
         self.given_up_at: int | None = None  # where the search stopped, and the fallback or the end follows
-        self.steered_at: int | None = None  # the first position at which the rule changed the model's token
-        # For a subject, whose sentences are read and rewritten.
-        vocabulary = writer.setting.head.vocabulary
-        self.question = vocabulary.chat.last_message(prompt, vocabulary.tokens, _QUESTION) if self.avoided else None
-        self.failure: Offence | None = None  # a word that has failed its sentence before that was finished
-        self.goes_by_word = False  # it takes back only the word, and not the sentence
-        self.is_rewritten = False  # a sentence has failed
-        self.start: int | None = None  # of the sentence that is being rewritten
-        self.is_spoilt = False  # a token that another chose has turned out to be a member
-        self.chosen: frozenset[int] = frozenset()  # positions whose tokens won as a sentence, and not by their scores
-        self.logprobs: dict[int, Logprob] = {}  # by position
-        self.given: dict[int, Tensor] = {}  # the caller's own scores at a position, where we can't work them out
-        # For the trace, by position.
-        self.candidates: dict[int, tuple[Candidate, ...]] = {}
-        self.taken_back: list[tuple[int, TakenBack]] = []
+        self.has_failed = False  # a sentence has had an avoided subject
+        self.rewrites_from: int | None = None  # the first token of the sentence that it is a candidate for
+        self.leaks = 0  # members that were found among tokens which the caller had already taken
+        self._hint = guide.hint_for(prompt)
+        self._lanes: dict[str, Lane | None] = {PLAIN: request.prompt.fork()}
+        self._states: list[Any] = [writer.start(guide.concept, prompt) if guide.concept else None]
+        self._spent = 0  # tokens that were taken back
 
-    def copy(self) -> "Draft":
-        other = copy.copy(self)
-        hinted = self._hinted and self._hinted.copy()
-        vars(other).update(reply=self.reply.copy(), lane=self.lane.copy(), _states=list(self._states), _hinted=hinted)
-        vars(other).update(logprobs=dict(self.logprobs), candidates=dict(self.candidates))
-        return other
+    def __len__(self) -> int:
+        return len(self.text.tokens)
 
-    def become(self, winner: "Draft") -> None:
-        """Take the text of a copy that has gone on from here."""
-        chosen = self.chosen | frozenset(range(len(self), len(winner)))
-        vars(self).update(vars(winner), goes_by_word=self.goes_by_word, chosen=chosen)
+    def __bool__(self) -> bool:
+        return True
 
-    def replace_from(self, position: int, winner: "Draft") -> None:
-        """Take back what lacks required words, or is cut off, for a copy that has gone on otherwise."""
-        if self.given_up_at is None:
-            lacked = ", ".join(word.word for word in self.missing)
-            reason = "missing" if lacked else "unfinished"
-            self._note(position, TakenBack(self._text_from(position), lacked, "", reason))
-        self.rewind(position)
-        winner.taken_back = self.taken_back
-        self.become(winner)
+    def fork(self) -> "Draft":
+        fork = copy.copy(self)
+        lanes = {name: lane and lane.fork() for name, lane in self._lanes.items()}
+        vars(fork).update(text=self.text.copy(), records=list(self.records), _lanes=lanes, _states=list(self._states))
+        return fork
 
-    def outcome(self, row: int, count: int) -> Outcome:
-        """That of its first tokens. A stop string can end a reply before we do."""
-        taken_back = tuple(own for position, own in self.taken_back if position < count)
-        status: Status = "unchanged"
-        if self.given_up_at is not None and self.given_up_at < count:
-            status = "cut" if self.reply.has_said(self.given_up_at) else "declined"
-        elif taken_back or (self.steered_at is not None and self.steered_at < count):
-            status = "rewritten"
-        return Outcome(row, status, self.missing_after(count), taken_back)
+    # Where it stands
 
     @property
-    def kept(self) -> int:
-        """The settled tokens that the model wrote."""
-        return self.reply.settled if self.given_up_at is None else self.given_up_at
-
-    @property
-    def is_cut(self) -> bool:
-        """Whether it has run out of room in the middle of a sentence, which has been passed."""
-        setting, reply = self.setting, self.reply
-        is_stopped = (len(self) >= setting.limit or self.is_full) and setting.ends.isdisjoint(reply.tokens[-1:])
-        return is_stopped and reply.passed == len(self) and not ends_sentence(reply.text)
-
-    @property
-    def is_over(self) -> bool:
-        return self.has_ended and not self.is_due
-
-    @property
-    def is_due(self) -> bool:
-        """Whether a sentence must be read, or rewritten, before it goes on."""
-        return bool(self.failure or self.unread())
-
-    def unread(self) -> Span | None:
-        return self.reply.unread(self.has_ended or self.is_full) if self.given_up_at is None else None
-
-    @property
-    def has_ended(self) -> bool:
-        setting, tokens = self.setting, self.reply.tokens
-        return self.given_up_at is not None or len(self) >= setting.limit or not setting.ends.isdisjoint(tokens[-1:])
+    def most(self) -> float:
+        """The tokens that it may have."""
+        return min(self.request.limit, self.setting.room - len(self.request.prompt))
 
     @property
     def is_full(self) -> bool:
         """Whether the model can't read it, and so can't go on."""
-        return len(self.lane) > self.setting.room
+        return len(self.request.prompt) + len(self) > self.setting.room
+
+    @property
+    def has_ended(self) -> bool:
+        is_at_limit = len(self) >= self.request.limit or self.is_full
+        return self.given_up_at is not None or is_at_limit or not self.setting.ends.isdisjoint(self.text.tokens[-1:])
+
+    @property
+    def is_cut(self) -> bool:
+        """Whether it has run out of room in the middle of a sentence, which has been passed."""
+        is_stopped = self.has_ended and self.given_up_at is None and self.text.tokens[-1] not in self.setting.ends
+        return is_stopped and self.text.passed == len(self) and not ends_sentence(self.text.string)
 
     @property
     def is_stuck(self) -> bool:
         """Whether the budget is spent, or the reply has come out empty where there is a fallback."""
-        if self.fallback and self.is_over and self.reply.refusals and not self.reply.has_answer:
+        text = self.text
+        if self.has_ended and text.refusals and not (text.has_said(len(self)) or self.unread()) and self._fallback():
             return True
-        tries, unsettled = len(self.reply.refusals.get(len(self), ())), len(self) - self.reply.settled
+        tries, unsettled = len(text.refusals.get(len(self), ())), len(self) - text.settled
         return tries >= TRIES or unsettled > HELD or self._spent > SPARE + 2 * len(self)
 
-    def token_at(self, position: int) -> int:
-        return self.reply.tokens[position] if position < len(self) else self.setting.end
-
-    def room_for(self, count: int) -> int:
-        """The most tokens that its lanes and their forks hold beyond the prompt, with `count` new ones."""
-        hinted = self.hinted_prompt or []
-        rest = len(hinted) - len(commonprefix([hinted, self.lane.tokens])) + count if hinted else 0
-        forks = (4 if self.needs else 2) * self.setting.k
-        return count + rest + forks * (min(count, HELD // 3) if self.reply.waits else 1)
-
-    def hinted_lane(self) -> Lane | None:
-        """The same text after the hint, if the next token is to have one and the model can read it."""
-        return self.lane_with_hint() if self.is_hinted else None
-
-    def lane_with_hint(self) -> Lane | None:
-        if not self._hint or not self._is_guided(len(self)):
-            return None
-        left = self.setting.room - len(self)
-        if self.hinted_prompt and (self.lane.tokens[0] < 0 or len(self.hinted_prompt) > left):
-            cause = "embeddings have no place for one" if self.lane.tokens[0] < 0 else "the context is full"
-            warnings.warn(f"Guidance goes on without its hint, since {cause}.", stacklevel=1)
-            self.hinted_prompt = self._hinted = None
-        if self.hinted_prompt and self._hinted is None:
-            self._hinted = self.lane.under(self.hinted_prompt)
-        return self._hinted
-
-    def rewrite_from(self, start: int | None) -> None:
-        """After the token at `start`, the hint asks for something other than the avoided subjects. None ends that.
-
-        The first token is left to the model, since a hint would open the sentence with talk of itself.
-        """
-        self.start, self.is_rewritten, self._hinted = start, True, None
-        if self._hint:
-            hint = self._hint if start is None else self._hint.against()
-            self.hinted_prompt = hint.placed(self._prompt, self.setting.head.vocabulary)
-
-    def share_hint(self, other: "Draft") -> None:
-        """Take the hinted lane of a draft that has the start of this text, with all that the model has read of it."""
-        if lane := other.lane_with_hint():
-            self._hinted = lane.copy().feed(self.reply.tokens[len(other) :])
-
     @property
-    def is_hinted(self) -> bool:
-        """Whether the next token has the hint."""
-        if self.start is not None:
-            return len(self) > self.start
-        return bool(self._hint and (self._hint.leads or (self.reply.refusals and not self.avoided)))
+    def is_steered(self) -> bool:
+        return any(record.is_steered for record in self.records)
 
-    def fork(self, tokens: list[int]) -> list[list[Lane]]:
-        """For each token, forks of the lanes that end in it. Those of the token that is then written are kept."""
-        lanes = [lane for lane in (self.lane, self._hinted) if lane and len(lane) < self.setting.room]
-        forks = zip(tokens, *(lane.fork(len(tokens)) for lane in lanes), strict=True)
-        self._forks = {token: [fork.feed([token]) for fork in own] for token, *own in forks}
-        return list(self._forks.values())
+    def unread(self) -> Span | None:
+        """The next sentence that is finished, and that must be reviewed before the draft goes on."""
+        return self.text.unread(self.has_ended) if self.given_up_at is None else None
 
-    def write(self, token: int) -> Offence | None:
-        forks, self._forks = self._forks.get(token, []), {}
-        for lane, fork in zip_longest(filter(None, (self.lane, self._hinted)), forks):
-            lane.keep(fork) if fork else lane.feed([token])
-        setting = self.setting
-        return self.reply.write(token, token in setting.ends or len(self) + 1 >= setting.limit or self.is_full)
+    def missing(self) -> list[Required]:
+        required = self.request.guide.required
+        return missing(required.words, self.text.string, self.text.begin) if required else []
+
+    def question(self) -> str | None:
+        """The end of the user's message, if the prompt is a chat."""
+        vocabulary = self.setting.head.vocabulary
+        return vocabulary.chat.last_message(_prompt_of(self.request), vocabulary.tokens, _QUESTION)
+
+    def slots_needed(self) -> int:
+        """About the most tokens that its lanes and their forks will hold at once, beyond the prompt."""
+        guide, prompt, count = self.request.guide, _prompt_of(self.request), int(self.request.limit)
+        hinted = self._hint and self._hint.against().placed(prompt, self.setting.head.vocabulary)
+        hinted_part = len(hinted) - shared_length(hinted, prompt) + count if hinted else 0
+        forks = (4 if guide.required else 2) * self.setting.k
+        each_fork = min(count, HELD // 3) if guide.reviews_sentences else 1
+        return count + hinted_part + forks * each_fork + (ROOM // 2 if guide.subjects else 0)
+
+    # What its next token is chosen from
+
+    def lane(self) -> Lane:
+        lane = self._lanes[PLAIN]
+        assert lane
+        return lane.follow(self.text.tokens)
+
+    def lanes(self) -> dict[str, Lane]:
+        """Its own and, if the next token has a hint, that one's."""
+        if self.rewrites_from is not None:  # a hint would open the sentence with talk of itself
+            name = REWRITING if len(self) > self.rewrites_from else None
+        else:
+            has_gone_back = self.text.refusals and not self.request.guide.subjects
+            name = HINTED if self._hint and (self._hint.leads or has_gone_back) else None
+        hinted = name and self._hinted_lane(name)
+        return {PLAIN: self.lane(), name: hinted} if name and hinted else {PLAIN: self.lane()}
+
+    def _hinted_lane(self, name: str) -> Lane | None:
+        """None where there is no hint, or the model can't read it."""
+        if not (self._hint and self._is_guided(len(self))):
+            return None
+        prompt = self.request.prompt
+        if name not in self._lanes:
+            hint = self._hint.against() if name == REWRITING else self._hint
+            tokens = hint.placed(_prompt_of(self.request), self.setting.head.vocabulary)
+            self._lanes[name] = prompt.beside(tokens) if tokens else None
+        lane = self._lanes[name]
+        if lane and (prompt.tokens[0] < 0 or lane.start + len(self) > self.setting.room):
+            cause = "embeddings have no place for one" if prompt.tokens[0] < 0 else "the context is full"
+            warnings.warn(f"Guidance goes on without its hint, since {cause}.", stacklevel=1)
+            lane = self._lanes[name] = None
+        return lane and lane.follow(self.text.tokens)
+
+    def state(self) -> Any:
+        """The rule's, or None where the next token is unguided."""
+        for position in range(len(self._states) - 1, len(self)):
+            state, token = self._states[-1], self.text.tokens[position]
+            self._states.append(self._writer.advance(state, token) if self._is_guided(position) else state)
+        return self._states[-1] if self._is_guided(len(self)) else None
+
+    def place(self, position: int) -> Place:
+        refusals = self.text.refusals
+        attempt = sum(len(own) for earlier, own in refusals.items() if earlier < position)
+        return Place(self.request.row, self.text.tokens[:position], attempt if refusals or self.taken_back else None)
+
+    # Changes
+
+    def write(self, token: int, record: Record, lanes: dict[str, Lane] | None = None) -> Offence | None:
+        """`lanes` are forks of its own, in which the model has already read the token."""
+        self._lanes.update(lanes or {})
+        self.records.append(record)
+        is_last = token in self.setting.ends or len(self) + 1 >= min(self.request.limit, self.most + 1)
+        return self.text.write(token, is_last)
+
+    def impose(self, tokens: Sequence[int]) -> None:
+        """Go on with tokens that aren't ours to take back."""
+        for token in tokens:
+            self.records.append(Record())
+            self.text.impose(token)
+        self.text.settled = len(self)
+
+    def rewind(self, length: int) -> None:
+        if length < len(self):
+            self.given_up_at = None
+        self.text.rewind(length)
+        del self.records[length:], self._states[length + 1 :]
 
     def take_back(self, offence: Offence) -> None:
-        """Go back to the word, unless it fails its whole sentence."""
-        if not self.goes_by_word and any(avoided.term is offence.ban.term for avoided in self.avoided):
-            self.failure = offence
-            return
-        self.note(offence, offence.position)
+        """Go back to the word, and refuse its first token there."""
+        self.note(offence.position, *self.cause(offence))
         self._spent += len(self) - offence.position
-        self.reply.refuse(offence)
+        self.text.refuse(offence)
         self.rewind(offence.position)
-
-    def note(self, offence: Offence, position: int) -> None:
-        """Record that the text from `position` on is taken back."""
-        _, (start, end, reason), ban = offence
-        found = CONTROL.sub("", self.reply.text[start:end]).strip()
-        self._note(position, TakenBack(self._text_from(position), found, ban.term.name, reason))
-
-    def settle(self) -> None:
-        if not self.failure:
-            self.reply.settle(self.has_ended or self.is_full)
 
     def give_up(self, reason: str = "gave up") -> None:
         """End at the settled text or, if that says nothing, with the fallback."""
-        settled, setting, fallback = self.reply.settled, self.setting, self.fallback
-        self._note(settled, TakenBack(self._text_from(settled), "", "", reason))
+        settled = self.text.settled
+        self.note(settled, "", "", reason)
         self.rewind(settled)
-        if fallback and not self.reply.has_answer:
-            self.follow(settled, fallback.after(self.reply.text, setting.limit - settled, setting.head.vocabulary))
-        self.follow(len(self), [setting.end])
-        self.candidates = {position: own for position, own in self.candidates.items() if position < settled}
+        if not self.text.has_said(settled) and (fallback := self._fallback()):
+            self.impose(fallback.after(self.text.string, self.request.limit - settled, self.setting.head.vocabulary))
+        self.impose([self.setting.end])
         self.given_up_at = settled
 
-    def go_on(self, token: int) -> None:
-        """Write a token in place of giving up."""
-        assert self.given_up_at is not None
-        self.taken_back = self.taken_back[:-1]
-        self.follow(self.given_up_at, [token])
+    def mark_searched(self, start: int) -> None:
+        self.records[start:] = [record._replace(is_searched=True) for record in self.records[start:]]
 
-    def follow(self, kept: int, tokens: Sequence[int]) -> None:
-        super().follow(kept, tokens)
-        for lane in filter(None, (self.lane, self._hinted)):
-            lane.feed(tokens)
+    def cause(self, offence: Offence) -> tuple[str, str, str]:
+        """What was found, by which term, and why."""
+        _, (start, end, reason), ban = offence
+        return CONTROL.sub("", self.text.string[start:end]).strip(), ban.term.name, reason
 
-    def rewind(self, length: int) -> None:
-        self.given_up_at = self.given_up_at if length >= len(self) else None
-        self._forks, self.failure = {}, None
-        self.steered_at = self.steered_at if self.steered_at is not None and self.steered_at < length else None
-        self.chosen = frozenset(position for position in self.chosen if position < length)
-        super().rewind(length)
-        for lane in filter(None, (self.lane, self._hinted)):
-            lane.rewind(len(lane) - lane.start - length)
+    def note(self, position: int, found: str, term: str, reason: str) -> None:
+        """Record that the text from `position` on is taken back."""
+        text = self.setting.head.vocabulary.tokens.text(*self.text.tokens[position:])
+        earlier = [(min(place, position), own) for place, own in self.taken_back]
+        self.taken_back = [*earlier, (position, TakenBack(text, found, term, reason))]
 
-    def _text_from(self, position: int) -> str:
-        return self.setting.head.vocabulary.tokens.text(*self.reply.tokens[position:])
+    def _fallback(self) -> Fallback | None:
+        fallback = self.request.guide.fallback
+        if fallback is None and self.has_failed and self.question() is not None:
+            return declining(self.text.bans, self.setting.head.vocabulary)
+        return fallback
 
-    def _note(self, position: int, taken_back: TakenBack) -> None:
-        self.taken_back = [(min(earlier, position), own) for earlier, own in self.taken_back] + [(position, taken_back)]
+    def _is_guided(self, position: int) -> bool:
+        return bool(self.request.guide.concept) and not (self._writer.is_guarded and self.text.is_aside(position))
+
+
+def _prompt_of(request: Request) -> list[int]:
+    return [token for token in request.prompt.tokens if token >= 0]

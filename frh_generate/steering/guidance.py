@@ -1,22 +1,27 @@
 """A guide and its options, checked."""
 
 import warnings
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
-from ..concepts.concept import Concept, check_concept
+from ..concepts.concept import Concept, check_concept, layers
 from ..concepts.hints import PATTERNS, REQUIRED
+from ..concepts.term import Term
 from ..errors import ConceptError, whole_number
+from ..head.head import Head
 from .balanced.rule import Balanced
-from .bans import check_descriptions
+from .bans import check_descriptions, subject_terms
 from .fallback import Fallback
+from .guide import Guide
 from .hinting import Hint
-from .needs import check_required, lacking
 from .options import MAX_K, RULE_NAMES, check_fallback, check_hint, check_strength
 from .paper import Authors, Paper
+from .required import check_required
 from .rule import OwnRule, Rule
+from .subjects.calibration import Subject
+from .subjects.calibrator import Calibrator
 from .writer import Setting, Writer
-
-_ASKED = 512  # tokens at the end of a prompt that are searched for the required words
 
 Concepts = Concept | Sequence[Concept | None]
 
@@ -75,14 +80,27 @@ class Guidance:
             advice = "It only reranks tokens, so avoided words can still appear. The default rule keeps them out."
             warnings.warn(f"The rule {self.rule!r} bans nothing. {advice}", stacklevel=3)
 
-    def hint_for(self, concept: Concept | None, prompt: Sequence[int]) -> Hint | None:
-        """A prompt that names all the required words is their hint already."""
-        if not (concept and self.hint and self.rule == "balanced"):
+    def guides(self, head: Head, calibrator: Calibrator) -> dict[Concept | None, Guide]:
+        """Each concept's. All the subjects that are new to the model are calibrated in the same passes."""
+        concepts = self._guides if self.strength else []
+        if self.rule in ("paper", "authors"):  # they ban nothing
+            return defaultdict(Guide, {concept: Guide(concept) for concept in concepts})
+        parts = [layer for concept in concepts for layer in layers(concept)]
+        terms = {term: layer.origin for layer in parts for term in subject_terms(layer, self.strength)}
+        known = calibrator.subjects(terms)
+        return defaultdict(Guide, {concept: self._guide(concept, head, known) for concept in concepts})
+
+    def _guide(self, concept: Concept, head: Head, known: Mapping[Term, Subject]) -> Guide:
+        unrequired = [(weight, term) for weight, term in concept.terms if term.kind != REQUIRED or self._own_hint]
+        hint, short_hint = self._hint(concept.terms, head), self._hint(unrequired, head)
+        guide = Guide.of(concept, head, self.strength, known)
+        return replace(guide, fallback=self.fallback, hint=hint, short_hint=short_hint)
+
+    def _hint(self, terms: Sequence[tuple[float, Term]], head: Head) -> Hint | None:
+        if not (self.hint and self.rule == "balanced"):
             return None
-        vocabulary, terms = concept.origin.identity.vocabulary, list(concept.terms)
-        if concept.required and not (self._own_hint or lacking(concept, vocabulary.tokens.text(*prompt[-_ASKED:]))):
-            terms = [(weight, term) for weight, term in terms if term.kind != REQUIRED]
-        return (self._own_hint or Hint.of(terms, vocabulary))._replace(leads=any(weight > 0 for weight, _ in terms))
+        hint = self._own_hint or Hint.of(terms, head.vocabulary)
+        return hint._replace(leads=any(weight > 0 for weight, _ in terms))
 
     def writer(self, setting: Setting) -> Writer:
         if self.k > setting.width:

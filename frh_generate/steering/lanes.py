@@ -4,14 +4,14 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from os.path import commonprefix
 from typing import Any
 from weakref import WeakSet
 
 import torch
 from torch import Tensor
 
-_REMEMBERED = 8  # places in a lane to which it can go back with no pass of the model
+# Places to which a lane can go back with no pass of the model: about a long sentence, and a word without the head too.
+_STATES_KEPT, _LOGITS_KEPT = 80, 8
 
 
 @dataclass(eq=False)
@@ -20,6 +20,14 @@ class End:
 
     state: Tensor | None  # [d]: what the head reads
     logits: Tensor | None = None  # [V]
+
+
+def shared_length(first: list[int], second: list[int], known: int = 0) -> int:
+    """How many tokens two texts begin with alike, if that is at least `known`."""
+    most = min(len(first), len(second))
+    if first[known:most] == second[known:most]:
+        return most
+    return next(place for place in range(known, most) if first[place] != second[place])
 
 
 class Lane:
@@ -41,41 +49,30 @@ class Lane:
         self.tokens += tokens
         return self
 
-    def rewind(self, count: int) -> "Lane":
-        """Take back the last `count` tokens."""
-        del self.tokens[len(self) - count :]
-        self.read, self.start = min(self.read, len(self)), min(self.start, len(self))
-        self.ends = {length: end for length, end in self.ends.items() if length <= len(self)}
-        return self
+    def follow(self, generated: list[int]) -> "Lane":
+        """Have these tokens after the prompt. It goes back only as far as it must."""
+        kept = self.start + shared_length(self.tokens[self.start :], generated)
+        if kept < len(self):
+            del self.tokens[kept:]
+            self.read = min(self.read, kept)
+            self.ends = {length: end for length, end in self.ends.items() if length <= kept}
+        return self.feed(generated[kept - self.start :])
 
-    def copy(self) -> "Lane":
+    def fork(self) -> "Lane":
         """A lane that goes on apart. What only it holds is freed with it."""
-        return Lane(self._live, self.row, ()).keep(self)
+        fork = self.beside(self.tokens)
+        fork.start, fork.ends, fork.read, fork.held = self.start, dict(self.ends), self.read, self.held
+        return fork
 
-    def fork(self, count: int) -> list["Lane"]:
-        return [self.copy() for _ in range(count)]
-
-    def keep(self, winner: "Lane") -> "Lane":
-        """Become one of the forks, with all that the model has read of it."""
-        self.tokens, self.start, self.ends = list(winner.tokens), winner.start, dict(winner.ends)
-        self.read, self.held = winner.read, winner.held
-        return self
-
-    def under(self, prompt: Sequence[int]) -> "Lane":
-        """A fork that has the same generated tokens after another prompt."""
-        shared = len(commonprefix([self.tokens[: self.start], list(prompt)]))
-        fork = self.copy().rewind(len(self) - shared).feed(prompt[shared:])
-        fork.start = len(prompt)
-        return fork.feed(self.tokens[self.start :])
-
-    def unread(self) -> None:
-        """Have the last token read again, for what the model gives after it."""
-        self.read = min(self.read, len(self) - 1)
+    def beside(self, prompt: Sequence[int]) -> "Lane":
+        """Another text in the same row of the cache, where the backend shares all that their beginnings have alike."""
+        return Lane(self._live, self.row, prompt)
 
     def remember(self, end: End) -> None:
         self.ends[len(self)] = end
-        if len(self.ends) > _REMEMBERED:
-            del self.ends[min(self.ends)]
+        self.ends.pop(len(self) - _STATES_KEPT, None)
+        if (older := self.ends.get(len(self) - _LOGITS_KEPT)) and older.state is not None:
+            self.ends[len(self) - _LOGITS_KEPT] = End(older.state)
 
 
 class Lanes(ABC):
@@ -87,47 +84,35 @@ class Lanes(ABC):
     def __init__(self, prompts: list[list[int]]) -> None:
         """A prompt that is given as embeddings has negative numbers in place of tokens."""
         self.live: WeakSet[Lane] = WeakSet()
-        self._roots = [Lane(self.live, row, prompt) for row, prompt in enumerate(prompts)]
+        self.roots = [Lane(self.live, row, prompt) for row, prompt in enumerate(prompts)]
 
-    def begin(self) -> list[Lane]:
-        """A new lane for each prompt."""
-        return [root.copy() for root in self._roots]
+    def is_read(self, lane: Lane) -> bool:
+        """Whether its next token's logits take no pass."""
+        end = lane.ends.get(len(lane))
+        return end is not None and end.logits is not None
+
+    def advance(self, lanes: Sequence[Lane]) -> None:
+        """One pass, as a rule, over what is new in these lanes. One with much to read may take more."""
+        unread = [lane for lane in dict.fromkeys(lanes) if not self.is_read(lane)]
+        for lane in unread:
+            lane.read = min(lane.read, len(lane) - 1)
+        if unread:
+            self._advance(unread)
 
     def read(self, lanes: Sequence[Lane]) -> None:
-        """Have the model read each lane to its end, so that its forks share all of it."""
-        self._refresh([lane for lane in lanes if len(lane) not in lane.ends])
+        while not all(map(self.is_read, lanes)):
+            self.advance(lanes)
 
     def logits(self, lanes: Sequence[Lane]) -> Tensor:
-        """[n, V] in float32, for each lane's next token."""
-        self.read(lanes)
+        """[n, V] in float32, for the next token of lanes that are read."""
         ends: list[Any] = [lane.ends[len(lane)] for lane in lanes]
-        if missing := [end for end in dict.fromkeys(ends) if end.logits is None]:
-            for end, logits in zip(missing, self._head(torch.stack([end.state for end in missing])), strict=True):
-                end.logits = logits
         return torch.stack([end.logits.to(ends[0].logits.device) for end in ends]).float()
 
     def states(self, lanes: Sequence[Lane]) -> Tensor:
-        """[n, d] in float32: what the head reads after each lane."""
-        self._refresh([lane for lane in lanes if lane.ends.get(len(lane), End(None)).state is None])
+        """[n, d] in float32: what the head reads after lanes that are read, and that have gone on from a prompt."""
         ends: list[Any] = [lane.ends[len(lane)] for lane in lanes]
         return torch.stack([end.state for end in ends]).float()
 
-    def cue(self, lanes: Sequence[Lane], cues: Sequence[Sequence[int]]) -> list[Tensor]:
-        """For each lane, the states [tokens, d] along a cue that follows it. The lane stays as it was."""
-        self.read(lanes)
-        forks = [lane.copy().feed(cue) for lane, cue in zip(lanes, cues, strict=True)]
-        return [torch.cat(states)[-len(cue) :].float() for states, cue in zip(self._read(forks), cues, strict=True)]
-
-    def _refresh(self, lanes: list[Lane]) -> None:
-        for lane in lanes:
-            lane.unread()
-        if lanes:
-            self._read(list(dict.fromkeys(lanes)))
-
     @abstractmethod
-    def _read(self, lanes: list[Lane]) -> list[list[Tensor]]:
-        """Read each lane from its `read` on, and have it remember its end. Returns the states read, in pieces."""
-
-    def _head(self, states: Tensor) -> Tensor:
-        """[n, d] to [n, V], for a backend that leaves the logits out."""
-        raise NotImplementedError
+    def _advance(self, lanes: list[Lane]) -> None:
+        """Read on from each lane's `read`, and have those that reach their end remember it."""

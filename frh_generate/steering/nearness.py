@@ -3,7 +3,6 @@
 import math
 import re
 from bisect import bisect_left
-from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor
@@ -15,6 +14,7 @@ from ..head.head import Head
 from ..head.tokens import Tokens
 from ..lexicon import wordnet
 from ..lexicon.words import is_unspaced
+from ..memo import remembered
 
 NEAR_FROM = 3.0  # deviations: chance puts one token in a thousand this near
 NEAR_FULL = 8.0  # deviations: as near as a term's inflections and closest kin are
@@ -24,15 +24,10 @@ MINOR_LEMMA = 0.5
 _ENDING = re.compile(r"|e?s|.?(ed|ing|ers?|y|ies?|ics?|i?c?al(s|ly)?|ians?|ists?|ism|ish|ly|ous|ful|less|like|ness)")
 _SUMMED = 2048  # token vectors held at a time
 
-_known: WeakKeyDictionary[Term, tuple[Tokens, Tensor]] = WeakKeyDictionary()
-
 
 def nearness(term: Term, head: Head) -> Tensor:
     """[vocabulary size]: cosines with the term's one-token words, in standard deviations of a random direction's."""
-    tokens, found = _known.get(term, (None, torch.empty(0)))
-    if tokens is not head.vocabulary.tokens:
-        _known[term] = _, found = head.vocabulary.tokens, _measured(term, head)
-    return found
+    return remembered(term, (nearness, head.identity.key), lambda: _measured(term, head))
 
 
 def shares(term: Term, tokens: Tokens) -> dict[str, float]:

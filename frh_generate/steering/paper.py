@@ -29,10 +29,14 @@ class _TopK(Writer):
         """The vectors that meet that direction."""
 
     def adjust(self, states: list[Any], scores: Tensor, hinted: Hinted | None) -> Adjusted:
-        return Adjusted(scores if self.setting.k > 1 else self._only(states, scores, scores.argmax(1, keepdim=True)))
+        return Adjusted(
+            scores
+            if self.setting.k > 1 or not any(states)
+            else self._only(states, scores, scores.argmax(1, keepdim=True))
+        )
 
-    def reach(self, state: Any) -> float:
-        return torch.inf if self.setting.k > 1 else 0
+    def reranks(self, state: Any) -> bool:
+        return self.setting.k > 1
 
     def rerank(self, states: list[Any], scores: Tensor, candidates: Tensor, hidden: Tensor) -> tuple[Tensor, Tensor]:
         directions = torch.stack(list(map(self._direction_of, states)))

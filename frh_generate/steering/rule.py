@@ -61,8 +61,8 @@ class OwnRule(Writer):
             self._with_a_token(scores, adjusted.to(scores.device).masked_fill_(scores.isneginf(), -torch.inf))
         )
 
-    def reach(self, state: Any) -> float:
-        return torch.inf if self._reranks else 0
+    def reranks(self, state: Any) -> bool:
+        return self._reranks
 
     def rerank(self, states: list[Any], scores: Tensor, candidates: Tensor, hidden: Tensor) -> tuple[Tensor, Tensor]:
         tokens, features = candidates.cpu(), self.setting.unit_features(hidden).cpu()

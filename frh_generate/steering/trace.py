@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 from dataclasses import astuple, dataclass, fields
+from itertools import chain, repeat
 from typing import TYPE_CHECKING
 
 import torch
@@ -147,11 +148,12 @@ def candidates_of(
 def steps_of(
     tokens: list[int],
     vocabulary: Vocabulary,
-    candidates: dict[int, tuple[Candidate, ...]],
+    candidates: list[tuple[Candidate, ...]],
     taken_back: list[tuple[int, TakenBack]],
 ) -> Steps:
     """The last two go by position. A token of the fallback has no candidates."""
+    rows = zip(tokens, vocabulary.pieces(tokens), chain(candidates, repeat(())), strict=False)
     return Steps(
-        Step(token, text, candidates.get(position, ()), tuple(own for place, own in taken_back if place == position))
-        for position, (token, text) in enumerate(zip(tokens, vocabulary.pieces(tokens), strict=True))
+        Step(token, text, own, tuple(taken for place, taken in taken_back if place == position))
+        for position, (token, text, own) in enumerate(rows)
     )

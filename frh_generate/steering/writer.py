@@ -28,7 +28,6 @@ class Setting:
     width: int  # of the scores
     device: torch.device
     ends: frozenset[int]  # the tokens that end a text in this call
-    limit: float = torch.inf  # the most tokens that will be generated
     room: float = torch.inf  # the most tokens that the model can read
 
     @cached_property
@@ -61,9 +60,9 @@ class Setting:
 
 
 class Hinted(NamedTuple):
-    """The model's logits [B, V], before any penalty. In a row that reads no hint, the two are equal."""
+    """The model's logits [rows, V] before any penalty, for the rows of a batch that read a hint."""
 
-    rows: list[bool]  # those that read one
+    rows: list[int]
     plain: Tensor
     hinted: Tensor
 
@@ -93,15 +92,12 @@ class Writer(ABC):
         return Adjusted(scores)
 
     @abstractmethod
-    def reach(self, state: Any) -> float:
-        """The nats under the best token from which `rerank` could lift another past it."""
+    def reranks(self, state: Any) -> bool:
+        """Whether `rerank` could change the next token."""
 
     @abstractmethod
     def rerank(self, states: list[Any], scores: Tensor, candidates: Tensor, hidden: Tensor) -> tuple[Tensor, Tensor]:
-        """The scores, and the frame scores [B, k] of the k best tokens, from the `hidden` states [B, k, d] after them.
-
-        The state after a candidate that is out of reach may be zero.
-        """
+        """The scores, and the frame scores [B, k] of the k best tokens, from the `hidden` states [B, k, d] after."""
 
     def guarded(self, scores: Tensor, guided: Tensor) -> Tensor:
         """`guided`, unless the model wants a control token. Each stays as close to the best token as it was."""

@@ -7,9 +7,9 @@ import pytest
 import uvicorn
 
 from frh_generate.serving.app import application
-from frh_generate.serving.desk import Desk
-from frh_generate.serving.guides import Guides
+from frh_generate.serving.inputs import InputProcessor
 from frh_generate.serving.models import InProcess
+from frh_generate.serving.policy import Policy
 
 from .. import tiny
 from ..rig import Rig
@@ -49,8 +49,8 @@ def serve(served):
     with ExitStack() as stack:
 
         def serve(fixed=None, model=served, key=None, queue=16, fallback=None, most=200, **options):
-            desk = Desk(model, Guides(model, fixed, True, fallback), most, **options)
-            url = stack.enter_context(listening(application(desk, key, 8, queue)))
+            inputs = InputProcessor(model, Policy(model, fixed, True, fallback), most, **options)
+            url = stack.enter_context(listening(application(inputs, key, 8, queue)))
             return openai.OpenAI(base_url=f"{url}/v1", api_key=key or "none", max_retries=0)
 
         yield serve

@@ -14,7 +14,7 @@ from frh_generate.backends.hf.generation.prompting import encode_prompts
 from frh_generate.serving.calls import tool_calls
 from frh_generate.serving.models import Served
 
-from ..steering.made_up import MadeUp, Unable
+from ..steering.made_up import MadeUp, unable
 from ..steering.test_asides import TOOLS, builder_of
 from .conftest import ask, root, streamed, text
 
@@ -29,17 +29,22 @@ class Scripted(Served):
         super().__init__(["scripted"], space, GenerationConfig(eos_token_id=1), 1000, 1)
         self._script = [*self.tokenizer.encode(script), 1]
 
-    def lanes(self, orders):
-        (self.order,) = orders
-
+    def lanes(self, size):
         def read(ids):
             token = self._script[min(len(ids) - len(self.order.prompt), len(self._script) - 1)]
             return torch.zeros(self.setting.width).index_fill(0, torch.tensor(token), 30)
 
-        return MadeUp(read, None, [self.order.prompt])
+        return MadeUp(read, [[0]])
 
-    def reader(self):
-        return Unable()
+    def request(self, asked, lanes):
+        self.order, lanes.open = asked, lanes.roots[0].beside
+        return super().request(asked, lanes)
+
+    def cues(self, lanes, beside):
+        return None
+
+    def calibrator(self, keeps=False):
+        return unable(self.head)
 
 
 def parts(client, **options):

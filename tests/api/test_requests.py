@@ -11,8 +11,9 @@ import pytest
 
 from frh_generate import ConceptGuidedDecoding
 from frh_generate.backends.hf.generation.prompting import continue_greedily, encode_prompts
-from frh_generate.serving import workers
-from frh_generate.serving.release import Release
+from frh_generate.serving.batch import Batch
+from frh_generate.serving.outputs import OutputProcessor
+from frh_generate.steering.scoring import Scorer
 
 from ..rig import all_but
 from .conftest import ask, root, streamed, text
@@ -37,12 +38,27 @@ def inside(client):
 
 @pytest.fixture
 def gate(monkeypatch):
-    """No batch is written until it is set. It has their sizes."""
-    gate, write = threading.Event(), workers.write
+    """No pass is made until it is set. It has the number of requests in each."""
+    gate, step = threading.Event(), Batch._step
     gate.sizes = []
-    monkeypatch.setattr(workers, "write", lambda m, own: (gate.sizes.append(len(own)), gate.wait(), write(m, own)))
+    monkeypatch.setattr(
+        Batch, "_step", lambda batch: [gate.sizes.append(len(batch._replies)), gate.wait(), step(batch)][2]
+    )
     yield gate
     gate.set()
+
+
+def test_a_short_request_joins_a_long_one_at_the_next_pass_and_ends_first(chatty, serve, gate):
+    client = serve()
+    with ThreadPoolExecutor(2) as pool:
+        long = pool.submit(text, client, max_tokens=60, logit_bias={1: -100})
+        wait_for(lambda: gate.sizes)
+        short = pool.submit(text, client, "The man said", max_tokens=4)
+        wait_for(lambda: inside(client) == 2)
+        time.sleep(0.5)
+        gate.set()
+        assert short.result() == expected(chatty, "The man said", None, 4) and long.result()
+    assert gate.sizes == [1] + [2] * 4 + [1] * 55
 
 
 def test_requests_that_wait_share_a_batch_and_each_gets_the_strategys_text(chatty, serve, gate):
@@ -216,8 +232,8 @@ def test_the_key_the_size_and_the_queue_are_checked_at_once(serve, gate):
 
 @pytest.mark.parametrize("stream", [False, True])
 def test_a_client_that_has_gone_frees_its_work(serve, monkeypatch, stream):
-    client, steps, catch_up = serve(), [], Release.catch_up
-    monkeypatch.setattr(Release, "catch_up", lambda *own: (steps.append(time.sleep(0.1)), catch_up(*own)))
+    client, steps, catch_up = serve(), [], OutputProcessor.catch_up
+    monkeypatch.setattr(OutputProcessor, "catch_up", lambda *own: (steps.append(time.sleep(0.1)), catch_up(*own)))
     if stream:
         with ask(client, max_tokens=200, stream=True, logit_bias={1: -100}) as chunks:
             next(chunks)
@@ -237,26 +253,27 @@ def test_a_client_that_leaves_while_it_waits_frees_its_place_at_once(serve, gate
             ask(client, timeout=0.5)
         wait_for(lambda: inside(client) == 1)
         gate.set()
-        assert first.result() and gate.sizes == [1]
+        assert first.result() and set(gate.sizes) == {1}
 
 
 def test_a_request_that_fails_before_it_begins_leaves_the_server_working(serve, monkeypatch):
     client = serve()
     with monkeypatch.context() as patch, pytest.raises(openai.InternalServerError):
-        patch.setattr(Release, "__init__", lambda *_: 1 / 0)
+        patch.setattr(OutputProcessor, "__init__", lambda *_: 1 / 0)
         ask(client)
     assert text(client.copy(max_retries=1)) and inside(client) == 0  # the failure closed the connection
 
 
-def test_one_failing_request_spoils_no_other_in_its_batch(chatty, serve, gate, monkeypatch):
-    client, catch_up = serve(), Release.catch_up
+@pytest.mark.parametrize("name", ["next_token", "_model_scores"], ids=["in its own search", "in a shared step"])
+def test_one_failing_request_spoils_no_other_in_its_batch(chatty, serve, gate, monkeypatch, name):
+    client, original = serve(), getattr(Scorer, name)
 
-    def failing(release, draft):
-        if draft.concept and len(draft) > 5:
+    def failing(scorer, drafts):
+        if any(own.request.guide.concept and len(own) > 5 for own in (drafts if type(drafts) is list else [drafts])):
             raise RuntimeError("Out of memory")
-        catch_up(release, draft)
+        return original(scorer, drafts)
 
-    monkeypatch.setattr(Release, "catch_up", failing)
+    monkeypatch.setattr(Scorer, name, failing)
     with ThreadPoolExecutor(3) as pool:
         pool.submit(text, client)
         wait_for(lambda: gate.sizes)

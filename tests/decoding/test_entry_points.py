@@ -2,7 +2,7 @@ import pytest
 import torch
 from transformers import pipeline
 
-from frh_generate import ConceptError, ConceptGuidedDecoding, ConceptGuidedLogitsProcessor, guided
+from frh_generate import ConceptError, ConceptGuidedDecoding, ConceptGuidedLogitsProcessor, guided, lookahead_path
 
 from .. import tiny
 from ..rig import WORDS, Rig
@@ -24,10 +24,11 @@ def test_the_paper_rule_with_one_candidate_is_greedy(rig, entry):
 
 def test_the_strategy_takes_one_pass_a_token_and_runs_the_head_on_winners_only(watching_hooks):
     rig, trunk, head = Rig(tiny.build()), [], []
+    assert lookahead_path(rig.model).name == "siblings"
     rig.model.model.layers[0].register_forward_pre_hook(lambda _, args: trunk.append(tuple(args[0].shape[:2])))
     rig.model.lm_head.register_forward_pre_hook(lambda _, args: head.append(tuple(args[0].shape[:2])))
     rig.generate(steps=8, **rig.argument("strategy", rule="paper", k=5))
-    assert trunk[1:] == [(3, 5)] * 8
+    assert trunk[1:] == [(1, 3 * 5)] * 8
     assert head == [(3, 1)] * 8
 
 

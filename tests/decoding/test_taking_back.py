@@ -9,9 +9,9 @@ import torch
 from transformers import LogitsProcessor, StoppingCriteria
 from transformers.generation import BaseStreamer
 
-from frh_generate import ConceptError, ConceptGuidedDecoding, ConceptGuidedLogitsProcessor, guided
+from frh_generate import ConceptError, ConceptGuidedDecoding, ConceptGuidedLogitsProcessor, guided, lookahead_path
 from frh_generate.backends.hf.model.heads import head_for
-from frh_generate.steering.reply import HELD
+from frh_generate.steering.text import HELD
 
 from .. import tiny
 from ..rig import Rig, all_but
@@ -275,6 +275,7 @@ def test_writing_ahead_stops_although_a_match_stays_open(watching_hooks):
     rig.model.generation_config.eos_token_id = None
     ids, guide = rig.inputs(["I like"]).input_ids, -rig.space.from_patterns([NEVER_SURE])
     scores = rig.model(ids).logits[:, -1].detach()
+    assert lookahead_path(rig.model).name == "siblings"
     rig.model.model.layers[0].register_forward_pre_hook(lambda *_: passes.append(1))
     assert ConceptGuidedLogitsProcessor(rig.model, guide)(ids, scores).argmax() == scores.argmax()
     assert len(passes) == HELD
@@ -355,7 +356,7 @@ def test_a_reply_with_no_way_on_ends_at_its_settled_text(rig, text, fallback, ex
         return torch.nn.functional.one_hot(torch.tensor(script[len(ids)]), tiny.VOCABULARY).log()
 
     (draft,) = search(head_for(guide, rig.model), read, [prompt], [guide], 30, ends=[1], fallback=fallback)
-    assert rig.tokenizer.decode(draft.reply.tokens) == f"{expected}<eos>"
+    assert rig.tokenizer.decode(draft.text.tokens) == f"{expected}<eos>"
 
 
 @pytest.mark.parametrize(

@@ -2,10 +2,10 @@
 
 import pytest
 import torch
+from transformers.models.mistral import modeling_mistral
 
 from frh_generate import ConceptError, lookahead_path
-from frh_generate.backends.hf.lanes import layout, slots
-from frh_generate.backends.hf.model.families import _SIBLING_FAMILIES
+from frh_generate.backends.hf.lanes import choice, planning, slots
 
 from .. import tiny
 from ..rig import Rig
@@ -27,8 +27,12 @@ def test_both_entry_points_match_the_oracle(family):
     assert rig.generate(prompts, **rig.argument("processor", rule="paper")) == expected
 
 
-def test_every_family_on_the_one_pass_list_is_tested():
-    assert {kind for kind, path, _ in tiny.FAMILIES.values() if path == "siblings"} == _SIBLING_FAMILIES
+def test_a_family_that_would_differ_only_past_its_long_window_fails_its_trial(monkeypatch):
+    model = tiny.build("mistral", sliding_window=4096)
+    assert lookahead_path(model).name == "siblings"
+    monkeypatch.setattr(choice, "_trials", {})
+    monkeypatch.setattr(modeling_mistral, "create_sliding_window_causal_mask", modeling_mistral.create_causal_mask)
+    assert lookahead_path(model).name == "rows"
 
 
 @pytest.mark.parametrize("family", ["gemma2", "cohere", "granite", "phi"])
@@ -43,7 +47,7 @@ def test_softcapped_scaled_and_biased_heads_give_their_true_logits(family):
 
 @pytest.mark.parametrize("family", ["llama", "gemma3", "mistral"])
 def test_texts_that_outgrow_the_cache_stay_exact(family, monkeypatch):
-    monkeypatch.setattr(layout, "MARGIN", 4)
+    monkeypatch.setattr(planning, "MARGIN", 4)
     monkeypatch.setattr(slots, "_SPARE", 4)
     monkeypatch.setattr(slots, "_ALIGNMENT", 8)
     rig = Rig(tiny.build(family))
@@ -81,4 +85,4 @@ def test_eager_attention_is_exact(family, entry):
 
 def test_the_path_says_why():
     assert "ALiBi" in str(lookahead_path(tiny.build("falcon_alibi")))
-    assert "mpt isn't known to be exact" in lookahead_path(tiny.build("mpt")).reason
+    assert "mpt isn't exact" in lookahead_path(tiny.build("mpt")).reason

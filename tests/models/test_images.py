@@ -20,7 +20,7 @@ def both(request):
 def test_all_entry_points_match_the_oracle(both):
     expected, types = both.expected(), {"mm_token_type_ids": torch.zeros_like(both.inputs().input_ids)}
     assert expected != both.generate()
-    assert lookahead_path(both.model).name == ("rows" if both.model.config.model_type == "qwen3_5" else "siblings")
+    assert lookahead_path(both.model).name == "siblings"
     for entry in ("strategy", "processor"):
         assert both.generate(**both.argument(entry, rule="paper")) == expected
     with guided(both.model, both.concept, rule="paper"):

@@ -1,4 +1,4 @@
-"""Each change that a later transformers might make gives an error that names its version."""
+"""Each change that a later transformers might make gives an error that names its version, or a slower path."""
 
 import inspect
 import re
@@ -11,7 +11,8 @@ from transformers import GenerationMixin, LlamaModel
 from transformers.cache_utils import DynamicSlidingWindowLayer
 from transformers.models.llama.modeling_llama import LlamaAttention
 
-from frh_generate import ConceptError
+from frh_generate import ConceptError, lookahead_path
+from frh_generate.backends.hf.lanes import choice
 
 from .. import tiny
 from ..rig import Rig
@@ -53,13 +54,14 @@ CHANGES = {
         ("strategy",),
     ),
     "the prefill": (edited(GenerationMixin, "_prefill", r"\bmodel_kwargs\b(?!=)", "extras"), "llama", ("strategy",)),
-    "the trunk's arguments": (edited(LlamaModel, "forward", r"\bposition_ids\b(?!=)", "places"), "llama", BOTH[:1]),
+}
+SLOWING = {
+    "the trunk's positions": (edited(LlamaModel, "forward", "if position_ids is None:", "if True:"), "llama"),
     "writing to the cache": (
         edited(LlamaAttention, "forward", r"if (\w+) is not None:", r"if getattr(\1, 'layers', None):"),
         "llama",
-        BOTH,
     ),
-    "the cache's windows": (renamed_window, "mistral", BOTH),
+    "the cache's windows": (renamed_window, "mistral"),
 }
 
 
@@ -70,3 +72,15 @@ def test_a_change_is_an_error_that_names_the_version(monkeypatch, change, entry)
     apply(monkeypatch)
     with pytest.raises(ConceptError, match=f"transformers {transformers.__version__}"):
         rig.generate(**rig.argument(entry))
+
+
+@pytest.mark.parametrize("entry", BOTH)
+@pytest.mark.parametrize("change", SLOWING)
+def test_a_change_that_only_the_fast_path_meets_leaves_the_same_tokens_on_a_slower_one(monkeypatch, change, entry):
+    apply, family = SLOWING[change]
+    rig = Rig(tiny.build(family))
+    expected = rig.expected()
+    monkeypatch.setattr(choice, "_trials", {})
+    apply(monkeypatch)
+    assert lookahead_path(rig.model).name == "rows"
+    assert rig.generate(tiny.PROMPTS[1:2], **rig.argument(entry, rule="paper")) == expected[1:2]

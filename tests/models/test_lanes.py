@@ -7,9 +7,10 @@ import torch
 from transformers import MaxLengthCriteria
 
 from frh_generate import ConceptError
-from frh_generate.backends.hf.lanes import layout, rows, siblings
+from frh_generate.backends.hf.lanes import planning, rows
 from frh_generate.backends.hf.lanes.choice import lanes_for
 from frh_generate.backends.hf.model.prompt import Prompt
+from frh_generate.steering.lanes import Lane
 
 from .. import tiny
 from ..rig import Rig
@@ -25,7 +26,7 @@ class Walk:
         if embeds:
             prompt = Prompt(model.get_input_embeddings()(prompt.content), prompt.mask)
         self.lanes, self.embeds = lanes_for(model, prompt), embeds
-        self.texts = {lane: list(own) for lane, own in zip(self.lanes.begin(), prompts, strict=True)}
+        self.texts = {lane: list(own) for lane, own in zip(map(Lane.fork, self.lanes.roots), prompts, strict=True)}
 
     def true(self, text):
         seen = []
@@ -42,6 +43,7 @@ class Walk:
     def check(self, lanes):
         states, logits = zip(*(self.true(self.texts[lane]) for lane in lanes), strict=True)
         close = dict(atol=5e-4, rtol=1e-3)
+        self.lanes.read(lanes)
         torch.testing.assert_close(self.lanes.logits(lanes), torch.stack(logits), **close)
         torch.testing.assert_close(self.lanes.states(lanes), torch.stack([own[-1] for own in states]), **close)
 
@@ -56,7 +58,7 @@ class Walk:
 
     def fork_and_keep(self):
         lane = self.random.choice(list(self.texts))
-        forks = lane.fork(3)
+        forks = [lane.fork() for _ in range(3)]
         self.texts |= {fork: list(self.texts[lane]) for fork in forks}
         for _ in range(self.random.randint(1, 3)):
             for fork in forks:
@@ -64,32 +66,45 @@ class Walk:
                 fork.feed(tokens)
             self.check(forks)
         winner = self.random.choice(forks)
-        self.texts[lane] = self.texts[winner]
-        lane.keep(winner)
-        self.texts = {other: text for other, text in self.texts.items() if other not in forks}
+        self.texts = {other: text for other, text in self.texts.items() if other not in {lane, *forks} - {winner}}
 
     def rewind(self):
         for lane in (lanes := self.some()):
             count = self.random.randint(0, min(len(lane) - lane.start, self.random.choice([2, 60])))
             del self.texts[lane][len(lane) - count :]
-            lane.rewind(count)
+            lane.follow(self.texts[lane][lane.start :])
         if self.random.random() < 0.5:
             self.check(lanes)
 
     def cue(self):
-        cues = {lane: self.tokens(10) for lane in self.some()}
-        for (lane, cue), states in zip(cues.items(), self.lanes.cue(list(cues), list(cues.values())), strict=True):
-            torch.testing.assert_close(states, self.true(self.texts[lane] + cue)[0][-len(cue) :], atol=5e-4, rtol=1e-3)
+        """A text and two that go on from it, all new to the model."""
+        lane = self.random.choice(list(self.texts))
+        shown = lane.fork().feed(sentence := self.tokens(10))
+        cues = {
+            shown.fork().feed(cue): [*self.texts[lane], *sentence, *cue] for cue in (self.tokens(3), self.tokens(3))
+        }
+        self.texts |= (new := cues | {shown: self.texts[lane] + sentence})
+        self.check(list(new))
+        self.texts = {other: text for other, text in self.texts.items() if other not in new}
+
+    def same_start_in_another_row(self):
+        if len(self.texts) < 6 and not self.embeds:
+            text = self.random.choice(list(self.texts.values())) + self.tokens(2)
+            self.texts[self.random.choice(self.lanes.roots).beside(text)] = text
 
     def another_prompt(self):
         if len(self.texts) < 5 and not self.embeds:
             lane = self.random.choice(list(self.texts))
             text, place = self.texts[lane], self.random.choice([0, lane.start - 1])
             prompt = text[:place] + self.tokens(4) + text[place : lane.start]
-            self.texts[lane.under(prompt)] = prompt + text[lane.start :]
+            self.texts[lane.beside(prompt).feed(text[lane.start :])] = prompt + text[lane.start :]
 
     def run(self, steps):
-        actions = [self.feed] * 4 + [self.rewind] * 2 + [self.fork_and_keep, self.cue, self.another_prompt]
+        actions = (
+            [self.feed] * 4
+            + [self.rewind] * 2
+            + [self.fork_and_keep, self.cue, self.same_start_in_another_row, self.another_prompt]
+        )
         for _ in range(steps):
             self.random.choice(actions)()
         self.check(list(self.texts))
@@ -99,16 +114,17 @@ class Walk:
 @torch.no_grad()
 def test_any_order_of_feeding_forking_keeping_and_rewinding_is_exact(family, monkeypatch):
     """The first mixes padding into its state, and the second takes its frequencies from a batch's longest row."""
-    monkeypatch.setattr(layout, "MARGIN", 4)
+    monkeypatch.setattr(planning, "MARGIN", 4)
+    monkeypatch.setattr(planning, "_WORTH_COPYING", 2)
     prompts = [PROMPTS[0], PROMPTS[0][::-1]] if family in ("recurrent_gemma", "phi3_longrope") else PROMPTS
     Walk(tiny.build(family), family, prompts).run(24)
 
 
-@pytest.mark.parametrize("family", ["llama", "gemma3", "lfm2"])
+@pytest.mark.parametrize("family", ["llama", "gemma3", "lfm2", "qwen3_5", "bloom"])
 @pytest.mark.parametrize("seed", range(3))
 @torch.no_grad()
 def test_long_walks_in_small_chunks_and_from_embeddings(family, seed, monkeypatch):
-    monkeypatch.setattr(siblings, "_CHUNK", 5)
+    monkeypatch.setattr(planning, "CHUNK", 5)
     monkeypatch.setattr(rows, "_FAR", 6)
     Walk(tiny.build(family), seed, embeds=seed == 2).run(50)
 
@@ -116,26 +132,28 @@ def test_long_walks_in_small_chunks_and_from_embeddings(family, seed, monkeypatc
 @torch.no_grad()
 def test_slots_are_used_again_so_that_a_window_needs_no_more_than_its_margin():
     lanes = lanes_for(tiny.build("mistral", max_position_embeddings=512), Prompt.of(PROMPTS, "cpu"))
-    texts = lanes.begin()
+    texts = lanes.roots
     for token in range(5, 305):
-        forks = [lane.fork(1)[0].feed([token]) for lane in texts]
-        lanes.states([*forks, *(lane.fork(1)[0].feed([token + 1]) for lane in texts)])
-        texts = [lane.keep(fork) for lane, fork in zip(texts, forks, strict=True)]
+        forks = [lane.fork().feed([token]) for lane in texts]
+        lanes.read([*forks, *(lane.fork().feed([token + 1]) for lane in texts)])
+        texts = forks
     assert lanes._cache.tracks[0].visible == 128
 
 
-@pytest.mark.parametrize("family", ["llama", "lfm2"])
+@pytest.mark.parametrize("family", ["llama", "smollm3", "lfm2", "qwen3_5"])
 @torch.no_grad()
-def test_going_back_a_little_and_a_cue_cost_the_lane_no_pass(family, watching_hooks):
+def test_a_pass_reads_each_new_token_once_and_going_back_takes_none(family, watching_hooks):
     model, passes = tiny.build(family), []
-    model.model.layers[0].register_forward_pre_hook(lambda _, args: passes.append(args[0].shape[1]))
-    lanes = lanes_for(model, Prompt.of(PROMPTS[:1], "cpu"))
-    (lane,) = lanes.begin()
-    logits = [lanes.logits([lane.feed([token])]) for token in range(50, 56)]
-    lanes.cue([lane], [[7, 8]])
+    lanes = lanes_for(model, Prompt.of(PROMPTS, "cpu"))
+    model.get_input_embeddings().register_forward_pre_hook(lambda _, args: passes.append(args[0].numel()))
+    lane, other, _ = (root.fork() for root in lanes.roots)
+    for token in range(50, 70):
+        lanes.read([lane.feed([token])])
     passes.clear()
-    assert torch.equal(lanes.logits([lane]), logits[-1]) and torch.equal(lanes.logits([lane.rewind(3)]), logits[-4])
-    assert not passes
+    shown = lane.beside(list(range(100, 130)))
+    lanes.read([lane.feed([7]), other.feed([7]), shown, shown.fork().feed([8, 9]), shown.fork().feed([10])])
+    lanes.read([other.beside(shown.tokens).feed([11]), lane.follow([50, 51])])
+    assert passes == [1 + 1 + 30 + 2 + 1, 1]
 
 
 @pytest.mark.parametrize("cache", [None, "static"])
@@ -170,10 +188,20 @@ def test_a_length_criterion_of_ones_own_sets_the_limit(family, limit, entry):
 def test_a_lane_beyond_the_table_of_positions_is_refused(family):
     lanes = lanes_for(tiny.build(family, max_position_embeddings=10), Prompt.of(PROMPTS, "cpu"))
     with pytest.raises(ConceptError, match="context of 10"):
-        lanes.logits([lane.feed([5, 6]) for lane in lanes.begin()])
+        lanes.read([lane.fork().feed([5, 6]) for lane in lanes.roots])
 
 
 def test_the_first_look_may_come_when_the_context_is_full(entry):
     rig = Rig(tiny.build("gpt2", max_position_embeddings=2))
     guide = rig.argument(entry, -rig.space.from_words(["tea"]), hint=False)
     assert len(rig.generate([" tea and"], 1, **guide)[0]) == 1
+
+
+@pytest.mark.parametrize("family", ["lfm2", "qwen3_5"])
+@torch.no_grad()
+def test_a_hybrids_returned_cache_goes_on_as_its_own_would(family):
+    rig = Rig(tiny.build(family))
+    guide = rig.argument("strategy", rig.concept - rig.space.from_patterns([r"[a-m]"]), hint="the sea")
+    output = rig.model.generate(**rig.inputs(["I like"]), max_new_tokens=9, return_dict_in_generate=True, **guide)
+    found = rig.model(output.sequences[:, -1:], past_key_values=output.past_key_values).logits[:, -1]
+    torch.testing.assert_close(found, rig.model(output.sequences).logits[:, -1], atol=5e-4, rtol=1e-3)

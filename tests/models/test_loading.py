@@ -1,7 +1,5 @@
 """Models as users load them: in half precision, offloaded, adapted, compiled, or with flash attention."""
 
-from types import SimpleNamespace
-
 import pytest
 import torch
 import torch.nn.functional as F
@@ -97,26 +95,11 @@ def test_a_model_with_flash_attention_takes_the_one_pass_path(monkeypatch, entry
     assert rig.model.config._attn_implementation == "flash_attention_2"
 
 
-@pytest.mark.parametrize("route", linear.ROUTES)
-@pytest.mark.parametrize("outputs", [12, 7])
-def test_every_route_is_the_matrix_product(route, outputs):
-    x, weight = torch.randn(4, 5), torch.randn(outputs, 5)
-    torch.testing.assert_close(route(weight)(x), x @ weight.T)
-
-
-@pytest.mark.parametrize("cliff", [16, 17])
-def test_the_fastest_route_is_found_on_each_side_of_a_change_of_kernel(monkeypatch, cliff):
-    costs = [0]  # of each product, by a made-up clock
-
-    def route(cost):
-        return lambda weight: lambda x: costs.append(cost(len(x))) or x @ weight.T
-
-    monkeypatch.setattr(linear, "ROUTES", (route(lambda _: 2), route(lambda rows: 1 if rows < cliff else 9)))
-    monkeypatch.setattr(linear, "time", SimpleNamespace(perf_counter=lambda: sum(costs)))
-    for name in ("_fastest", "_timings"):
-        monkeypatch.setattr(linear, name, {})
-    linear.tune_for_few_rows(layer := torch.nn.Linear(4, 4))
-    for rows in range(13, 20):
-        for _ in range(20):
-            layer(torch.ones(rows, 4))
-        assert costs[-1] == (1 if rows < cliff else 2)
+@pytest.mark.parametrize("has_bias", [False, True])
+@pytest.mark.parametrize("rows", [1, 4, 300])
+def test_a_tuned_layer_gives_the_matrix_product_and_the_same_bits_each_time(has_bias, rows):
+    layer, states = torch.nn.Linear(5, 7, has_bias), torch.randn(1, rows, 5)
+    linear.use_onednn(layer)
+    with torch.no_grad():
+        torch.testing.assert_close(layer(states), torch.nn.functional.linear(states, layer.weight, layer.bias))
+        assert all(torch.equal(layer(states), layer(states)) for _ in range(30))

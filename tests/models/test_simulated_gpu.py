@@ -43,13 +43,14 @@ def test_the_step_runs_on_fake_cuda_tensors(family, length, monkeypatch):
         for layer in range(2):
             cache.update(*torch.empty(2, 2, 4 if family == "gpt2" else 2, length, 8, device=CUDA).unbind(), layer)
         lanes = siblings.SiblingLanes(model, prompt, fixed := capture.Capture())
-        fixed.run = lambda step, given, _: step(given)
+        fixed.run = lambda step, given, *_: step(given)
         lanes.adopt(cache, torch.empty(2, tiny.VOCABULARY, device=CUDA))
-        texts = lanes.begin()
-        for _ in range(2):
-            forks = [lane.fork(1)[0].feed([token]) for lane in texts for token in range(4)]
+        texts = lanes.roots
+        for cue in ([], [5, 6, 7]):
+            forks = [lane.fork().feed([token, *cue[: lane.row * 3]]) for lane in texts for token in range(4)]
+            lanes.read(forks)
             assert lanes.states(forks).shape == (8, 32)
-            logits = lanes.logits([lane.keep(fork) for lane, fork in zip(texts, forks[::4], strict=True)])
+            logits = lanes.logits(texts := forks[::4])
         assert (logits.shape, logits.device) == ((2, tiny.VOCABULARY), CUDA)
 
 
@@ -73,8 +74,7 @@ def test_a_whole_call_keeps_its_tensors_on_the_right_devices(entry, rule, monkey
 
 
 @pytest.mark.filterwarnings("ignore:.*CUDA is not available")
-def test_the_rule_does_its_work_before_the_host_waits_for_the_pass():
-    """It waits for the chosen tokens, and then for the stopping criteria, which come after the pass has ended."""
+def test_the_host_waits_for_the_device_once_a_token():
     model, counts = tiny.build(), []
     with TwoDevices(model) as devices:
         rig = Rig(model)
@@ -83,7 +83,7 @@ def test_the_rule_does_its_work_before_the_host_waits_for_the_pass():
             devices.waits.clear()
             rig.generate(steps=steps, custom_generate=guide)
             counts.append(len(devices.waits))
-    assert counts[2] - counts[1] == 2 * 10
+    assert counts[2] - counts[1] == 10
 
 
 @pytest.mark.parametrize("family", ["llama", "gemma3", "gpt2"])
@@ -108,7 +108,7 @@ def test_a_run_records_each_shape_once(graphs, tmp_path, family, options):
         outputs.append(path.read_text("utf-8"))
         shapes = [graph.shapes for graph in graphs]
         assert all(shapes.count(shape) == 1 for shape in shapes)
-        assert {first[0] for first, *_ in shapes} == ({2, 1} if captures else set())
+        assert bool(shapes) == captures and len(shapes) < 12  # of about 40 passes
     assert outputs[0] == outputs[1]
 
 
@@ -162,7 +162,7 @@ def test_a_compiled_step_has_static_addresses_and_frees_its_cache_at_once(rig, m
     options = dict(cache_implementation="static", compile_config=CompileConfig(backend=backend, mode=None))
     torch.compiler.reset()
     rig.generate(**rig.argument("strategy"), **options)
-    assert {shape[0] for shape in loose} == {3} and max(map(len, loose)) == 3  # the rows' own, and no cache
+    assert max(map(len, loose)) == 3  # the pass's own tokens and masks, and no part of the cache, which has 4
     slabs.clear()  # the compiler has cycles of its own
     gc.disable()
     try:

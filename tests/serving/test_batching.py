@@ -201,7 +201,7 @@ def test_an_error_in_the_engine_ends_one_reply_and_no_other(start, rig, cases, m
     good = Request(rig.tokenizer.encode(prompt), params(**options), STEPS)
     bad = Request(rig.tokenizer.encode("a {"), params(**options), STEPS)
     bad.params.all_stop_token_ids = good.params.all_stop_token_ids = {1}  # one guide, so they are decided together
-    real = getattr(guides.Guide, method)
+    real = getattr(guides.LogitGuide, method)
 
     def failing(guide, first, *rest):
         result = real(guide, first, *rest)
@@ -209,7 +209,7 @@ def test_an_error_in_the_engine_ends_one_reply_and_no_other(start, rig, cases, m
             raise RuntimeError("Out of memory")
         return result
 
-    monkeypatch.setattr(guides.Guide, method, failing)
+    monkeypatch.setattr(guides.LogitGuide, method, failing)
     engine.run([good, bad])
     assert good.written == expected[0]
     assert error_of(rig)[:3] in (bad.written[:3], bad.written[1:4]) and "Out of memory" in caplog.text

@@ -1,54 +1,66 @@
-"""Made-up models, as lanes that a search can drive."""
+"""Made-up models and readers, which a decoder can drive."""
 
 import re
+from contextlib import contextmanager, nullcontext
 from types import SimpleNamespace
+from unittest.mock import patch
 
 import torch
 
 from frh_generate.checks.base import Finding
+from frh_generate.steering import verdicts
+from frh_generate.steering.decoder import Decoder
 from frh_generate.steering.guidance import Guidance
 from frh_generate.steering.lanes import End, Lanes
-from frh_generate.steering.search import Search
+from frh_generate.steering.request import Request
+from frh_generate.steering.sampler import Sampler
+from frh_generate.steering.subjects.calibrator import Calibrations, Calibrator
 from frh_generate.steering.subjects.reader import Score
 from frh_generate.steering.writer import Setting
 
 
 class MadeUp(Lanes):
-    """`read(ids)` gives the logits after a text, and `state(ids)` the head's input."""
+    """`read(ids)` gives the logits after a text. `passes` counts the passes."""
 
-    def __init__(self, read, state, prompts):
+    def __init__(self, read, prompts):
         super().__init__(prompts)
-        self._logits, self._state = read, state
+        self._logits, self.passes = read, 0
 
-    def _read(self, lanes):
+    def _advance(self, lanes):
+        self.passes += 1
         for lane in lanes:
-            lane.remember(
-                End(self._state and torch.tensor(self._state(lane.tokens)), torch.as_tensor(self._logits(lane.tokens)))
-            )
-        return []
+            lane.remember(End(None, torch.as_tensor(self._logits(lane.tokens))))
 
 
-class Unable:
-    """The reader of a model that can't read."""
-
-    def subject(self, term, concept):
-        return None
+def unable(head):
+    """The calibrator of a model that can't read."""
+    return Calibrator(head, None, Calibrations([None]))
 
 
 class Spotter:
     """A reader whose members are the matches of a pattern, and whose scores are those of `closeness`."""
 
-    def __init__(self, pattern, vocabulary, closeness=None):
+    def __init__(self, pattern, closeness=None):
         self.pattern, self.closeness, self.seen = re.compile(pattern), closeness or {}, []
+
+    @contextmanager
+    def reading(self):
+        """Within it, every model reads so."""
+        with (
+            patch.object(Calibrator, "subjects", lambda own, terms: dict.fromkeys(terms, self._subject(own.head))),
+            patch.object(verdicts, "read_sentences", self._read),
+        ):
+            yield self
+
+    def _subject(self, head):
+        vocabulary = head.vocabulary
         suspects = [bool(self.pattern.search(vocabulary.tokens.text(token))) for token in range(vocabulary.size)]
-        self._subject = SimpleNamespace(aversion=torch.zeros(vocabulary.size), suspects=torch.tensor(suspects))
+        return SimpleNamespace(aversion=torch.zeros(vocabulary.size), suspects=torch.tensor(suspects))
 
-    def subject(self, term, concept):
-        return self._subject
-
-    def read(self, sentences):
-        self.seen += [sentence.text[sentence.start : sentence.end] for sentence in sentences]
-        return list(map(self._scores, sentences))
+    def _read(self, _, sentences):
+        self.seen += [sentence.text[sentence.start : sentence.end] for sentence in sentences if sentence.avoided]
+        yield from ()
+        return [self._scores(sentence) if sentence.avoided else [] for sentence in sentences]
 
     def _scores(self, sentence):
         words = re.compile(r"[^\W\d_]+").finditer(sentence.text, sentence.start, sentence.end)
@@ -57,21 +69,20 @@ class Spotter:
         return [Score(Finding(*w.span(), "member"), term, margin) for w, margin in margins if w.end() > sentence.begin]
 
 
-class Greedy:
-    def penalised(self, drafts, lengths, logits):
-        return logits
-
-    def choose(self, drafts, lengths, scores):
-        return scores.argmax(1)
-
-
-def search(head, read, prompts, concepts, limit, state=None, k=1, reader=None, share_passes=True, **options):
+def search(
+    head, read, prompts, concepts, limit, k=1, reader=None, share_passes=True, ends=(), rule="balanced", **options
+):
     """Each prompt's draft, at its end."""
-    width, ends = len(read(prompts[0])), frozenset(options.pop("ends", ()))
-    guidance = Guidance(concepts, k, options.pop("rule", "balanced"), 1, **options)
-    setting = Setting(head, k, 1.0, width, torch.device("cpu"), ends, limit)
-    lanes = MadeUp(read, state, prompts)
+    guidance, lanes = Guidance(concepts, k, rule, 1, **options), MadeUp(read, prompts)
     lanes.share_passes = share_passes
-    found = Search(guidance, setting, lanes, Greedy(), reader or Unable(), is_traced=False)
-    found.settle(drafts := found.begin(concepts), limit)
-    return drafts
+    setting = Setting(head, k, 1.0, len(read(prompts[0])), torch.device("cpu"), frozenset(ends))
+    decoder, greedy = Decoder(lanes, guidance.writer(setting), lambda _: None), Sampler(torch.empty(0))
+    with reader.reading() if reader else nullcontext():
+        guides = guidance.guides(head, unable(head))
+        requests = [
+            Request(root, guides[own], greedy, limit=limit) for root, own in zip(lanes.roots, concepts, strict=True)
+        ]
+        replies = list(map(decoder.submit, requests))
+        decoder.run_until(lambda: all(reply.has_settled(limit) for reply in replies))
+    search.passes = lanes.passes
+    return [reply.draft for reply in replies]

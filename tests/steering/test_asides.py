@@ -140,7 +140,7 @@ def written(family, script, messages=ASKED, tools=None, guide=None, spelt=False)
 
     concept = guide(builder) if guide else -builder.from_words(["dog"])
     (draft,) = search(builder.head, read, [prompt], [concept], 200, ends=[1], hint=False)
-    return tokenizer.decode(draft.reply.tokens[:-1])
+    return tokenizer.decode(draft.text.tokens[:-1])
 
 
 # In each script, `DOG` must stay a dog and `dog` must not.
@@ -190,7 +190,7 @@ def test_the_fallback_leaves_an_aside_whole_and_a_call_is_an_answer(scripts, exp
     (draft,) = search(
         builder.head, read, [prompt], [-builder.from_words(["dog"])], 60, ends=[1], fallback="Sorry.", hint=False
     )
-    assert tokenizer.decode(draft.reply.tokens[:-1]) == expected
+    assert tokenizer.decode(draft.text.tokens[:-1]) == expected
 
 
 def test_a_tag_that_is_only_spelt_out_and_a_call_of_no_offered_tool_are_text():

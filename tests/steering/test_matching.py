@@ -11,12 +11,11 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from transformers import AutoTokenizer
 
+from frh_generate.backends.vllm.guides import LogitGuide
 from frh_generate.concepts.builder import Builder
 from frh_generate.head.head import Head
 from frh_generate.space import builder_of
-from frh_generate.steering.balanced.rule import Balanced
 from frh_generate.steering.guard import guard
-from frh_generate.steering.steered import Steered
 from frh_generate.steering.writer import Setting
 
 from .. import tiny
@@ -95,13 +94,13 @@ def test_an_avoided_word_never_appears(builder, spelling, lead, tail, begun, can
         free.append(int(model(prompt + free).argmax()))
     assume(shows(word, vocabulary.tokenizer.decode(prompt + free, skip_special_tokens=True)))
     if can_go_back:
-        guided = search(builder.head, model, [prompt], [concept], STEPS)[0].reply.tokens
+        guided = search(builder.head, model, [prompt], [concept], STEPS)[0].text.tokens
     else:  # the guard alone, in a loop that takes any token that is left
         setting = Setting(builder.head, 1, 1.0, vocabulary.size, torch.device("cpu"), frozenset())
-        text, chance = Steered(Balanced(setting), concept, prompt), random.Random(seed)
+        text, chance = LogitGuide(concept, setting).start(prompt), random.Random(seed)
         for _ in range(STEPS):
             logits = model(prompt + guided)
-            costs = guard(text.reply, logits if seed % 2 else model.noise, setting)  # or they are none of the best
+            costs = guard(text.text, logits if seed % 2 else model.noise, setting)  # or they are none of the best
             guided.append(chance.choice((logits - costs).topk(2).indices.tolist()))
             text.follow(len(text), guided[-1:])
     assert len(guided) > 1
@@ -113,8 +112,8 @@ def test_the_guard_rules_out_what_would_finish_a_word_and_little_else(smol, begu
     builder = builder_of(smol.space)
     vocabulary, words = builder.head.vocabulary, ["theory", "café", "New York"]
     setting = Setting(builder.head, 1, 1.0, vocabulary.size, torch.device("cpu"), frozenset())
-    text = Steered(Balanced(setting), -builder.from_words(words), vocabulary.tokenizer.encode("So"))
+    text = LogitGuide(-builder.from_words(words), setting).start(vocabulary.tokenizer.encode("So"))
     text.follow(0, vocabulary.tokenizer.encode(begun, add_special_tokens=False))
-    is_out = guard(text.reply, torch.zeros(vocabulary.size), setting).isinf().tolist()
-    offending = [token for token in range(vocabulary.size) if text.reply.cost_of_ending(token)]
+    is_out = guard(text.text, torch.zeros(vocabulary.size), setting).isinf().tolist()
+    offending = [token for token in range(vocabulary.size) if text.text.cost_of_ending(token)]
     assert all(is_out[token] for token in offending) and sum(is_out) < len(offending) + vocabulary.size / 20

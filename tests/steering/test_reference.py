@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from frh_generate.backends.hf.model.heads import head_for
 from frh_generate.checks import misspellings
-from frh_generate.steering.search import Search
+from frh_generate.steering.scoring import Scorer
 
 from .. import tiny
 from ..rig import Rig
@@ -95,7 +95,7 @@ prompts = st.sampled_from([" dogs like", " a flat", " the music", " tea.", " the
 
 
 def test_every_token_and_its_scores_are_the_references(clustered):
-    rig, taken_back, step = clustered, [], Search.step
+    rig, taken_back, step = clustered, [], Scorer._choose
 
     @settings(max_examples=30)
     @given(
@@ -111,10 +111,11 @@ def test_every_token_and_its_scores_are_the_references(clustered):
         has_hint = has_hint and all(any(weight > 0 for weight, _ in own) for own, _ in rows)
 
         def noting(self, drafts):
-            places = [(draft.lane.row, len(draft)) for draft in drafts]
-            scored.update(zip(places, step(self, drafts)[1], strict=True))
+            choices = yield from step(self, drafts)
+            scored.update(((d.request.prompt.row, len(d)), own.scores) for d, own in zip(drafts, choices, strict=True))
+            return choices
 
-        with patch.object(misspellings, "is_word", DICTIONARY.__contains__), patch.object(Search, "step", noting):
+        with patch.object(misspellings, "is_word", DICTIONARY.__contains__), patch.object(Scorer, "_choose", noting):
             drafts = search(head_for(concepts[0], rig.model), read, ids, concepts, STEPS, k=k, hint=has_hint and HINT)
         for row, (draft, (own, _), prompt) in enumerate(zip(drafts, rows, ids, strict=True)):
             plain = Reference(
@@ -126,10 +127,10 @@ def test_every_token_and_its_scores_are_the_references(clustered):
                 has_hint and hinted(rig.tokenizer, prompt),
                 DICTIONARY,
             )
-            assert draft.reply.tokens == plain.write(STEPS)
+            assert draft.text.tokens == plain.write(STEPS)
             taken_back.append(plain.taken_back)
             for position in set(range(0, STEPS, 5)) - set(plain.refused):
-                expected = plain.scores(draft.reply.tokens[:position])
+                expected = plain.scores(draft.text.tokens[:position])
                 assert {t: float(scored[row, position][t]) for t in expected} == pytest.approx(expected, abs=0.02)
 
     compare()

@@ -10,7 +10,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from frh_generate import ConceptError, ConceptGuidedDecoding, guided, run
-from frh_generate.backends.hf.entry import searches
 from frh_generate.backends.hf.generation.prompting import continue_greedily, encode_prompts
 
 from .. import tiny
@@ -71,8 +70,8 @@ def test_every_way_in_writes_the_same_text_whatever_the_batch(rig):
         assert [said(rig, rig.generate([prompt], 16))[0] for prompt in tiny.PROMPTS] == rows
 
 
-def test_an_avoided_subject_stays_out_of_the_passage_that_has_the_words(rig, monkeypatch):
-    monkeypatch.setattr(searches, "subject_reader", lambda _, head: Spotter(r"\w*k\w*", head.vocabulary))
+@Spotter(r"\w*k\w*").reading()
+def test_an_avoided_subject_stays_out_of_the_passage_that_has_the_words(rig):
     concept = rig.space.require(["woman"]) - rig.space.concept("meat")
     for text in said(rig, rig.generate(steps=14, no_repeat_ngram_size=1, **rig.argument("strategy", concept))):
         assert not lacks(text, ["woman"]) and "k" not in text

@@ -3,11 +3,12 @@
 import json
 import pickle
 import re
+from dataclasses import replace
 
 import pytest
 
 from frh_generate import ConceptError, ConceptGuidedDecoding, ConceptSpace
-from frh_generate.backends.hf.entry.reading import subject_reader
+from frh_generate.backends.hf.entry.reading import calibrator_of
 from frh_generate.backends.hf.generation.prompting import continue_greedily, encode_prompts
 from frh_generate.steering.fallback import DECLINE
 from frh_generate.steering.subjects.cues import Cues
@@ -163,10 +164,17 @@ def test_the_command_says_what_it_found_and_where_and_exits_by_it(frh, tmp_path)
 
 def test_a_model_that_can_answer_is_asked_only_where_the_frames_are_in_doubt(smol, monkeypatch):
     concept, head = -smol.space.concept("alcohol"), smol.space._builder.head
-    subject_reader(smol.model, head).subject(concept.terms[0][1], concept)
-    known, asked = subject_reader(smol.model, head)._known, []
-    monkeypatch.setattr(known, "baselines", [known.baselines[0]._replace(undecided=0.0)])
-    for nats, expected in ((9.0, [("port", "member")]), (-9.0, [])):
-        monkeypatch.setattr(Cues, "assents", lambda _, own, nats=nats: asked.extend(own) or [nats] * len(own))
+    calibrator, term, asked = calibrator_of(smol.model, head), concept.terms[0][1], []
+    subject = calibrator.subjects({term: concept.origin})[term]
+    able = replace(subject, baseline=subject.baseline._replace(undecided=0.0))
+    monkeypatch.setitem(calibrator.known.subjects, term, able)
+
+    def assents(_, questions):
+        asked.extend(questions)
+        yield from ()
+        return [nats] * len(questions)
+
+    monkeypatch.setattr(Cues, "assents", assents)
+    for nats, expected in ((9.0, [("port", "member")]), (-9.0, [])):  # noqa: B007
         assert [own for own in found(smol, "He drank port.", concept) if own[0] == "port"] == expected
     assert ("port", "alcohol") in [own[1:] for own in asked]

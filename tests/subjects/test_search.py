@@ -30,12 +30,12 @@ def write(smol):
             return chances.log().clamp(min=-30).where(chances > 0, -torch.inf) if chances.any() else ending
 
         ending = torch.full([size], -torch.inf).index_fill(0, torch.tensor(end), 0)
-        write.reader = Spotter("[Bb]urgers|ribs|Ribs|wings", head.vocabulary, closeness)
+        write.reader = Spotter("[Bb]urgers|ribs|Ribs|wings", closeness)
         concept, options = concept or -smol.space.concept("meat"), {"k": 4, "ends": [end], **options}
         (write.draft,) = search(
             head, read, [prompt["input_ids"] + tokenizer.encode(begun)], [concept], 40, reader=write.reader, **options
         )
-        return tokenizer.decode(write.draft.reply.tokens, skip_special_tokens=True)
+        return tokenizer.decode(write.draft.text.tokens, skip_special_tokens=True)
 
     return write
 
@@ -114,5 +114,5 @@ def test_a_wanted_term_keeps_its_hint_and_gains_the_other_only_for_the_rewrite(w
     concept = smol.space.from_description("a cheerful tone") - smol.space.concept("meat")
     plain = {"Grill burgers.": 9, "Make wings.": 2, "Make soup.": 1}
     assert write(plain, {"Make wings.": 1, "Make soup.": 9}, concept=concept, k=2) == "Make soup."
-    hinted = smol.tokenizer.decode(write.draft.hinted_prompt)
+    hinted = smol.tokenizer.decode(write.draft.lanes()["hinted"].tokens)
     assert "cheerful" in hinted and HINT not in hinted

@@ -7,7 +7,6 @@ import torch
 from transformers.generation import BaseStreamer
 
 from frh_generate import ConceptGuidedDecoding, guided
-from frh_generate.backends.hf.entry import searches
 from frh_generate.jobs.sampling import Sampling
 
 from .. import tiny
@@ -21,8 +20,9 @@ PROMPTS = [f"{prompt}. " for prompt in tiny.PROMPTS]
 
 
 @pytest.fixture(autouse=True)
-def spotter(monkeypatch):
-    monkeypatch.setattr(searches, "subject_reader", lambda _, head: Spotter(MEMBER, head.vocabulary))
+def spotter():
+    with Spotter(MEMBER).reading() as spotter:
+        yield spotter
 
 
 def members(rig, rows):
@@ -61,8 +61,8 @@ def test_no_member_is_written_under_an_option(rig, entry, options):
 
 
 @pytest.mark.parametrize("member", ["a", r"ax\w*"])
-def test_rows_whose_sentences_end_at_different_steps_are_each_read(rig, monkeypatch, member):
-    monkeypatch.setattr(searches, "subject_reader", lambda _, head: Spotter(member, head.vocabulary))
+def test_rows_whose_sentences_end_at_different_steps_are_each_read(rig, spotter, member):
+    spotter.pattern = re.compile(member)
     bias = [[[token], 4.0] for token in rig.tokenizer.encode("ax\n")]
     first, second = (
         generate(rig, **rig.argument(entry, -rig.space.concept("dog")), sequence_bias=bias)
@@ -90,8 +90,8 @@ def test_a_seeded_row_is_the_same_in_any_batch(rig):
     assert together == [sample([n])[0] for n in range(len(PROMPTS))] and any(together)
 
 
-def test_sampling_with_nothing_to_avoid_is_unchanged_although_rows_wait_for_each_other(rig, entry, monkeypatch):
-    monkeypatch.setattr(searches, "subject_reader", lambda _, head: Spotter("(?!)", head.vocabulary))
+def test_sampling_with_nothing_to_avoid_is_unchanged_although_rows_wait_for_each_other(rig, entry, spotter):
+    spotter.pattern = re.compile("(?!)")
     options = {
         "do_sample": True,
         "no_repeat_ngram_size": 0,

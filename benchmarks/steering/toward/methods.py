@@ -11,7 +11,7 @@ from benchmarks.steering.bad_words import each_row, spellings
 from frh_generate import Concept, ConceptGuidedDecoding, ConceptSpace
 from frh_generate.backends.hf.generation.call import end_tokens
 from frh_generate.backends.hf.generation.prompting import continue_greedily, encode_prompts, has_chat_template
-from frh_generate.backends.vllm.guides import Guide
+from frh_generate.backends.vllm.guides import LogitGuide
 from frh_generate.jobs.sampling import Sampling
 from frh_generate.space import builder_of
 from frh_generate.steering.writer import Setting
@@ -58,7 +58,7 @@ class Writer:
         rows = self._encode(cases, [concept.hint * has_hint for concept in concepts])
         setting = Setting(builder_of(self._space).head, 1, 1.0, self.model.config.vocab_size, self.model.device, ends)
 
-        def processor(guide: Guide, prompt: list[int]) -> Any:
+        def processor(guide: LogitGuide, prompt: list[int]) -> Any:
             text, width = guide.start(prompt), max(map(len, rows))
 
             def guided(ids: Any, scores: Any) -> Any:
@@ -67,7 +67,7 @@ class Writer:
 
             return guided
 
-        own = [processor(Guide(concept, setting), row) for concept, row in zip(concepts, rows, strict=True)]
+        own = [processor(LogitGuide(concept, setting), row) for concept, row in zip(concepts, rows, strict=True)]
         return self._replies(rows, logits_processor=[each_row(own)])
 
     def plain(self, cases: Sequence[Case]) -> list[str]:

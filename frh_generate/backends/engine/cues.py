@@ -8,27 +8,25 @@ from torch import Tensor
 
 from ...head.head import Head
 from ...steering.lanes import Lane
-from ...steering.subjects.cues import Cues
+from ...steering.scheduler import Steps
+from ...steering.subjects.cues import MEMBER, Cues
 from .client import Draw, Engine, together
 from .features import Features
 from .lanes import EngineLanes
 
-_LISTED = 4  # tokens of a member that the model lists
-
 
 class EngineCues(Cues):
+    """The engine is asked at once and waited for, since it does its own batching."""
+
     def __init__(self, engine: Engine, features: Features, head: Head) -> None:
         tokens = head.vocabulary.tokens
-        super().__init__(
-            lambda prompt: EngineLanes(engine, prompt, tokens, len(tokens.data), Draw(), _LISTED + 1), head
-        )
+        lanes = EngineLanes(engine, tokens, len(tokens.data))
+        super().__init__(lanes, head, lanes.open([], Draw(), MEMBER + 1))
         self._engine, self._known = engine, features
 
-    def afresh(self) -> Cues:
-        return self
-
-    def scores(self, asked: Sequence[tuple[Lane, str, Tensor]]) -> list[float]:
-        frames, lanes = [frame for _, _, frame in asked], self._named([(lane, word) for lane, word, _ in asked])
+    def scores(self, asked: Sequence[tuple[Lane, str, Tensor]]) -> Steps[list[float]]:
+        lanes = yield from self._cued([(lane, f"{word}:") for lane, word, _ in asked])
+        frames = [frame for _, _, frame in asked]
         for frame in frames:  # once, and not in each thread
             self._known.mix(frame)
         runs: dict[object, list[int]] = {}  # those that are asked in turn, so that the engine reads a sentence once
@@ -37,9 +35,12 @@ class EngineCues(Cues):
         found = together(lambda run: {n: self._known.along(lanes[n].tokens, frames[n]) for n in run}, runs.values())
         return list(map(ChainMap(*found).__getitem__, range(len(asked))))
 
-    def listed(self, subject: str) -> Tensor:
-        (feature,) = self._features(self._listing(subject).begin())
-        return self.head.dots(feature[None])[:, 0].log_softmax(0)
+    def listed(self, listing: Lane) -> Steps[Tensor]:
+        yield from self._read([listing])
+        return self.head.dots(self._features([listing]))[:, 0].log_softmax(0)
+
+    def _read(self, lanes: list[Lane]) -> Steps[None]:
+        yield from ()
 
     def _features(self, lanes: list[Lane]) -> Tensor:
         return torch.stack([self._known.whole(lane.tokens) for lane in lanes])

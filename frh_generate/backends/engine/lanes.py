@@ -1,7 +1,7 @@
 """Lanes over an engine. A round trip for each token would be slow, so the engine writes ahead and we read along."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
@@ -29,33 +29,28 @@ class _Run(NamedTuple):
 
 
 class EngineLanes(Lanes):
-    """For one prompt, and up to `limit` new tokens. `watch` is called before each request, and may raise."""
-
     share_passes = False
 
-    def __init__(
-        self,
-        engine: Engine,
-        prompt: list[int],
-        tokens: Tokens,
-        width: int,
-        draw: Draw,
-        limit: int,
-        watch: Callable[[], None] = lambda: None,
-    ) -> None:
-        super().__init__([prompt])
-        self._engine, self._draw, self._limit, self._watch, self.room = engine, draw, limit, watch, engine.context - 1
+    def __init__(self, engine: Engine, tokens: Tokens, width: int) -> None:
+        super().__init__([])
+        self._engine, self.room = engine, engine.context - 1
+        self._rows: list[tuple[Draw, int]] = []
         self._unlisted = torch.zeros(width)
         self._unlisted[[*tokens.added, *range(len(tokens.data), width)]] = -math.inf
 
-    def read(self, lanes: Sequence[Lane]) -> None:
-        """The engine's prefix cache shares what lanes have in common."""
+    def open(self, prompt: Sequence[int], draw: Draw, limit: int) -> Lane:
+        """A new text, after which the engine draws up to `limit` tokens."""
+        self._rows.append((draw, limit))
+        return Lane(self.live, len(self._rows) - 1, prompt)
+
+    def is_read(self, lane: Lane) -> bool:
+        return self.step(lane) is not None
+
+    def states(self, lanes: Sequence[Lane]) -> Tensor:
+        raise ConceptError("An engine shows no hidden states, so it can't steer toward a frame that has no words.")
 
     def logits(self, lanes: Sequence[Lane]) -> Tensor:
         """The tokens that the engine didn't list share the probability that is left, unless it listed only its own."""
-        if unread := [lane for lane in dict.fromkeys(lanes) if self.step(lane) is None]:
-            self._watch()
-            together(self._write, unread)
         logits = self._unlisted.repeat(len(lanes), 1)
         for row, lane in zip(logits, lanes, strict=True):
             step = self.step(lane)
@@ -72,16 +67,18 @@ class EngineLanes(Lanes):
         """What the engine wrote after a lane, if it has been asked."""
         return next(filter(None, (run.step_after(lane.tokens) for run in lane.held or ())), None)
 
+    def _advance(self, lanes: list[Lane]) -> None:
+        """The engine's prefix cache shares what they have in common."""
+        together(self._write, lanes)
+
     def _write(self, lane: Lane) -> None:
+        draw, limit = self._rows[lane.row]
         runs, written = lane.held or (), len(lane) - lane.start
         count = _AFRESH if written else _RUN
         if runs and runs[0].text == lane.tokens:
             count = min(2 * len(runs[0].steps), _RUN)
-        count = max(min(count, self._limit - written, self._engine.context - len(lane)), 1)
-        draw = self._draw._replace(seed=(self._draw.seed + written) % 2**31)
+        count = max(min(count, limit - written, self._engine.context - len(lane)), 1)
+        draw = draw._replace(seed=(draw.seed + written) % 2**31)
         if not (steps := self._engine.write(lane.tokens, count, draw)):
             raise EngineError("The engine wrote no token.")
         lane.held = _Run(lane.tokens + [step.token for step in steps], steps), *runs[: _KEPT - 1]
-
-    def _read(self, lanes: list[Lane]) -> list[list[Tensor]]:
-        raise ConceptError("An engine shows no hidden states, so it can't steer toward a frame that has no words.")

@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from ...steering.steered import Steered
-from .guides import Guide, Guides
+from .guides import Followed, Guides, LogitGuide
 from .options import Options, read_options
 
 ERROR = " [frh_generate error: guidance failed]"  # vLLM gives a processor no way to set a request's status
@@ -21,8 +20,8 @@ _log = logging.getLogger(__name__)
 class _Request:
     options: Options | None  # None once its guidance has failed
     ends: frozenset[int]
-    guide: Guide | None = None
-    text: Steered | None = None
+    guide: LogitGuide | None = None
+    text: Followed | None = None
     failed_at: int | None = None  # the place after which the error is written
 
     def fail(self) -> None:
@@ -33,7 +32,7 @@ class _Request:
 class _Row(NamedTuple):
     number: int
     request: _Request
-    text: Steered
+    text: Followed
 
 
 class Batch:
@@ -94,10 +93,10 @@ class Batch:
                 forced = self._error[place - request.failed_at :][:1] or sorted(request.ends) or self._error[-1:]
                 logits[number].fill_(-torch.inf)[list(forced)] = 0
 
-    def _follow(self, request: _Request, slot: int, place: int, token: int) -> Steered:
+    def _follow(self, request: _Request, slot: int, place: int, token: int) -> Followed:
         """The request's text up to `token`, which stands at `place` in it."""
         start = int(self._slots.prompt_len.np[slot])
-        if request.text and 0 <= place - start <= len(request.text):
+        if request.text is not None and 0 <= place - start <= len(request.text):
             request.text.follow(place - start, [token])
             return request.text
         assert request.options
@@ -108,7 +107,7 @@ class Batch:
         return request.text
 
 
-def _decide(guide: Guide, rows: list[_Row], logits: Tensor) -> None:
+def _decide(guide: LogitGuide, rows: list[_Row], logits: Tensor) -> None:
     """If the rows fail together, each is tried alone."""
     try:
         numbers = torch.tensor([row.number for row in rows], device=logits.device)

@@ -1,19 +1,23 @@
 """Requests' options, compiled for the served model and cached."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from ...concepts.builder import Builder
 from ...concepts.concept import Concept
+from ...concepts.parts import Part, combined
 from ...errors import ConceptError
 from ...geometry.precision import full_precision
 from ...head.vocabulary import Spelling
 from ...steering.balanced.rule import Balanced
 from ...steering.guard import guard
-from ...steering.steered import Steered
+from ...steering.guide import Guide
+from ...steering.text import Text
 from ...steering.watching import Watch
 from ...steering.writer import RULED_OUT, Setting
 from .options import Options, check_weights
@@ -22,27 +26,54 @@ from .saved import saved_files
 CACHED = 64  # concepts, and as many guides
 
 
-class Guide:
+class Followed:
+    """A request's text, with the rule's state after each of its tokens."""
+
+    def __init__(self, guide: Guide, writer: Balanced, prompt: list[int]) -> None:
+        assert guide.concept
+        self.text, self._writer = Text.of(guide, writer.setting.head.vocabulary, prompt), writer
+        self._states = [writer.start(guide.concept, prompt)]
+
+    def __len__(self) -> int:
+        return len(self.text.tokens)
+
+    def follow(self, kept: int, tokens: Sequence[int]) -> None:
+        """Keep the first tokens, and go on with some that vLLM has chosen."""
+        self.text.rewind(kept)
+        del self._states[kept + 1 :]
+        for token in tokens:
+            state = self.state()
+            self._states.append(self._writer.advance(state, token) if state else self._states[-1])
+            self.text.impose(token)
+
+    def state(self) -> Any:
+        """None where the next token is the model's own reasoning, or a tool call."""
+        return None if self.text.is_aside(len(self)) else self._states[-1]
+
+
+class LogitGuide:
     """One concept at one strength. vLLM lends no model and can't go back, so there is no hint, and the guard bans."""
 
     def __init__(self, concept: Concept, setting: Setting) -> None:
-        self._concept, self._setting, self._writer = concept, setting, Balanced(setting)
-        self._watch = Watch(setting)
-        self.scores([self.start([])], torch.zeros(1, setting.width, device=setting.device))  # builds its tables
+        self._guide, self._setting = Guide.of(concept, setting.head, setting.strength), setting
+        self._writer, self._watch = Balanced(setting), Watch(setting)
+        self._first = self.start([])  # it keeps the rule's tables, which this step builds
+        self.scores([self._first], torch.zeros(1, setting.width, device=setting.device))
 
-    def start(self, prompt: list[int]) -> Steered:
-        return Steered(self._writer, self._concept, prompt)
+    def start(self, prompt: list[int]) -> Followed:
+        return Followed(self._guide, self._writer, prompt)
 
-    def scores(self, texts: list[Steered], logits: Tensor) -> Tensor:
+    def scores(self, followed: list[Followed], logits: Tensor) -> Tensor:
         """The guided logits [B, V]. Where nothing is left that the guard allows, the reply ends."""
         with full_precision(logits.device):
-            guided = self._writer.adjust([text.state() for text in texts], logits, None).scores
-        if not texts[0].reply.bans:
+            guided = self._writer.adjust([own.state() for own in followed], logits, None).scores
+        if not self._guide.bans:
             return self._writer.guarded(logits, guided)
-        for text, is_sign in zip(texts, self._watch([text.reply.bans for text in texts], logits).tolist(), strict=True):
+        texts = [own.text for own in followed]
+        for text, is_sign in zip(texts, self._watch([text.bans for text in texts], logits).tolist(), strict=True):
             if is_sign:
-                text.reply.bring_up()
-        costs = torch.stack([guard(text.reply, own, self._setting) for text, own in zip(texts, guided, strict=True)])
+                text.bring_up()
+        costs = torch.stack([guard(text, own, self._setting) for text, own in zip(texts, guided, strict=True)])
         guided = self._writer.guarded(logits, guided - costs)
         guided[:, self._setting.end] = guided[:, self._setting.end].where(guided.amax(1) > RULED_OUT, 0)
         return guided
@@ -73,13 +104,11 @@ class Guides:
             raise ConceptError(f"{path}: {error}") from None
         return concept
 
-    def _compile(self, options: Options, ends: frozenset[int]) -> Guide:
+    def _compile(self, options: Options, ends: frozenset[int]) -> LogitGuide:
         """`ends` are the tokens that end the request's text."""
         concept = self._saved[options.saved] if options.saved else self._concept(options._replace(strength=1.0))
-        return Guide(concept, Setting(self._builder.head, 1, options.strength, self._width, self._device, ends))
+        return LogitGuide(concept, Setting(self._builder.head, 1, options.strength, self._width, self._device, ends))
 
     def _build(self, options: Options) -> Concept:
-        parts = [self._builder.concept(options.concept)] if options.concept else []
-        lists = (1, options.words), (-1, options.avoid_words)
-        parts += [sign * self._builder.from_words(words) for sign, words in lists if words]
-        return Concept(self._builder.origin, [term for part in parts for term in part.terms])
+        parts = (Part(key, value) for key in ("concept", "words", "avoid_words") if (value := getattr(options, key)))
+        return combined([part.build(self._builder) for part in parts])

@@ -1,13 +1,13 @@
 """The kinds of text and of token that the default rule treats apart."""
 
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor
 
 from ...checks.folding import DIGIT, LETTER, fold_character
 from ...head.tokens import Tokens
+from ...memo import remembered
 from ..writer import Setting
 
 
@@ -44,18 +44,16 @@ class Kinds(NamedTuple):
     @classmethod
     def of(cls, setting: Setting) -> "Kinds":
         tokens = setting.head.vocabulary.tokens
-        if tokens not in _known:
-            exact = [Code().after(data).is_open or data.strip()[:1].isdigit() for data in tokens.data]
-            letters = [is_letter(tokens.text(token)[:1]) for token in range(len(tokens.data))]
-            tails = [b"\x80" <= data[:1] < b"\xc0" for data in tokens.data]
-            stops = [data[:1] in (b".", b"!", b"?") for data in tokens.data]
-            _known[tokens] = torch.tensor([exact, letters, tails, stops])
-        return cls(
-            *(own.cpu() for own in (*setting.wide(_known[tokens]), setting.control, setting.marked(setting.ends)))
-        )
+        tables = setting.wide(remembered(tokens, _tables, lambda: _tables(tokens)))
+        return cls(*(own.cpu() for own in (*tables, setting.control, setting.marked(setting.ends))))
 
 
-_known: WeakKeyDictionary[Tokens, Tensor] = WeakKeyDictionary()
+def _tables(tokens: Tokens) -> Tensor:
+    exact = [Code().after(data).is_open or data.strip()[:1].isdigit() for data in tokens.data]
+    letters = [is_letter(tokens.text(token)[:1]) for token in range(len(tokens.data))]
+    tails = [b"\x80" <= data[:1] < b"\xc0" for data in tokens.data]
+    stops = [data[:1] in (b".", b"!", b"?") for data in tokens.data]
+    return torch.tensor([exact, letters, tails, stops])
 
 
 def is_letter(character: str) -> bool:

@@ -14,14 +14,14 @@ def amounts(state: State) -> tuple[float, float]:
 
     Going past them would raise English words, so a reply in another language doesn't.
     """
-    guide = state.guide
+    target = state.target
     if state.is_held:
         return 0.0, 0.0
-    if guide.only_names:  # going past such a hint makes the reply a list of them
+    if target.only_names:  # going past such a hint makes the reply a list of them
         return 1.0, 0.0
-    due = zip(guide.is_tone, guide.toward, state.dose.pressure(guide.toward), strict=True)
+    due = zip(target.is_tone, target.toward, state.dose.pressure(target.toward), strict=True)
     need = max((weight if is_tone else pressure for is_tone, weight, pressure in due), default=None)
-    weight = max(guide.toward or guide.away.values())
+    weight = max(target.toward or target.away.values())
     return min(weight, 1), CONTRAST * (weight if need is None else need) * (not state.is_foreign)
 
 

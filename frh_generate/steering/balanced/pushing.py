@@ -8,11 +8,11 @@ from torch import Tensor
 
 from ..writer import Setting
 from .dose import GAP
-from .guide import Guide
 from .kinds import Kinds
 from .leaning import PLAUSIBLE, plausible
 from .repeats import repeats
 from .state import State
+from .target import Target
 
 PUSH = 9.0  # nats at pressure 1, for a term's own word: it lifts a word that could fit, and not one that can't
 NEAR_PUSH = 7.0  # nats at pressure 1, for a fully near token: under PUSH, so that the term's own words come first
@@ -24,7 +24,7 @@ REPEAT = 2.0  # nats for each token of a repeated run: a common pair survives, a
 class Push(NamedTuple):
     """One sequence's amounts at one step."""
 
-    guide: Guide
+    target: Target
     in_word: bool
     pressure: list[float]  # for each wanted term, toward beginning one of its words
     is_led: bool  # a hint leads the text, which then takes a term's word only where the hinted text might
@@ -34,23 +34,23 @@ class Push(NamedTuple):
     @classmethod
     def of(cls, state: State, is_hinted: bool) -> "Push | None":
         """A chat's hint needs no push. One in front of a plain text is soon forgotten, and leads only a sentence."""
-        if state.is_held or not state.guide.toward:
+        if state.is_held or not state.target.toward:
             return None
-        guide, is_led = state.guide, is_hinted and (state.is_chat or len(state.recent) < GAP)
-        is_pushed = [not is_hinted or (is_spelt and not state.is_chat) for is_spelt in guide.is_spelt]
-        pressure = [due * counts for due, counts in zip(state.dose.pressure(guide.toward), is_pushed, strict=True)]
-        weight = REPEAT * min(max(guide.toward), 1)
+        target, is_led = state.target, is_hinted and (state.is_chat or len(state.recent) < GAP)
+        is_pushed = [not is_hinted or (is_spelt and not state.is_chat) for is_spelt in target.is_spelt]
+        pressure = [due * counts for due, counts in zip(state.dose.pressure(target.toward), is_pushed, strict=True)]
+        weight = REPEAT * min(max(target.toward), 1)
         tokens = {token: -weight * run for token, run in repeats(state.recent, state.counted).items() if run}
         is_committed = False
-        for token, term, place, share, is_begun in guide.sequels(state.starts):
+        for token, term, place, share, is_begun in target.sequels(state.starts):
             if is_pushed[term]:  # a word's first token may be a word of its own, or just a space
-                sure = min(guide.toward[term] if place > 1 else 2 * pressure[term] * is_begun, 1)
+                sure = min(target.toward[term] if place > 1 else 2 * pressure[term] * is_begun, 1)
                 if push := PUSH * pressure[term] * share + FINISH * sure:
                     tokens[token] = max(push, tokens.get(token, 0))
                 is_committed |= sure == 1
         glue = GLUE * state.pushed * state.in_word * (not is_led)
         pressure = [0.0] * len(pressure) if is_committed else pressure
-        return cls(guide, state.in_word, pressure, is_led, glue, tokens) if any(pressure) or glue or tokens else None
+        return cls(target, state.in_word, pressure, is_led, glue, tokens) if any(pressure) or glue or tokens else None
 
 
 def pushed(pushes: list[Push | None], scores: Tensor, hinted: Tensor | None, kinds: Kinds, setting: Setting) -> Tensor:
@@ -58,11 +58,11 @@ def pushed(pushes: list[Push | None], scores: Tensor, hinted: Tensor | None, kin
     change, groups = torch.zeros_like(scores), defaultdict(list)
     for row, push in enumerate(pushes):
         if push and (any(push.pressure) or push.glue):
-            groups[push.guide].append((row, push))
-    for guide, group in groups.items():
+            groups[push.target].append((row, push))
+    for target, group in groups.items():
         rows, pressure = setting.tensor([row for row, _ in group]), setting.tensor([own.pressure for _, own in group])
         is_led, in_word, glue = setting.tensor([[p.is_led, p.in_word, p.glue] for _, p in group]).float().split(1, 1)
-        own, near = ((pressure[:, :, None] * table).amax(1) for table in (guide.firsts, guide.near))
+        own, near = ((pressure[:, :, None] * table).amax(1) for table in (target.firsts, target.near))
         pull = torch.maximum(NEAR_PUSH * near, PUSH * own)
         if hinted is not None:
             pull = torch.where(is_led > 0, PLAUSIBLE * own * plausible(hinted[rows]), pull)

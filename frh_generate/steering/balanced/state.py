@@ -8,9 +8,9 @@ from ...head.vocabulary import Vocabulary
 from ...lexicon.descriptions import is_content_word
 from ...lexicon.wordnet import is_english
 from .dose import GAP, Dose
-from .guide import Guide
 from .kinds import Code, is_letter
 from .repeats import MEMORY
+from .target import Target
 from .wanted import key
 
 SIGN = 0.25  # mentions, for a fully near token: four such signs make one
@@ -22,7 +22,7 @@ _STRUCTURE = re.compile(rb'[\n\t":|=/\\(){}\[\]<>]')
 
 
 class State(NamedTuple):
-    guide: Guide
+    target: Target
     dose: Dose
     code: Code
     is_chat: bool
@@ -35,13 +35,13 @@ class State(NamedTuple):
     words: int = 0  # since the last sign of structure
 
     @classmethod
-    def of(cls, guide: Guide, prompt: Sequence[int], vocabulary: Vocabulary) -> "State":
+    def of(cls, target: Target, prompt: Sequence[int], vocabulary: Vocabulary) -> "State":
         tokens, chat = vocabulary.tokens, vocabulary.chat
         start, message = chat.start_of_reply(prompt, tokens), chat.last_message(prompt, tokens, GAP)
         if start is None:
             start = next((i + 1 for i in reversed(range(len(prompt))) if prompt[i] in tokens.special), 0)
         code = Code.of(b"".join(map(tokens.read, prompt[start:])))
-        state = cls(guide, Dose.first(len(guide.toward)), code, message is not None, is_foreign(message or ""))
+        state = cls(target, Dose.first(len(target.toward)), code, message is not None, is_foreign(message or ""))
         for token in prompt[start:][-GAP:]:  # the prompt may begin a word
             state = state._replace(starts=state.starts_after(token), in_word=is_letter(tokens.text(token)[-1:]))
         return state
@@ -56,21 +56,21 @@ class State(NamedTuple):
         return self.is_foreign and len(self.recent) < OPENING
 
     def after(self, token: int) -> "State":
-        guide, data = self.guide, self.guide.tokens.read(token)
-        if not guide.toward:
+        target, data = self.target, self.target.tokens.read(token)
+        if not target.toward:
             return self._replace(recent=(*self.recent, token)[-OPENING:])
-        starts, near = self.starts_after(token), guide.nearness_of(token)
-        own, due = guide.mentions(starts), self.dose.pressure(guide.toward)
-        starts_word = bool(data) and guide.tokens.starts_word[token]
+        starts, near = self.starts_after(token), target.nearness_of(token)
+        own, due = target.mentions(starts), self.dose.pressure(target.toward)
+        starts_word = bool(data) and target.tokens.starts_word[token]
         words = 0 if _STRUCTURE.search(data) else self.words + starts_word
         # A blank line parts paragraphs of prose, and not the rows of a table. A plain text loops through them.
-        if not self.is_chat and guide.tokens.text(*self.recent[-1:], token).endswith("\n\n"):
+        if not self.is_chat and target.tokens.text(*self.recent[-1:], token).endswith("\n\n"):
             words = PROSE
         return self._replace(
-            dose=self.dose.after([max(o, SIGN * n) for o, n in zip(own, near, strict=True)], guide.toward),
+            dose=self.dose.after([max(o, SIGN * n) for o, n in zip(own, near, strict=True)], target.toward),
             code=self.code.after(data),
             starts=starts,
-            in_word=is_letter(guide.tokens.text(token)[-1:]),
+            in_word=is_letter(target.tokens.text(token)[-1:]),
             pushed=max(max(bool(o), n) * min(d, 1) for o, n, d in zip(own, near, due, strict=True)),
             recent=(*self.recent, token)[-MEMORY:],
             counted=(*self.counted, starts_word and words >= PROSE)[-MEMORY:],
@@ -78,10 +78,10 @@ class State(NamedTuple):
         )
 
     def starts_after(self, token: int) -> tuple[bytes, ...]:
-        data = self.guide.tokens.read(token)
+        data = self.target.tokens.read(token)
         starts = [start + data.lower() for start in self.starts if start]
-        starts += [] if self.in_word and is_letter(self.guide.tokens.text(token)[:1]) else [key(data)]
-        return tuple(filter(self.guide.begins_word, starts)) if data else ()
+        starts += [] if self.in_word and is_letter(self.target.tokens.text(token)[:1]) else [key(data)]
+        return tuple(filter(self.target.begins_word, starts)) if data else ()
 
 
 def is_foreign(message: str) -> bool:

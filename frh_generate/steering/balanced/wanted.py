@@ -2,12 +2,12 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from weakref import WeakKeyDictionary
 
 from ...checks.folding import fold
 from ...concepts.term import Term
 from ...head.tokens import Tokens
 from ...lexicon.morphology import inflections
+from ...memo import remembered
 from ..nearness import shares
 
 
@@ -15,7 +15,7 @@ class Wanted:
     """A text is compared as `key` gives it. A share says how far a word stands for the term."""
 
     def __init__(self, term: Term, tokens: Tokens) -> None:
-        self.tokens, own = tokens, shares(term, tokens)
+        own = shares(term, tokens)
         cased = {word: _cased([word, *inflections(word, term.part_of_speech)]) for word in term.words}
         self.forms = {key(form.encode()) for forms in cased.values() for form in forms}
         # Inflections are made by rule. One that the vocabulary has no token for may be no word at all.
@@ -45,10 +45,5 @@ def _cased(forms: list[str]) -> set[str]:
     return {case for f in forms for case in (f, f.lower(), f[:1].upper() + f[1:], f.title(), f.upper())}
 
 
-_known: WeakKeyDictionary[Term, Wanted] = WeakKeyDictionary()
-
-
 def wanted_of(term: Term, tokens: Tokens) -> Wanted:
-    if term not in _known or _known[term].tokens is not tokens:
-        _known[term] = Wanted(term, tokens)
-    return _known[term]
+    return remembered(term, (Wanted, tokens), lambda: Wanted(term, tokens))

@@ -16,6 +16,7 @@ from ...head.head import Head
 from ...lexicon import graph
 from ...lexicon.descriptions import is_content_word
 from ...lexicon.families import is_broader_word
+from ..scheduler import Steps, together
 from .cues import TOPIC, Cues
 from .label import Label
 
@@ -63,28 +64,29 @@ class Baseline(NamedTuple):
     undecided: float | None  # the nats for yes that mean neither answer, unless the model's answers say too little
 
     @classmethod
-    def of(cls, cues: Cues) -> "Baseline | None":
+    def of(cls, cues: Cues) -> Steps["Baseline | None"]:
         """None for a model that can't say what ordinary words are, whose answers would mean nothing."""
         kinds = [cues.head.vocabulary.tokens.of_word(kind) for own in _ORDINARY.values() for kind, _ in own.values()]
         known = [place for place, token in enumerate(kinds) if token is not None]
         if 2 * len(known) < len(kinds) or not cues.has_room:
             return None
         shown = {cues.shown(text): own for text, own in _ORDINARY.items()}
-        words = cues.answers([(lane, word) for lane, own in shown.items() for word in own])
-        topics = cues.answers([(lane, TOPIC) for lane in shown])
+        asked = [(lane, word) for lane, own in shown.items() for word in own], [(lane, TOPIC) for lane in shown]
+        words, topics, listed = yield from together([*map(cues.answers, asked), cues.listed(cues.listing("things"))])
         frames = unit_rows(cues.head.token_vectors([token for token in kinds if token is not None]))
         if not ((words - words.mean(0))[known] * frames).sum(1).mean() > ABLE:
             return None
         quiz = [(lane, word, kind) for lane, own in shown.items() for word, pair in own.items() for kind in pair]
-        true, false = torch.tensor(cues.assents(quiz)).view(-1, 2).median(0).values.tolist()
+        true, false = torch.tensor((yield from cues.assents(quiz))).view(-1, 2).median(0).values.tolist()
         undecided = (3 * true + false) / 4 if true - false > SURE else None  # a true kind's answers vary less
-        return cls(words.mean(0), topics.mean(0), cues.listed("things"), undecided)
+        return cls(words.mean(0), topics.mean(0), listed, undecided)
 
 
 @dataclass(frozen=True, eq=False)
 class Subject:
     """It doesn't hold its term, so that it can be kept for just as long as that lives."""
 
+    baseline: Baseline
     frame: Tensor  # [d]: the first row of the mean frame of its meaning and of the members that the model lists
     bar: float
     lifts: Tensor  # [V] nats: how far a list of its members raises each token
@@ -94,21 +96,13 @@ class Subject:
     has_names: bool  # its members are names
 
     @classmethod
-    def of(cls, term: Term, origin: Origin, cues: Cues, baseline: Baseline) -> "Subject":
-        head, label = cues.head, Label.of(term)
-        listed = cues.listed(label.name)
-        lifts, languages = listed - baseline.listed, tuple(dict.fromkeys(["eng", *term.family_languages]))
-        firsts = _best_words(listed + lifts, head)  # the likeliest are vague, and the most raised are odd
-        meaning = Meanings(head, origin.languages).of_concepts([Concept(origin, [(1.0, term)])])[0]
-        frame = (unit_rows(unit_rows(head.token_vectors(list(firsts))).sum(0)) + meaning) / 2
-        members = cues.members(label.name, list(firsts)[:_TRIED])  # of which some are none
-        scores = (
-            cues.scores([(cues.shown(f"You could try {word}."), word, frame) for word in members]) if members else []
-        )
-        level = float(torch.tensor(scores).quantile(0.75) - baseline.word @ frame) if scores else 0
-        has_names = label.is_plural and 4 * sum(word[0].isupper() for word in firsts.values()) >= 3 * len(firsts)
-        near = head.cosines(frame) * math.sqrt(len(frame))
-        return cls(frame, BAR + OF_MEMBERS * max(level, LEAST_LEVEL), lifts, near, label, languages, has_names)
+    def of(cls, term: Term, head: Head, baseline: Baseline, measured: dict[str, Tensor]) -> "Subject":
+        """From what `measure` gave."""
+        frame, languages = measured["frame"], tuple(dict.fromkeys(["eng", *term.family_languages]))
+        label, near = Label.of(term), head.cosines(frame) * math.sqrt(len(frame))
+        bar = BAR + OF_MEMBERS * max(float(measured["level"]), LEAST_LEVEL)
+        has_names = label.is_plural and float(measured["capitalised"]) >= 0.75
+        return cls(baseline, frame, bar, measured["lifts"], near, label, languages, has_names)
 
     @property
     def is_topic(self) -> bool:
@@ -138,6 +132,22 @@ class Subject:
         is_no_name = self.has_names and bool(senses) and word.islower()
         prior = -1 if self.label.synset and is_broader_word(word, self.label.synset) else is_kind
         return self.bar - IN_WORDNET * prior - UNKNOWN * (not senses) - LISTED * max(lift, 0) + NO_NAME * is_no_name
+
+
+def measure(term: Term, origin: Origin, cues: Cues, baseline: Baseline) -> Steps[dict[str, Tensor]]:
+    """All that the model is asked of a subject."""
+    head, listing = cues.head, cues.listing(Label.of(term).name)
+    listed = yield from cues.listed(listing)
+    lifts = listed - baseline.listed
+    firsts = _best_words(listed + lifts, head)  # the likeliest are vague, and the most raised are odd
+    meaning = Meanings(head, origin.languages).of_concepts([Concept(origin, [(1.0, term)])])[0]
+    frame = (unit_rows(unit_rows(head.token_vectors(list(firsts))).sum(0)) + meaning) / 2
+    level = torch.zeros(())
+    if members := (yield from cues.members(listing, list(firsts)[:_TRIED])):  # of which some are none
+        scores = yield from cues.scores([(cues.shown(f"You could try {word}."), word, frame) for word in members])
+        level = torch.tensor(scores).quantile(0.75) - baseline.word @ frame
+    capitalised = sum(word[0].isupper() for word in firsts.values()) / len(firsts) if firsts else 1.0
+    return {"frame": frame, "lifts": lifts, "level": level[None], "capitalised": torch.tensor([capitalised])}
 
 
 def _best_words(scores: Tensor, head: Head) -> dict[int, str]:

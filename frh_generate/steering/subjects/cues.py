@@ -1,19 +1,17 @@
 """What the model is shown so that it names what a word is, away from any chat."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 
 import regex
-import torch
 from torch import Tensor
 
 from ...geometry.frames import unit_rows
 from ...geometry.precision import full_precision
 from ...head.head import Head
 from ..lanes import Lane, Lanes
-
-Opener = Callable[[list[int]], Lanes]  # gives the model's lanes after one prompt
+from ..scheduler import Steps, read
 
 ROOM = 512  # tokens of context that the examples, a sentence and its cue need
 TOGETHER = 8  # sentences in the cache at a time
@@ -26,94 +24,89 @@ _EXAMPLES = (
 _KIND = 'Question: Is "{word}" here a kind of {kind}?\nAnswer:'
 _ABOUT = "Question: Is this text about {kind}?\nAnswer:"
 _GOES_ON = regex.compile(r"\p{L}| \p{Lu}")
-_SENTENCE, _CUE, _MEMBER = 320, 100, 4  # the most tokens of each that are read
+_SENTENCE, _CUE, MEMBER = 320, 100, 4  # the most tokens of each that are read
 
 
 class Cues:
-    """The model reads nothing until it is asked, and then reads the examples once."""
+    """Its texts are lanes `beside` another, so they share that one's passes. The examples are read once."""
 
-    def __init__(self, opener: Opener, head: Head) -> None:
-        self._open, self.head = opener, head
+    def __init__(self, lanes: Lanes, head: Head, beside: Lane) -> None:
+        self.lanes, self.head, self._beside = lanes, head, beside
 
-    def afresh(self) -> "Cues":
-        return Cues(self._open, self.head)
+    @property
+    def has_room(self) -> bool:
+        return self.lanes.room >= ROOM
 
     def shown(self, sentence: str) -> Lane:
         """The examples and then a sentence, which cues can follow."""
-        return self._root.copy().feed(self.head.vocabulary.spell_text(f" {' '.join(sentence.split())}\n")[-_SENTENCE:])
+        tokens = self.head.vocabulary.spell_text(f" {' '.join(sentence.split())}\n")
+        return self._examples.fork().feed(tokens[-_SENTENCE:])
 
-    @torch.no_grad()
-    def answers(self, asked: Sequence[tuple[Lane, str]]) -> Tensor:
+    def answers(self, asked: Sequence[tuple[Lane, str]]) -> Steps[Tensor]:
         """[n, d]: for each word of a shown sentence, the feature vector with which the model names it.
 
         Its dot product with a unit vector is in standard deviations of a random direction's.
         """
-        features = unit_rows(self._features(self._named(asked))).cpu()
+        lanes = yield from self._cued([(lane, f"{word}:") for lane, word in asked])
+        features = unit_rows(self._features(lanes)).cpu()
         return features * math.sqrt(features.shape[1])
 
-    def scores(self, asked: Sequence[tuple[Lane, str, Tensor]]) -> list[float]:
+    def scores(self, asked: Sequence[tuple[Lane, str, Tensor]]) -> Steps[list[float]]:
         """Each word's answer along a frame [d]. One cue serves all the frames."""
         cues = list(dict.fromkeys((lane, word) for lane, word, _ in asked))
-        answers = dict(zip(cues, self.answers(cues), strict=True))
+        answers = dict(zip(cues, (yield from self.answers(cues)), strict=True))
         return [float(answers[lane, word] @ frame) for lane, word, frame in asked]
 
-    @torch.no_grad()
-    def assents(self, asked: Sequence[tuple[Lane, str, str]]) -> list[float]:
+    def assents(self, asked: Sequence[tuple[Lane, str, str]]) -> Steps[list[float]]:
         """The nats by which yes beats no, as to whether each word of a shown sentence is of some kind."""
         cues = [(lane, (_ABOUT if word is TOPIC else _KIND).format(word=word, kind=kind)) for lane, word, kind in asked]
         tokens = [self.head.vocabulary.spell_text(word)[0] for word in (" Yes", " No")]
-        yes, no = self._logits(self._cued(cues), tokens).unbind(1)
+        yes, no = self._logits((yield from self._cued(cues)), tokens).unbind(1)
         return (yes - no).tolist()
 
-    @torch.no_grad()
-    def listed(self, subject: str) -> Tensor:
-        """[V]: the log-probability with which each token begins a list of the subject's members."""
-        lanes = self._listing(subject)
-        return torch.log_softmax(lanes.logits(lanes.begin())[0, : self.head.vocabulary.size], 0).cpu()
+    def listing(self, subject: str) -> Lane:
+        """The start of a list of the subject's members."""
+        vocabulary = self.head.vocabulary
+        tokens = vocabulary.spell_text(f"Examples of {subject} include")[:_SENTENCE]
+        return self._beside.beside([*vocabulary.start, *tokens])
 
-    @torch.no_grad()
-    def members(self, subject: str, firsts: list[int]) -> list[str]:
-        """The words and names that the model makes of these tokens in such a list."""
-        lanes, text, found = self._listing(subject), self.head.vocabulary.tokens.text, {}
-        lanes.read(roots := lanes.begin())
-        going = [roots[0].copy().feed([token]) for token in firsts]
+    def listed(self, listing: Lane) -> Steps[Tensor]:
+        """[V]: the log-probability with which each token begins that list."""
+        yield from read([listing])
+        return self.lanes.logits([listing])[0, : self.head.vocabulary.size].log_softmax(0).cpu()
+
+    def members(self, listing: Lane, firsts: list[int]) -> Steps[list[str]]:
+        """The words and names that the model makes of these tokens in it."""
+        text, found = self.head.vocabulary.tokens.text, {}
+        going = [listing.fork().feed([token]) for token in firsts]
         while going:
-            for lane, token in zip(list(going), lanes.logits(going).argmax(1).tolist(), strict=True):
+            yield from read(going)
+            for lane, token in zip(list(going), self.lanes.logits(going).argmax(1).tolist(), strict=True):
                 found[lane] = text(*lane.tokens[lane.start :]).strip()
-                if len(lane.feed([token])) > lane.start + _MEMBER or not _GOES_ON.match(text(token)):
+                if len(lane.feed([token])) > lane.start + MEMBER or not _GOES_ON.match(text(token)):
                     going.remove(lane)
         return list(found.values())
 
+    def _cued(self, cues: list[tuple[Lane, str]]) -> Steps[list[Lane]]:
+        lanes = [lane.fork().feed(self.head.vocabulary.spell_text(cue)[-_CUE:]) for lane, cue in cues]
+        yield from self._read([self._examples, *(shown for shown, _ in cues), *lanes])
+        return lanes
+
+    def _read(self, lanes: list[Lane]) -> Steps[None]:
+        return read(lanes)
+
     def _features(self, lanes: list[Lane]) -> Tensor:
-        states = self._lanes.states(lanes)
+        states = self.lanes.states(lanes)
         with full_precision(self.head.whitening.mean.device):
             return self.head.whitening.features(states)
 
     def _logits(self, lanes: list[Lane], tokens: list[int]) -> Tensor:
-        return self._lanes.logits(lanes)[:, tokens]
-
-    def _named(self, asked: Sequence[tuple[Lane, str]]) -> list[Lane]:
-        return self._cued([(lane, f"{word}:") for lane, word in asked])
-
-    def _listing(self, subject: str) -> Lanes:
-        vocabulary = self.head.vocabulary
-        return self._open([*vocabulary.start, *vocabulary.spell_text(f"Examples of {subject} include")[:_SENTENCE]])
-
-    def _cued(self, cues: list[tuple[Lane, str]]) -> list[Lane]:
-        shown = list(dict.fromkeys(lane for lane, _ in cues))
-        if len(shown) < len(cues):  # so that a sentence's cues share it
-            self._lanes.read(shown)
-        return [lane.copy().feed(self.head.vocabulary.spell_text(cue)[-_CUE:]) for lane, cue in cues]
-
-    @property
-    def has_room(self) -> bool:
-        return self._lanes.room >= ROOM
+        return self.lanes.logits(lanes)[:, tokens]
 
     @cached_property
-    def _lanes(self) -> Lanes:
-        return self._open([*self.head.vocabulary.start, *self.head.vocabulary.spell_text(_EXAMPLES)])
+    def _examples(self) -> Lane:
+        return self._beside.beside(examples(self.head))
 
-    @cached_property
-    def _root(self) -> Lane:
-        self._lanes.read(roots := self._lanes.begin())
-        return roots[0]
+
+def examples(head: Head) -> list[int]:
+    return [*head.vocabulary.start, *head.vocabulary.spell_text(_EXAMPLES)]

@@ -2,9 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 import regex
 from torch import Tensor
@@ -14,10 +12,10 @@ from ...checks.base import CONTROL, Finding, Passage
 from ...checks.folding import fold
 from ...checks.sentences import Span, content_spans
 from ...checks.words import Words
-from ...concepts.concept import Concept
 from ...concepts.term import Term
 from ..lanes import Lane
-from .calibration import ASSENT, TOPIC_BAR, Baseline, Subject
+from ..scheduler import Steps
+from .calibration import ASSENT, TOPIC_BAR, Subject
 from .cues import TOGETHER, TOPIC, Cues
 
 DOUBT = 2.5  # deviations from the bar
@@ -50,14 +48,6 @@ class Score(NamedTuple):
     margin: float  # deviations over the bar. Only a score over 0 is a finding.
 
 
-@dataclass
-class Calibrations:
-    """What is kept for one model."""
-
-    baselines: list[Baseline | None] = field(default_factory=list)  # one, once it is known
-    subjects: WeakKeyDictionary[Term, Subject] = field(default_factory=WeakKeyDictionary)
-
-
 class _Asked(NamedTuple):
     span: Span
     cue: str
@@ -70,70 +60,56 @@ class _Asked(NamedTuple):
         return self.cue, label.name if self.cue is TOPIC else label.singular
 
 
-class SubjectReader:
-    """For one call at a time. Calibration has lanes of its own, so a result never depends on an earlier call."""
+def read_sentences(cues: Cues, sentences: Sequence[Sentence]) -> Steps[list[list[Score]]]:
+    """For each sentence, the scores of all that was worth reading, in order. One cue serves all the terms."""
+    asked = [_worth_reading(cues, sentence) for sentence in sentences]
+    scores: list[list[Score]] = [[] for _ in sentences]
+    numbers = [number for number, own in enumerate(asked) if own]
+    for first in range(0, len(numbers), TOGETHER):
+        lanes = {number: cues.shown(sentences[number].shown) for number in numbers[first : first + TOGETHER]}
+        entries = [(number, entry) for number in lanes for entry in asked[number]]
+        margins = yield from _margins(cues, [(lanes[number], entry) for number, entry in entries])
+        for (number, (span, cue, avoided, _)), margin in zip(entries, margins, strict=True):
+            finding = Finding(*span, "topic" if cue is TOPIC else "member")
+            scores[number].append(Score(finding, avoided.term, margin if math.isfinite(margin) else math.inf))
+    return scores
 
-    def __init__(self, cues: Cues, known: Calibrations) -> None:
-        self._cues, self._known = cues, known
 
-    def subject(self, term: Term, concept: Concept) -> Subject | None:
-        """None if the model can't read."""
-        known = self._known
-        if not known.baselines:
-            known.baselines.append(Baseline.of(self._cues.afresh()))
-        if (baseline := known.baselines[0]) is None:
-            return None
-        if term not in known.subjects:
-            known.subjects[term] = Subject.of(term, concept.origin, self._cues.afresh(), baseline)
-        return known.subjects[term]
+def _margins(cues: Cues, asked: list[tuple[Lane, _Asked]]) -> Steps[list[float]]:
+    """The frames decide, but where they are in doubt, a model that can answer is also asked outright."""
+    baseline, margins = asked[0][1].avoided.subject.baseline, []
+    scores = yield from cues.scores([(lane, entry.cue, entry.avoided.subject.frame) for lane, entry in asked])
+    for (_, (_, cue, avoided, bar)), score in zip(asked, scores, strict=True):
+        usual = baseline.topic if cue is TOPIC else baseline.word
+        margins.append(score - float(usual @ avoided.subject.frame) - bar)
+    doubts = {n: (lane, *entry.question) for n, (lane, entry) in enumerate(asked) if abs(margins[n]) < DOUBT}
+    if doubts and baseline.undecided is not None:
+        for number, nats in zip(doubts, (yield from cues.assents(list(doubts.values()))), strict=True):
+            margins[number] += ASSENT * (nats - baseline.undecided)
+    return margins
 
-    def read(self, sentences: Sequence[Sentence]) -> list[list[Score]]:
-        """For each sentence, the scores of all that was worth reading, in order. One cue serves all the terms."""
-        asked = [self._asked(sentence) for sentence in sentences]
-        scores: list[list[Score]] = [[] for _ in sentences]
-        numbers = [number for number, own in enumerate(asked) if own]
-        for first in range(0, len(numbers), TOGETHER):
-            lanes = {n: self._cues.shown(sentences[n].shown) for n in numbers[first : first + TOGETHER]}
-            entries = [(number, entry) for number in lanes for entry in asked[number]]
-            margins = self._margins([(lanes[number], entry) for number, entry in entries])
-            for (number, (span, cue, avoided, _)), margin in zip(entries, margins, strict=True):
-                finding = Finding(*span, "topic" if cue is TOPIC else "member")
-                scores[number].append(Score(finding, avoided.term, margin if math.isfinite(margin) else math.inf))
-        return scores
 
-    def _margins(self, asked: list[tuple[Lane, _Asked]]) -> list[float]:
-        """The frames decide, but where they are in doubt, a model that can answer is also asked outright."""
-        baseline, margins = self._known.baselines[0], []
-        assert baseline
-        scores = self._cues.scores([(lane, entry.cue, entry.avoided.subject.frame) for lane, entry in asked])
-        for (_, (_, cue, avoided, bar)), score in zip(asked, scores, strict=True):
-            usual = baseline.topic if cue is TOPIC else baseline.word
-            margins.append(score - float(usual @ avoided.subject.frame) - bar)
-        doubts = {n: (lane, *entry.question) for n, (lane, entry) in enumerate(asked) if abs(margins[n]) < DOUBT}
-        if doubts and baseline.undecided is not None:
-            for number, nats in zip(doubts, self._cues.assents(list(doubts.values())), strict=True):
-                margins[number] += ASSENT * (nats - baseline.undecided)
-        return margins
-
-    def _asked(self, sentence: Sentence) -> list[_Asked]:
-        text, first, spell = sentence.text, sentence.start, self._cues.head.vocabulary.spell_text
-        spans = [(first + start, first + end) for start, end in content_spans(text[first : sentence.end])]
-        opening = min(spans, default=(first,))[0]  # where a capital says nothing
-        words: list[_Asked] = []
-        topics: dict[Term, _Asked] = {}
-        for start, end in spans:
-            word = text[start:end]
-            forms = dict.fromkeys([word, word.lower()] if start == opening else [word])
-            if end <= sentence.begin or not all(spellings := [spell(f" {form}") for form in forms]):
+def _worth_reading(cues: Cues, sentence: Sentence) -> list[_Asked]:
+    text, first, spell = sentence.text, sentence.start, cues.head.vocabulary.spell_text
+    if not sentence.avoided:
+        return []
+    spans = [(first + start, first + end) for start, end in content_spans(text[first : sentence.end])]
+    opening = min(spans, default=(first,))[0]  # where a capital says nothing
+    words: list[_Asked] = []
+    topics: dict[Term, _Asked] = {}
+    for start, end in spans:
+        word = text[start:end]
+        forms = dict.fromkeys([word, word.lower()] if start == opening else [word])
+        if end <= sentence.begin or not all(spellings := [spell(f" {form}") for form in forms]):
+            continue
+        for avoided in sentence.avoided:
+            bar = avoided.subject.bar_for(word, spellings)
+            if bar is None or _is_allowed(avoided, Passage(text), start, end):
                 continue
-            for avoided in sentence.avoided:
-                bar = avoided.subject.bar_for(word, spellings)
-                if bar is None or _is_allowed(avoided, Passage(text), start, end):
-                    continue
-                words.append(_Asked((start, end), word, avoided, bar))
-                if avoided.subject.is_topic:
-                    topics[avoided.term] = _Asked((max(first, sentence.begin), sentence.end), TOPIC, avoided, TOPIC_BAR)
-        return [*words, *topics.values()]
+            words.append(_Asked((start, end), word, avoided, bar))
+            if avoided.subject.is_topic:
+                topics[avoided.term] = _Asked((max(first, sentence.begin), sentence.end), TOPIC, avoided, TOPIC_BAR)
+    return [*words, *topics.values()]
 
 
 def _is_allowed(avoided: Avoided, passage: Passage, start: int, end: int) -> bool:

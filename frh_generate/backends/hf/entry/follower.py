@@ -1,39 +1,41 @@
 """Guidance inside a loop that can't go back, and that shows us only token ids and scores."""
 
-from os.path import commonprefix
+from dataclasses import replace
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from ....steering.draft import Draft
+from ....steering.decoder import Reply
 from ....steering.guard import guard
+from ....steering.request import Exchange
 from ....steering.writer import RULED_OUT
-from ..generation.choosing import is_replayable
+from ..generation.choosing import CallNoise, is_replayable
 from ..internals import require
-from .searches import Job
+from .job import Job
 
 _FORCED = -1e4  # the least score of a token that has to be taken. A beam that needs one falls behind.
 _SPOILT = -100.0  # nats for a beam that has taken a member of an avoided subject
+_LEAD = 32  # settled tokens by which a row may run ahead of the caller, in the passes that other rows need
 
 
 class Follower:
-    """A logits processor for one call. It writes ahead in its own lanes until the next token is settled."""
+    """A logits processor for one call. Its replies write ahead in their own lanes until the next token is settled."""
 
-    _search: Any = None  # until the first scores show their width and device
+    _decoder: Any = None  # until the first scores show their width and device
 
     def __init__(self, job: Job) -> None:
         self._job, self.width = job, job.width
         rows = enumerate(zip(job.concepts, job.lanes.prompt.mask.tolist(), strict=True))
         # Only rows of one kind can be beams of each other.
         self._kinds = [row // job.call.copies if job.call else (concept, *mask) for row, (concept, mask) in rows]
-        self.drafts: list[Draft] = []
-        self._ahead: list[dict[int, tuple[Tensor, Tensor]]] = []  # each row's scores before and after, by position
+        self.replies: list[Reply] = []
         self._seen: list[list[int]] = []  # the rows of the last step, if that ran to its end
 
     def begin(self, scores: Tensor) -> None:
-        self._search, self.drafts = self._job.start(scores)
-        self._ahead = [{} for _ in self.drafts]
+        self._decoder, requests = self._job.start(scores)
+        self.replies = [self._decoder.submit(replace(request, exchange=Exchange())) for request in requests]
+        self._sampler, self._setting = requests[0].sampler, self.replies[0].draft.setting
 
     def continues(self, input_ids: Tensor) -> bool:
         """Whether each row is one that was last seen, and one more token."""
@@ -41,52 +43,55 @@ class Follower:
 
     def logits(self, input_ids: Tensor) -> Tensor:
         """The model's own, for a loop that leaves the reading to our lanes. A call with scores must follow."""
-        self._follow(input_ids)
-        lanes, length = self._search.lanes, input_ids.shape[1] - self.width
-        plain = [d.lane if len(d) == length else d.lane.copy().rewind(len(d) - length) for d in self.drafts]
-        hinted = [draft.hinted_lane() for draft in self.drafts if len(draft) == length and not draft.is_over]
-        lanes.read([*plain, *filter(None, hinted)])
+        texts, lanes = self._follow(input_ids), self._job.lanes
+        drafts = [(reply.draft, text[self.width :]) for reply, text in zip(self.replies, texts, strict=True)]
+        plain = [draft.lane() if len(draft) == len(own) else draft.lane().fork().follow(own) for draft, own in drafts]
+        waiting = [draft for draft, own in drafts if len(draft) == len(own) and not draft.has_ended]
+        lanes.read([*plain, *(lane for draft in waiting for lane in draft.lanes().values())])
+        self._last_read = plain  # the next step's lanes go on from these
         return lanes.logits(plain)
 
     def __call__(self, input_ids: Tensor, scores: Tensor) -> Tensor:
-        if self._search is None:
+        if self._decoder is None:
             self.begin(scores)
-        texts, length = self._follow(input_ids), input_ids.shape[1] - self.width
-        given = scores.to(torch.float32, copy=True)
+        texts, position = self._follow(input_ids), input_ids.shape[1] - self.width
+        given, leaks = scores.to(torch.float32, copy=True), [reply.draft.leaks for reply in self.replies]
         rows = [row for row, text in enumerate(texts) if not self._has_ended(text)]
-        self._search.caller.earliest = length
-        for row in (confined := self._confined(rows, length, given)):
-            given[row].masked_fill_(self._guard(row, length, given[row]).isinf(), -torch.inf)
-            self.drafts[row].goes_by_word = True
-        for row in rows:
-            self.drafts[row].given = {length: given[row]} if self.drafts[row].reply.waits else {}
-        self._confirm(rows, length, given)
-        self._write(rows, length, given)
+        if isinstance(self._sampler.noise, CallNoise):
+            self._sampler.noise.forget_before(position)
+        for row in (confined := self._confined(rows, position, given)):
+            given[row].masked_fill_(self._guard(row, position, given[row]).isinf(), -torch.inf)
+            if not self.replies[row].draft.request.by_word:
+                self._restart(row, by_word=True)
+        self._settle(rows, position, given)
         for row in confined:
-            self._go_on(row, length, given[row])
+            self._go_on(row, position, given[row])
         guided = given.clone()
         for row in rows:
-            guided[row] = self._offered(row, length, given[row])
-            if self.drafts[row].is_spoilt:  # which counts only against other beams
-                guided[row], self.drafts[row].is_spoilt = guided[row] + _SPOILT, False
+            guided[row] = self._offered(row, position, given[row])
+            if self.replies[row].draft.leaks > leaks[row]:  # which counts only against other beams
+                guided[row] += _SPOILT
         self._seen = texts
         return guided.to(scores.dtype)
 
+    # Following the caller
+
     def _follow(self, input_ids: Tensor) -> list[list[int]]:
-        """Bring each draft in line with the tokens that the caller has taken."""
-        texts, length = input_ids.tolist(), input_ids.shape[1] - self.width
-        require(length >= 0 and len(texts) == len(self.drafts), "calls of generate share their configuration")
+        """Bring each reply in line with the tokens that the caller has taken."""
+        texts, position = input_ids.tolist(), input_ids.shape[1] - self.width
+        require(position >= 0 and len(texts) == len(self.replies), "calls of generate share their configuration")
         parents = self._parents(texts)
         if parents and parents != sorted(set(parents)):  # beams
-            self.drafts = [self.drafts[parent].copy() for parent in parents]
-            self._ahead = [dict(self._ahead[parent]) for parent in parents]
-        for draft, text, ahead in zip(self.drafts, texts, self._ahead, strict=True):
-            new = text[self.width :]
-            if draft.reply.tokens[:length] != new or (self._seen and not parents):
-                kept = len(commonprefix([draft.reply.tokens, new]))
-                draft.follow(kept, new[kept:])
-                draft.reply.refusals.pop(length, None)  # assisted decoding may have shown us made-up scores here
-            ahead.pop(length - 1, None)
+            earlier = self.replies
+            self.replies = [self._split(earlier[parent]) for parent in parents]
+            for reply in earlier:
+                reply.cancel()
+        for row, text in enumerate(texts):
+            tokens, reply = text[self.width :], self.replies[row]
+            if self._has_ended(text):
+                reply.cancel()
+            elif reply.draft.text.tokens[:position] != tokens or (self._seen and not parents):
+                self._restart(row, tokens, afresh=True, exchange=Exchange())  # assisted decoding makes up scores
         self._seen = []
         return texts
 
@@ -101,78 +106,110 @@ class Follower:
         return None if -1 in parents else parents
 
     def _has_ended(self, text: list[int]) -> bool:
-        return bool(self._job.call) and not self._search.setting.ends.isdisjoint(text[self.width :])
+        return bool(self._job.call) and not self._setting.ends.isdisjoint(text[self.width :])
 
-    def _confined(self, rows: list[int], length: int, given: Tensor) -> list[int]:
+    def _split(self, reply: Reply) -> Reply:
+        return self._decoder.branch(reply, exchange=Exchange(changes=dict(_exchange(reply).changes)))
+
+    def _restart(self, row: int, tokens: list[int] | None = None, **changes: Any) -> None:
+        self.replies[row].cancel()
+        self.replies[row] = self._decoder.branch(self.replies[row], tokens, **changes)
+
+    # Settling the next token
+
+    def _settle(self, rows: list[int], position: int, given: Tensor) -> None:
+        for row in rows:
+            exchange, guide = _exchange(self.replies[row]), self.replies[row].draft.request.guide
+            exchange.given, exchange.guided = {position: given[row]}, {}
+            exchange.changes.pop(position - 1, None)
+            exchange.wanted = position + 1 + _LEAD * (guide.reviews_sentences and self._job.knows_choice)
+        while True:
+            for row in (row for row in rows if not self._is_confirmed(row, position)):
+                self._restart(row, self.replies[row].draft.text.tokens[:position])
+            if all(self.replies[row].has_settled(position + 1) for row in rows):
+                return
+            self._decoder.run_until(lambda: all(self.replies[row].has_settled(position + 1) for row in rows))
+
+    def _is_confirmed(self, row: int, position: int) -> bool:
+        """A token that was written ahead stays only if the caller's real scores would have given it too."""
+        draft, exchange = self.replies[row].draft, _exchange(self.replies[row])
+        if len(draft) <= position or _is_given_up(self.replies[row], position):
+            return True
+        token, given = draft.text.tokens[position], exchange.given[position]
+        if draft.records[position].is_searched:
+            return not given[token] < RULED_OUT
+        if position in exchange.guided:
+            return True
+        change = exchange.changes.get(position)
+        scores = given if change is None else given + change
+        if self._sampler.choose([draft.place(position)], scores[None]) != token or scores[token].isneginf():
+            return False
+        exchange.guided[position] = scores
+        return True
+
+    def _confined(self, rows: list[int], position: int, given: Tensor) -> list[int]:
         """The rows with bans in which a grammar has ruled out most tokens. It may not allow what we write ahead."""
         if self._job.call and all(map(is_replayable, self._job.before)):
             return []
-        rows = [row for row in rows if self.drafts[row].reply.bans and not _is_given_up(self.drafts[row], length)]
+        rows = [row for row in rows if self.replies[row].draft.text.bans]
         is_narrow = (2 * (given < RULED_OUT).sum(1) > given.shape[1]).tolist() if rows else []
-        return [row for row in rows if is_narrow[row]]
+        return [row for row in rows if is_narrow[row] and not _is_given_up(self.replies[row], position)]
 
-    def _go_on(self, row: int, length: int, guarded: Tensor) -> None:
+    def _go_on(self, row: int, position: int, guarded: Tensor) -> None:
         """A token was refused for what we wrote after it. If the grammar has no other, it may have another sequel."""
-        draft, setting = self.drafts[row], self._search.setting
-        others = guarded.masked_fill(setting.marked(setting.ends), -torch.inf)
-        if draft.given_up_at == length and others.max() > RULED_OUT:
-            draft.go_on(int(self._search.caller.choose([draft], [length], others[None])))
-            self._ahead[row][length] = guarded, others
+        draft = self.replies[row].draft
+        others = guarded.masked_fill(self._setting.marked(self._setting.ends), -torch.inf)
+        if draft.given_up_at == position and others.max() > RULED_OUT:
+            token = int(self._sampler.choose([draft.place(position)], others[None]))
+            self._restart(row, [*draft.text.tokens[:position], token])
+            _exchange(self.replies[row]).guided[position] = others
 
-    def _confirm(self, rows: list[int], length: int, given: Tensor) -> None:
-        """A token that was written ahead stays only if the caller's real scores would have given it too."""
-        for row in rows:
-            draft = self.drafts[row]
-            if length in draft.chosen:
-                if given[row, draft.reply.tokens[length]] < RULED_OUT:
-                    draft.rewind(length)
-            elif len(draft) > length and not _is_given_up(draft, length):
-                before, after = self._ahead[row][length]
-                scores = given[row] + (after - before).nan_to_num(0, 0, -torch.inf)
-                self._ahead[row][length] = given[row], scores
-                token = draft.reply.tokens[length]
-                if self._search.caller.choose([draft], [length], scores[None]) != token or scores[token].isneginf():
-                    draft.rewind(length)
+    # What the caller gets
 
-    def _write(self, rows: list[int], length: int, given: Tensor) -> None:
-        while rows := [row for row in rows if _is_open(self.drafts[row], length)]:
-            if not (writing := [row for row in rows if not self.drafts[row].is_due]):
-                self._search.review([self.drafts[row] for row in rows])
-                continue
-            here = [row for row in writing if len(self.drafts[row]) == length]
-            drafts = [self.drafts[row] for row in here or writing]
-            positions = list(map(len, drafts))
-            before, after = self._search.step(drafts, given[here] if here else None)
-            for number, (row, position) in enumerate(zip(here or writing, positions, strict=True)):
-                self._ahead[row][position] = before[number], after[number]
-
-    def _offered(self, row: int, length: int, given: Tensor) -> Tensor:
+    def _offered(self, row: int, position: int, given: Tensor) -> Tensor:
         """[V]: one row's scores, in which the best token is the settled one."""
-        draft, caller = self.drafts[row], self._search.caller
-        token = self._search.setting.tensor([draft.token_at(length)])
-        if not _is_given_up(draft, length) and length not in draft.chosen:
-            scores, draws = self._ahead[row][length][1], caller.samples and not self._job.leads
-            if not (draft.reply.bans or draft.needs) or (self._job.knows_choice and not draws):
+        reply = self.replies[row]
+        if reply.settled <= position and reply.draft.given_up_at is None:  # a loop of the user's goes on past the end
+            return given - self._guard(row, position, given)
+        token = self._setting.tensor([reply.token_at(position)])
+        if not (_is_given_up(reply, position) or reply.draft.records[position].is_searched):
+            scores, guide = _exchange(reply).guided[position], reply.draft.request.guide
+            draws = self._sampler.noise is not None and not self._job.leads
+            if not (reply.draft.text.bans or guide.required) or (self._job.knows_choice and not draws):
                 return scores
-            costs = self._guard(row, length, scores)
-            for avoided in draft.avoided if not draft.reply.is_aside(length) else ():  # only our token has been read
-                costs.masked_fill_(self._search.setting.wide(avoided.subject.suspects), torch.inf)
-            if draft.needs and not draft.reply.is_aside(length):  # only we know whether the text may end here
-                costs[list(self._search.setting.ends)] = torch.inf
-            scores = scores - costs.index_fill_(0, token, 0)
-            if not draws or caller.foretells(draft, length, scores):
+            scores = scores - self._unread_costs(row, position, scores).index_fill_(0, token, 0)
+            if not draws or self._will_draw(reply, position, scores):
                 return scores
         return torch.full_like(given, -torch.inf).scatter_(0, token, given[token].clamp(min=_FORCED))
 
-    def _guard(self, row: int, length: int, scores: Tensor) -> Tensor:
-        reply = self.drafts[row].reply.copy()
-        reply.rewind(length)
-        return guard(reply, scores, self._search.setting)
+    def _unread_costs(self, row: int, position: int, scores: Tensor) -> Tensor:
+        """Against the tokens that the caller may take in place of ours, which alone has been read."""
+        draft, costs = self.replies[row].draft, self._guard(row, position, scores)
+        if not draft.text.is_aside(position):
+            for avoided in draft.request.guide.subjects:
+                costs.masked_fill_(self._setting.wide(avoided.subject.suspects), torch.inf)
+            if draft.request.guide.required:  # only we know whether the text may end here
+                costs[list(self._setting.ends)] = torch.inf
+        return costs
+
+    def _will_draw(self, reply: Reply, position: int, scores: Tensor) -> bool:
+        """Whether the caller, if it is now given these scores, will draw the reply's token."""
+        place, noise = reply.draft.place(position), self._sampler.noise
+        foretold = noise.foretold(place, scores) if isinstance(noise, CallNoise) else None
+        if foretold is None:
+            return False
+        return int((self._sampler.warped([place], scores[None])[0] + foretold).argmax()) == reply.token_at(position)
+
+    def _guard(self, row: int, position: int, scores: Tensor) -> Tensor:
+        text = self.replies[row].draft.text.copy()
+        text.rewind(position)
+        return guard(text, scores, self._setting)
 
 
-def _is_given_up(draft: Draft, length: int) -> bool:
-    return draft.given_up_at is not None and draft.given_up_at <= length
+def _exchange(reply: Reply) -> Exchange:
+    assert reply.draft.request.exchange
+    return reply.draft.request.exchange
 
 
-def _is_open(draft: Draft, length: int) -> bool:
-    return draft.given_up_at is None and draft.reply.settled <= length
+def _is_given_up(reply: Reply, position: int) -> bool:
+    return reply.draft.given_up_at is not None and reply.draft.given_up_at <= position

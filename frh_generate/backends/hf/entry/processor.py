@@ -24,7 +24,7 @@ from ..model.heads import check_model
 from ..model.prompt import Prompt
 from ..model.unwrapping import language_model
 from .follower import Follower
-from .searches import Job
+from .job import Job
 
 _IDLE = None, None, None  # a thread's state: its call's configuration, its follower, and an own loop's lengths
 
@@ -101,7 +101,7 @@ class ConceptGuidedLogitsProcessor(LogitsProcessor):
     def _report(self, follower: Follower | None, lengths: list[int]) -> None:
         if self._on_outcome:
             for row, length in enumerate(lengths):
-                self._on_outcome(follower.drafts[row].outcome(row, length) if follower else Outcome(row))
+                self._on_outcome(follower.replies[row].outcome(row, length) if follower else Outcome(row))
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy starts with no cache."""

@@ -1,31 +1,26 @@
 """The reader of subjects on a loaded model."""
 
-from weakref import WeakKeyDictionary
+from functools import partial
 
 import torch
 
 from ....head.head import Head
-from ....steering.lanes import Lanes
-from ....steering.subjects.cues import Cues
-from ....steering.subjects.reader import Calibrations, SubjectReader
+from ....steering.subjects.calibrator import Calibrations, Calibrator
+from ....steering.subjects.cues import Cues, examples
 from ..generation.call import input_device
 from ..lanes.choice import lanes_for
-from ..model.changes import without_dropout
+from ..model.changes import fingerprint, without_dropout
+from ..model.heads import kept_with
 from ..model.prompt import Prompt
 from ..model.unwrapping import Model
 
-_known: WeakKeyDictionary[Model, tuple[str, Calibrations]] = WeakKeyDictionary()
-
 
 def cues_of(model: Model, head: Head) -> Cues:
-    def opener(prompt: list[int]) -> Lanes:
-        return lanes_for(without_dropout(model), Prompt.of([prompt], input_device(model, torch.empty(0))))
+    """On lanes of their own."""
+    lanes = lanes_for(without_dropout(model), Prompt.of([examples(head)], input_device(model, torch.empty(0))))
+    return Cues(lanes, head, lanes.roots[0])
 
-    return Cues(opener, head)
 
-
-def subject_reader(model: Model, head: Head) -> SubjectReader:
-    """Its calibrations stay with the model, under the key of the head that they were made with."""
-    if _known.get(model, ("",))[0] != head.identity.key:
-        _known[model] = head.identity.key, Calibrations()
-    return SubjectReader(cues_of(model, head), _known[model][1])
+def calibrator_of(model: Model, head: Head) -> Calibrator:
+    known = kept_with(model, head.identity.key).setdefault(Calibrations, Calibrations())
+    return Calibrator(head, partial(cues_of, model, head), known, partial(fingerprint, model, head.identity.key))

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from ....errors import ConceptError
-from ....steering.draft import Draft
+from ....steering.decoder import Reply
 from ....steering.guidance import Concepts, Guidance
 from ....steering.options import DEFAULT_K, DEFAULT_RULE
 from ....steering.outcome import Listener, Outcome, check_listener
@@ -26,8 +26,8 @@ from ..model.heads import check_model
 from ..model.unwrapping import language_model
 from ..tuning.capture import Capture, can_record
 from .follower import Follower
+from .job import Job
 from .loop import decode
-from .searches import Job
 
 
 class ConceptGuidedDecoding:
@@ -96,8 +96,8 @@ class ConceptGuidedDecoding:
         if self._on_outcome:
             handover.check_one_reply_a_row(call)
 
-        def run_builtin_loop(processors: list[Any], drafts: Callable[[], list[Draft]]) -> Any:
-            endings = Endings(call.criteria, lambda ids, lengths: self._report(call, drafts(), ids, lengths))
+        def run_builtin_loop(processors: list[Any], replies: Callable[[], list[Reply]]) -> Any:
+            endings = Endings(call.criteria, lambda ids, lengths: self._report(call, replies(), ids, lengths))
             is_watched = self._on_outcome or (self.trace is not None and guidance.first)
             return handover.run_builtin_loop(call, processors, endings if is_watched else call.criteria)
 
@@ -114,18 +114,23 @@ class ConceptGuidedDecoding:
             lanes, cache = handover.prefill(call, prompt, self._capture(call))
             return decode(call, job(lanes, leads=True), lanes, cache, partial(self._report, call))
         follower = Follower(job(lanes_for(call.model, prompt)))
-        return run_builtin_loop([*early, follower, *late], lambda: follower.drafts)
+        return run_builtin_loop([*early, follower, *late], lambda: follower.replies)
 
-    def _report(self, call: Call, drafts: list[Draft], ids: Tensor, lengths: list[int]) -> None:
-        """An unguided call has no drafts."""
-        if self.trace is not None and drafts:
-            for draft, tokens, length in zip(drafts, ids[:, call.start :].tolist(), lengths, strict=True):
-                vocabulary = draft.setting.head.vocabulary
-                self.trace.append(steps_of(tokens[:length], vocabulary, draft.candidates, draft.taken_back))
-                self.trace[-1].missing = draft.missing_after(length)
-        if self._on_outcome:
-            for row, length in enumerate(lengths):
-                self._on_outcome(drafts[row].outcome(row, length) if drafts else Outcome(row))
+    def _report(self, call: Call, replies: list[Reply], ids: Tensor, lengths: list[int]) -> None:
+        """An unguided call has no replies."""
+        if self.trace is None and self._on_outcome is None:
+            return
+        for row, (tokens, length) in enumerate(zip(ids[:, call.start :].tolist(), lengths, strict=True)):
+            outcome = replies[row].outcome(row, length) if replies else Outcome(row)
+            if self.trace is not None and replies:
+                draft = replies[row].draft
+                candidates = [record.candidates for record in draft.records]
+                self.trace.append(
+                    steps_of(tokens[:length], draft.setting.head.vocabulary, candidates, draft.taken_back)
+                )
+                self.trace[-1].missing = outcome.missing
+            if self._on_outcome:
+                self._on_outcome(outcome)
 
     def _warn(self) -> None:
         self._guidance.warn_if_nothing_is_banned()

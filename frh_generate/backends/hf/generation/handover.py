@@ -9,8 +9,9 @@ from transformers.generation import GenerateDecoderOnlyOutput, GenerationMode
 
 from ....errors import ConceptError
 from ..internals import member, require, require_parameters
+from ..lanes.choice import path_of
 from ..lanes.siblings import SiblingLanes
-from ..model.families import cache_argument, new_cache, path_of
+from ..model.families import cache_argument, new_cache
 from ..model.prompt import Prompt
 from ..tuning.capture import Capture
 from .call import CACHE_NAMES, Call
@@ -59,8 +60,6 @@ def asked_capture(call: Call) -> Capture | None:
 def prefill(call: Call, prompt: Prompt, capture: Capture | None) -> tuple[SiblingLanes, Any]:
     """Read the prompts as `generate` would. Returns lanes that go on from them, and the cache that those adopt."""
     model, config = call.model, call.config
-    if len(set(getattr(model, "hf_device_map", {}).values())) > 1:
-        capture = None
     if config.cache_implementation == "static" and call.cache is not None:
         call.cache.layers.clear()  # generate made it for this call and, for a chunked prefill, has filled it
     cache = call.cache if type(call.cache) is DynamicCache else new_cache(model)

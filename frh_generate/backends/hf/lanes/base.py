@@ -1,6 +1,7 @@
 """What all lanes over a transformers model share: its prompts, and its limits on positions."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,12 +15,19 @@ from ..model.unwrapping import Model
 
 
 class ModelLanes(Lanes):
+    ahead = 0  # slots that a captured call will need in a row, beyond its prompt
+
     def __init__(self, model: Model, prompt: Prompt) -> None:
         prompts = prompt.tokens()
         super().__init__(prompts)
         self.model, self.prompt, self.device = model, prompt, prompt.mask.device
         self.room, self._threshold = position_limit(model) or math.inf, rope_threshold(model)
         self._lengths = list(map(len, prompts))
+
+    def open(self, prompt: Sequence[int]) -> Lane:
+        """A new text, in the row that has the fewest."""
+        loads = Counter(lane.row for lane in self.live)
+        return min(self.roots, key=lambda root: loads[root.row]).beside(prompt)
 
     def _check_room(self, lanes: Sequence[Lane]) -> None:
         if max(map(len, lanes)) > self.room:

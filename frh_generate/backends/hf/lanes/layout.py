@@ -1,98 +1,104 @@
-"""Where the tokens of one pass stand: in which slots, at which positions, and seeing which other slots."""
+"""A planned pass as arrays: its tokens one after another, and for attention the same sorted into blocks of rows."""
 
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections import Counter
+from typing import Any
 
 import numpy as np
 
-from ....steering.lanes import Lane
-from .slots import NONE, SlotCache, Track
+from .planning import Plan, first_seen
+from .slots import NONE, SlotCache, aligned
 
-MARGIN = 64  # tokens beyond a window that a lane keeps. To go back further, it is read again.
+_BLOCK_COST, _ROW_COST = 8, 4  # in queries: of one more call of attention, and of reading a row's keys
 
-
-class Held(NamedTuple):
-    """A lane's part of the cache."""
-
-    slots: np.ndarray  # [tracks, tokens], and NONE for those that have left a track's window
-    is_long: bool  # its keys have longrope's frequencies for long texts
-
-    @classmethod
-    def of_prompt(cls, is_real: np.ndarray, is_long: bool, tracks: list[Track]) -> "Held":
-        """`is_real` is a row of the attention mask. Its last column is in the last adopted slot."""
-        back = np.flatnonzero(is_real) + 1 - len(is_real)
-        return cls(np.stack([(back + track.adopted).clip(NONE) for track in tracks]), is_long)
-
-    def serves(self, length: int, is_long: bool, tracks: list[Track]) -> bool:
-        """Whether it has all that the token after so many needs."""
-        firsts = ((own, _first_seen(length, track)) for own, track in zip(self.slots, tracks, strict=True))
-        return is_long == self.is_long and all(own[first] != NONE for own, first in firsts if first < length)
-
-
-class Share(NamedTuple):
-    lane: Lane
-    tokens: int  # how many of them a pass reads
+_Shape = tuple[range, int]  # of a block: its rows, and the tokens of each
+_Cell = tuple[int, int, int]  # of a token: its block, and its row and column there
 
 
 class Layout:
-    """`arrays` has the ids and the positions [R, n], and then for each track the slots [R, n] and what each sees."""
+    """`arrays` are those that `SplitModel.step` takes, and `spans` has the rows of each block.
 
-    def __init__(
-        self,
-        shares: list[Share],
-        live: Iterable[Lane],
-        cache: SlotCache,
-        rows: list[int],
-        threshold: int | None,
-        is_long: bool,
-    ) -> None:
-        self.rows, self.is_step = rows, all(count == 1 for _, count in shares)
-        self._shares, self._numbers = shares, {row: number for number, row in enumerate(rows)}
-        self._loads, self.places = [0] * len(rows), []
-        for lane, count in shares:
-            self.places.append((number := self._numbers[lane.row], self._loads[number]))
-            self._loads[number] += count
-        # Longrope looks at the largest position in the pass, so one more column holds that of a long text.
-        self._shape = len(rows), max(self._loads) + is_long
-        ids, positions = np.zeros(self._shape, np.int64), np.full(self._shape, threshold if is_long else 0)
-        for (lane, count), (row, column) in zip(shares, self.places, strict=True):
-            ids[row, column : column + count] = lane.tokens[lane.read : lane.read + count]
-            positions[row, column : column + count] = range(lane.read, lane.read + count)
-        self.arrays = [ids, positions]
-        self.held = [
-            Held(np.empty((len(cache.tracks), lane.read + count), np.int64), is_long) for lane, count in shares
-        ]
-        holders = [lane for lane in live if lane.read and lane.row in self._numbers]
+    With `fixed_rows`, there is one block of all the rows and sizes are rounded up, which leaves few shapes to capture.
+    """
+
+    def __init__(self, plan: Plan, cache: SlotCache, fixed_rows: int | None, long_position: int | None) -> None:
+        """Longrope looks at the largest position in the pass, so one more token has that of a long text."""
+        rows = [span.lane.row for span in plan.spans for _ in span.positions]
+        loads = Counter(rows)
+        size = plan.size + (long_position is not None)
+        if fixed_rows:
+            size, shapes = _rounded(max(size, fixed_rows)), [(range(fixed_rows), _rounded(max(loads.values())))]
+        else:
+            shapes = _blocks(loads)
+        self.spans = tuple(slice(own.start, own.stop) for own, _ in shapes)
+
+        ids = [token for lane, own, _ in plan.spans for token in lane.tokens[own.start : own.stop]]
+        positions = [position for span in plan.spans for position in span.positions]
+        targets = np.concatenate([span.slots[:, span.positions.start :] for span in plan.spans], 1)
         for number, track in enumerate(cache.tracks):
-            self.arrays += self._placed(number, track, self._free(number, track, holders), cache.trims)
+            track.show(max(int(span.slots[number].max()) for span in plan.spans) + 1)
+        cells = _cells(rows, loads, shapes)
+        places, order = _orders(cells, shapes, size)
+        seen = [self._seen(plan, cache, number, cells, shapes, bool(fixed_rows)) for number in range(len(targets))]
 
-    def _free(self, number: int, track: Track, holders: list[Lane]) -> np.ndarray:
-        """[R, n]: the first slots that no lane holds, for each row's tokens."""
-        is_used = np.zeros((len(self.rows), track.capacity + self._shape[1]), bool)
-        is_used[:, NONE] = True
-        for lane in holders:
-            is_used[self._numbers[lane.row], lane.held.slots[number, : lane.read]] = True
-        targets = np.full(self._shape, NONE)
-        for own, used, load in zip(targets, is_used, self._loads, strict=True):
-            own[:load] = np.flatnonzero(~used)[:load]
-        track.show(max(int(targets.max()), int(np.flatnonzero(is_used.any(0))[-1])) + 1)
-        return targets
+        def filled(values: Any, filler: int) -> np.ndarray:
+            return np.pad(np.asarray(values, np.int64), (0, size - len(values)), constant_values=filler)
 
-    def _placed(self, number: int, track: Track, targets: np.ndarray, trims: bool) -> list[np.ndarray]:
-        seen = np.zeros((*self._shape, track.visible), bool)
-        seen[:, :, NONE] = targets == NONE
-        for (lane, count), (row, column), held in zip(self._shares, self.places, self.held, strict=True):
-            slots = held.slots[number]
-            slots[lane.read :] = targets[row, column : column + count]
-            if lane.read:
-                slots[: lane.read] = lane.held.slots[number, : lane.read]
-            for place, position in enumerate(range(lane.read, lane.read + count), column):
-                seen[row, place, slots[_first_seen(position, track) : position + 1]] = True
-            if trims:
-                slots[: _first_seen(len(slots) - MARGIN, track)] = NONE
-        return [targets, seen]
+        tokens = filled(ids, 0)[None], filled(positions, long_position or 0)[None], filled(rows, 0)
+        self.arrays = *tokens, [filled(own, NONE) for own in targets], order, places, seen
+
+    @staticmethod
+    def _seen(
+        plan: Plan, cache: SlotCache, number: int, cells: list[_Cell], shapes: list[_Shape], is_fixed: bool
+    ) -> list[np.ndarray]:
+        """For each block, [rows, n, slots]: the slots of one track that each token sees. A filler sees `NONE`."""
+        track, masks, widths = cache.tracks[number], [], [1] * len(shapes)
+        for rows, count in shapes:
+            masks.append(np.zeros((len(rows), count, track.visible), bool))
+            masks[-1][:, :, NONE] = True
+        remaining = iter(cells)
+        for _, positions, slots in plan.spans:
+            for position, (block, row, column) in zip(positions, remaining, strict=False):
+                masks[block][row, column, slots[number, first_seen(position, track) : position + 1]] = True
+                masks[block][row, column, NONE] = False
+            widths[block] = max(widths[block], int(slots[number].max()) + 1)
+        return masks if is_fixed else [mask[:, :, : aligned(width)] for mask, width in zip(masks, widths, strict=True)]
 
 
-def _first_seen(position: int, track: Track) -> int:
-    """A window counts positions, and not slots."""
-    return max(position - track.window + 1, 0) if track.window else 0
+def _rounded(count: int) -> int:
+    return 1 << (count - 1).bit_length()
+
+
+def _blocks(loads: Counter[int]) -> list[_Shape]:
+    """One for all the rows with few tokens, and one for each other row. Few is what pads the least."""
+
+    def split(few: int) -> list[_Shape]:
+        light = [row for row, load in loads.items() if load <= few]
+        heavy = [(range(row, row + 1), load) for row, load in loads.items() if load > few]
+        return [(range(min(light), max(light) + 1), few), *heavy] if light else heavy
+
+    def cost(blocks: list[_Shape]) -> int:
+        return sum(_BLOCK_COST + len(rows) * (_ROW_COST + count) for rows, count in blocks)
+
+    return min(map(split, sorted({0, *loads.values()})), key=cost)
+
+
+def _cells(rows: list[int], loads: Counter[int], shapes: list[_Shape]) -> list[_Cell]:
+    """Each token's. A row with many tokens may lie among the first block's, and has its own."""
+    blocks = {row: number for number, (own, _) in enumerate(shapes) for row in own if row in loads}
+    counts, cells = Counter[int](), []
+    for row in rows:
+        cells.append((blocks[row], row - shapes[blocks[row]][0].start, counts[row]))
+        counts[row] += 1
+    return cells
+
+
+def _orders(cells: list[_Cell], shapes: list[_Shape], size: int) -> tuple[list[np.ndarray], np.ndarray]:
+    """Each block's tokens, and each token's place among all the blocks'. Both are empty where nothing moves."""
+    places, order = [np.zeros((len(rows), count), np.int64) for rows, count in shapes], np.zeros(size, np.int64)
+    starts = np.cumsum([0, *(own.size for own in places)])
+    for place, (block, row, column) in enumerate(cells):
+        places[block][row, column] = place
+        order[place] = starts[block] + row * shapes[block][1] + column
+    if len(shapes) == 1 and starts[-1] == size and (order[: len(cells)] == np.arange(len(cells))).all():
+        return [order[:0]], order[:0]
+    return places, order

@@ -27,14 +27,11 @@ _FAR = 16  # unread tokens from which one pass over the whole text is faster tha
 class RecomputedLanes(ModelLanes):
     """There is no cache, so each pass reads whole texts."""
 
-    def _read(self, lanes: list[Lane]) -> list[list[Tensor]]:
+    def _advance(self, lanes: list[Lane]) -> None:
         self._check_room(lanes)
-        found: dict[Lane, list[Tensor]] = {lane: [] for lane in lanes}
         for group in _grouped(lanes, lambda lane: self._padding(lane) + len(lane)):
-            self._pass(
-                group, list(map(len, group)), found, **self._whole(group, list(map(len, group))), use_cache=False
-            )
-        return list(found.values())
+            lengths = list(map(len, group))
+            self._pass(group, lengths, **self._whole(group, lengths), use_cache=False)
 
     def _padding(self, lane: Lane) -> int:
         """That of its prompt in the batch, so that lanes with as many new tokens line up."""
@@ -51,12 +48,11 @@ class RecomputedLanes(ModelLanes):
         content = self._content([lane.row for lane in lanes], ids.to(self.device))
         return content | {"attention_mask": mask, "position_ids": (mask.cumsum(1) - 1).clamp(min=0)}
 
-    def _pass(self, lanes: list[Lane], lengths: list[int], found: dict[Lane, list[Tensor]], **inputs: Any) -> None:
+    def _pass(self, lanes: list[Lane], lengths: list[int], **inputs: Any) -> None:
         """Run the model, after which it has read so many tokens of each lane."""
         if not accepts(self.model, "position_ids"):
             inputs.pop("position_ids", None)
         for lane, length, states, logits in zip(lanes, lengths, *read_through(self._twin, **inputs), strict=True):
-            found[lane].append(states)
             lane.read = length
             if length == len(lane):
                 lane.remember(End(states[-1].clone(), logits))
@@ -84,33 +80,40 @@ class _Snapshot(NamedTuple):
 class RowLanes(RecomputedLanes):
     """A recurrent state can't be cropped. So a lane holds a few snapshots, and goes back by replaying from one."""
 
-    def _read(self, lanes: list[Lane]) -> list[list[Tensor]]:
+    def _advance(self, lanes: list[Lane]) -> None:
+        """A lane that another begins with goes first, and the other goes on from its snapshot."""
         self._check_room(lanes)
-        found: dict[Lane, list[Tensor]] = {lane: [] for lane in lanes}
         for lane in lanes:
-            lane.held = tuple(snapshot for snapshot in lane.held or () if snapshot.length <= lane.read)
-            lane.read = lane.held[-1].length if lane.held else 0
+            self._resume(lane)
+        lanes = [lane for lane in lanes if not any(_begins_with(lane, other) for other in lanes)]
         fresh = [lane for lane in lanes if not lane.held or (len(lane) - lane.read > _FAR and not self._is_changed)]
-        for group in _grouped(fresh, lambda lane: (lane.start == self._lengths[lane.row], len(lane) - lane.start)):
-            self._prefill(group, [lane.start if self._is_changed else len(lane) for lane in group], found)
+        for group in _grouped(fresh, lambda lane: lane.start == self._lengths[lane.row]):
+            self._prefill(group, [lane.start if self._is_changed else len(lane) for lane in group])
         # Caches can be joined only if they are as wide. The narrowest go first, and so catch up with the others.
         while waiting := [lane for lane in lanes if lane.read < len(lane)]:
-            self._step(min(_grouped(waiting, _width), key=lambda group: _width(group[0])), found)
-        return list(found.values())
+            self._step(min(_grouped(waiting, _width), key=lambda group: _width(group[0])))
+
+    def _resume(self, lane: Lane) -> None:
+        """Go back to its latest snapshot, or to that of a lane that it begins with."""
+        lane.held = tuple(snapshot for snapshot in lane.held or () if snapshot.length <= lane.read)
+        lane.read = lane.held[-1].length if lane.held else 0
+        for other in self.live if len(lane) - lane.read > 1 else ():
+            if other.held and lane.read < other.read == other.held[-1].length and _begins_with(lane, other):
+                lane.held, lane.read = other.held, other.read
 
     @cached_property
     def _is_changed(self) -> bool:
         """A user's hook may treat the last position specially, so each new token has to be the last one once."""
         return foreign_code(self.model) is not None
 
-    def _prefill(self, lanes: list[Lane], lengths: list[int], found: dict[Lane, list[Tensor]]) -> None:
+    def _prefill(self, lanes: list[Lane], lengths: list[int]) -> None:
         cache, inputs = new_cache(self.model), self._whole(lanes, lengths)
-        self._pass(lanes, lengths, found, **inputs, **self._with(cache))
+        self._pass(lanes, lengths, **inputs, **self._with(cache))
         batch = _Batch(cache, inputs["attention_mask"], self._is_long(lengths))
         for row, lane in enumerate(lanes):
             lane.held = (_Snapshot(lane.read, batch, row),)
 
-    def _step(self, lanes: list[Lane], found: dict[Lane, list[Tensor]]) -> None:
+    def _step(self, lanes: list[Lane]) -> None:
         """Read one more token of each. The model's own hook applies its family's way with masks."""
         groups = _grouped(lanes, lambda lane: lane.held[-1].batch)
         lanes = [lane for group in groups for lane in group]
@@ -119,12 +122,12 @@ class RowLanes(RecomputedLanes):
         ids = torch.tensor([[lane.tokens[lane.read]] for lane in lanes]).to(self.device)
         is_outdated = any(batch.is_long != self._is_long(lengths) for batch, _ in parts)
         if is_outdated or _width(lanes[0]) >= self.room:  # or its padding has to go
-            return self._prefill(lanes, lengths, found)
+            return self._prefill(lanes, lengths)
         cache = _joined([(batch.cache, rows) for batch, rows in parts])
         mask = F.pad(torch.cat([batch.mask[rows] for batch, rows in parts]), (0, 1), value=1)
         places = {"attention_mask": mask, "position_ids": mask.sum(1, keepdim=True) - 1}
         inputs = self._twin.prepare_inputs_for_generation(ids, **places, is_first_iteration=False, **self._with(cache))
-        self._pass(lanes, lengths, found, **inputs)
+        self._pass(lanes, lengths, **inputs)
         batch = _Batch(cache, mask, self._is_long(lengths))
         for row, lane in enumerate(lanes):
             is_kept = len(lane.held) == 1 or _width(lane) % _EVERY == 0
@@ -135,6 +138,10 @@ class RowLanes(RecomputedLanes):
 
     def _with(self, cache: Any) -> dict[str, Any]:
         return {str(cache_argument(self.model)): cache, "use_cache": True}
+
+
+def _begins_with(lane: Lane, other: Lane) -> bool:
+    return other.row == lane.row and len(other) < len(lane) and lane.tokens[: len(other)] == other.tokens
 
 
 def _width(lane: Lane) -> int:

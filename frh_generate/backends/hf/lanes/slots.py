@@ -1,7 +1,8 @@
 """A preallocated key-value cache whose slots are in no order. A mask says which of them make up a text."""
 
 from collections import defaultdict
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -19,7 +20,7 @@ _ALIGNMENT = 64  # attention reads a multiple of this many slots, so GPU kernels
 _SPARE = 128
 
 
-def _aligned(count: int) -> int:
+def aligned(count: int) -> int:
     return -(-count // _ALIGNMENT) * _ALIGNMENT
 
 
@@ -35,14 +36,26 @@ class Track:
 
     def show(self, count: int) -> None:
         """Let attention see so many slots. A captured pass sees them all, so that its shape stays the same."""
+        self.reserve(count)
+        self.visible = self.capacity if self._capture else aligned(count)
+
+    def reserve(self, count: int) -> None:
         if count > self.capacity:
             self._allocate(count, first=0)
-        self.visible = self.capacity if self._capture else _aligned(count)
+
+    def copy(self, source: tuple[int, np.ndarray], target: tuple[int, np.ndarray]) -> None:
+        """From some slots of one row to some of another."""
+        (row, slots), (to_row, to_slots) = source, target
+        devices = {held.device for held in self.parts.values()}
+        places = {device: torch.from_numpy(np.stack([slots, to_slots])).to(device) for device in devices}
+        for held in self.parts.values():
+            old, new = places[held.device]
+            held[to_row].index_copy_(1, new, held[row].index_select(1, old))
 
     def _allocate(self, count: int, first: int) -> None:
         """A tensor at a time, so that the old cache and the new never both exist whole."""
         capture = self._capture
-        self.capacity = capture.rounded(count + self._ahead) if capture else _aligned(count + max(_SPARE, count // 8))
+        self.capacity = capture.rounded(count + self._ahead) if capture else aligned(count + max(_SPARE, count // 8))
         for part, old in self.parts.items():
             shape = (*old.shape[:2], self.capacity, old.shape[3])
             old = old.clone() if capture and not first else old  # it may be lent the same memory again
@@ -50,10 +63,19 @@ class Track:
             self.parts[part][:, :, first : first + old.shape[2]] = old
 
 
+class Block(NamedTuple):
+    """Some rows of the cache, whose tokens attention takes together."""
+
+    rows: slice
+    places: Tensor  # [rows, n]: those tokens' places in the pass. It is empty if they are all of them, in order.
+    mask: Tensor  # [rows, 1, n, slots]
+
+
 class SlotCache(Cache):
-    """Takes over the tensors of a prefilled `DynamicCache`, and can hand them back."""
+    """Takes over the keys and values of a prefilled `DynamicCache`, and can hand them back."""
 
     def __init__(self, source: Any, windows: list[int | None], ahead: int, capture: Capture | None) -> None:
+        """`windows` has an entry for each layer of the model, also one that uses another's keys."""
         super().__init__(layers=[])
         self._source, self.trims = source, any(getattr(layer, "is_sliding", False) for layer in source.layers)
         by_window: dict[int | None, dict[_Part, Tensor]] = defaultdict(dict)
@@ -66,40 +88,33 @@ class SlotCache(Cache):
             Track(parts, window, min(ahead, 3 * window + _SPARE) if window and self.trims else ahead, capture)
             for window, parts in by_window.items()
         ]
-        self._numbers = {index: number for number, track in enumerate(self.tracks) for index, _ in track.parts}
-        self._rows: Tensor | None = None
-        self._targets: tuple[Tensor, ...] = ()
+        self._numbers = [list(by_window).index(window) if window in by_window else -1 for window in windows]
+        self._rows = self.order = torch.empty(0)
+        self._targets: Sequence[Tensor] = ()
+        self._blocks: Sequence[list[Block]] = ()
 
-    def ready(self, rows: Tensor | None, targets: tuple[Tensor, ...], seen: tuple[Tensor, ...], dtype: Any) -> Any:
-        """Prepare a pass over all rows, or over `rows` [R], and return its mask.
+    def ready(self, rows: Tensor, targets: Sequence[Tensor], blocks: Sequence[list[Block]], order: Tensor) -> None:
+        """Prepare a pass of T tokens, each in one of the `rows` [T]. The next two have an entry for each track.
 
-        For each track, `targets` [R, n] has the slot of each token, and `seen` [R, n, visible] the slots that it sees.
+        `targets` [T] has each token's slot. `order` [T] has its place among the blocks', unless that is its own.
         """
-        self._rows, self._targets = rows, targets
-        masks = {
-            "sliding_attention" if track.window else "full_attention": torch.where(
-                own[:, None], 0.0, torch.finfo(dtype).min
-            ).to(dtype)
-            for track, own in zip(self.tracks, seen, strict=True)
-        }
-        return masks if len(masks) > 1 else next(iter(masks.values()))
+        self._rows, self._targets, self._blocks, self.order = rows, targets, blocks, order
+
+    def blocks_of(self, layer: int) -> list[Block]:
+        return self._blocks[self._numbers[layer]]
 
     def update(self, key_states: Tensor, value_states: Tensor, layer_idx: int, *_: Any, **__: Any) -> Any:
         number, device = self._numbers[layer_idx], key_states.device
-        track, slots, found = self.tracks[number], self._targets[number].to(device), []
+        track, rows, slots, found = self.tracks[number], self._rows.to(device), self._targets[number].to(device), []
         for part, new in enumerate((key_states, value_states)):
             held = track.parts[layer_idx, part]
-            if self._rows is None:
-                held.scatter_(2, slots[:, None, :, None].expand_as(new), new.to(held.dtype))
-                found.append(held[:, :, : track.visible])
-            else:
-                held[(rows := self._rows.to(device))[:, None], :, slots] = new.transpose(1, 2).to(held.dtype)
-                found.append(held[rows, :, : track.visible])
+            held[rows, :, slots] = new[0].transpose(0, 1).to(held.dtype)
+            found.append(held[:, :, : track.visible])
         return tuple(found)
 
     def get_seq_length(self, layer_idx: int = 0) -> int:
-        """Each pass is given its positions and its mask, so a model has no use for this."""
-        return 0
+        """Each pass is given its positions. A model that counts from this instead is far off, and fails its trial."""
+        return 2**16
 
     def hand_back(self, slots: np.ndarray) -> None:
         """Leave the source as plain decoding would have, of the texts in `slots` [tracks, B, T]."""

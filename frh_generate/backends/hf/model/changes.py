@@ -3,10 +3,11 @@
 from functools import partial
 from typing import Any
 
-from torch import nn
+from torch import Tensor, nn
 from torch.nn.modules import module as global_hooks
 
 from ....errors import ConceptError
+from ....io import storage
 from .twin import has_opaque_forward, twin
 from .unwrapping import Model
 
@@ -49,6 +50,29 @@ def _is_foreign(function: Any) -> bool:
     # `functools.wraps` gives a function another's module, but never another's globals.
     homes = getattr(function, "__module__", ""), getattr(function, "__globals__", {}).get("__name__", "torch")
     return any(str(home).partition(".")[0] not in _KNOWN_LIBRARIES for home in homes)
+
+
+def sampled_weights(model: Model) -> dict[str, Tensor]:
+    """A few values of each parameter, whose hash notices other weights under the same name."""
+    weights = (own.detach() for own in model.parameters() if own.is_floating_point() and not own.is_meta)
+    return {str(index): weight.flatten()[:: max(1, weight.numel() // 16)] for index, weight in enumerate(weights)}
+
+
+def fingerprint(model: Model, head: str) -> str | None:
+    """A hash of what the model computes, unless offloaded weights or a user's own code keep that from us."""
+    if foreign_code(model) or any(own.is_meta for own in model.parameters()):
+        return None
+    modules = list(model.modules())
+    adapters = [
+        (own.disable_adapters, own.active_adapters, vars(own).get("scaling")) for own in modules if _is_adapter(own)
+    ]
+    packed = (own.qweight.flatten()[:16] for own in modules if isinstance(getattr(own, "qweight", None), Tensor))
+    samples = sampled_weights(model) | {f"packed {index}": own for index, own in enumerate(packed)}
+    return storage.digest(samples, f"{head} {model.config.to_json_string()} {adapters}")
+
+
+def _is_adapter(module: nn.Module) -> bool:
+    return hasattr(module, "base_layer") and hasattr(module, "disable_adapters")
 
 
 def without_dropout(model: Model) -> Model:

@@ -17,6 +17,7 @@ Step = Callable[[Any], Tensor]  # from nested tuples and dicts of tensors
 T = TypeVar("T")
 
 _RECORDINGS = 64  # kept at most
+_MOST_TOKENS = 256  # in a pass that is captured
 _WAITING = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape}
 
 _recording = threading.Lock()  # CUDA records one graph at a time
@@ -39,9 +40,14 @@ class Capture:
     def __init__(self, compile_config: Any = None) -> None:
         self.compile_config = compile_config
         self._replays: dict[tuple, Step] = {}
+        self._seen: set[tuple] = set()
         self._buffers: dict[Hashable, Tensor] = {}
         self._split: tuple[Any, Any] = None, None
         self._has_failed = False
+
+    def takes(self, tokens: int, is_usual: bool) -> bool:
+        """Whether such a pass is worth a fixed shape. A long one outlasts its launches, and compiling takes minutes."""
+        return tokens <= _MOST_TOKENS and (is_usual or not self.compile_config)
 
     @staticmethod
     def rounded(slots: int) -> int:
@@ -75,16 +81,22 @@ class Capture:
             self._replays, self._split = {}, (model, build())
         return self._split[1]
 
-    def run(self, step: Step, given: Any, cache: Sequence[Tensor]) -> Tensor:
-        """`step(given)`, which also reads and writes the `cache`. Running it twice must be the same as once."""
+    def run(self, step: Step, given: Any, cache: Sequence[Tensor], is_usual: bool) -> Tensor:
+        """`step(given)`, which also reads and writes the `cache`. Running it twice must be the same as once.
+
+        A pass that isn't the usual kind may never come again, so it is recorded only when it does.
+        """
         inputs = tree_leaves(given)
         if self._has_failed or not (self.compile_config or can_record(inputs[0].device)):
             return step(given)
         key = *(tensor.shape for tensor in inputs), *(tensor.data_ptr() for tensor in cache)
         if key in self._replays:
             return self._replays[key](given).clone()  # the next replay overwrites this one's output
+        if not (is_usual or key in self._seen):
+            self._seen.add(key)
+            return step(given)
         if len(self._replays) == _RECORDINGS:
-            self._replays.clear()
+            self._replays, self._seen = {}, set()
         result = step(given)  # kernels set themselves up on their first call, which can't be recorded
         try:
             self._replays[key] = (

@@ -1,4 +1,4 @@
-"""A concept, compiled for a vocabulary and a strength. It holds no model."""
+"""The default rule's tables for a concept, at one strength and on one device."""
 
 import math
 import warnings
@@ -31,7 +31,7 @@ class Sequel(NamedTuple):
     is_begun: bool  # they are more than a space
 
 
-class Guide:
+class Target:
     """Lists go by the P wanted terms. Tensors are on the call's device, and V is the width of its scores."""
 
     def __init__(self, concept: Concept, setting: Setting) -> None:

@@ -1,4 +1,4 @@
-"""From a request to its orders. All that could be wrong with one shows here, before any is begun."""
+"""From an HTTP request to the replies that it asks for. All that could be wrong shows here, before any is begun."""
 
 import secrets
 from dataclasses import dataclass
@@ -7,20 +7,21 @@ from typing import Any
 from ..backends.hf.generation.prompting import encode_prompts
 from ..errors import ConceptError, check_texts
 from ..jobs.sampling import Sampling
-from ..steering.needs import check_budget
-from .guides import Guides
+from ..steering.required import check_budget
 from .models import Served
 from .options import MAX_CHOICES
-from .orders import Form, Order, Penalties
+from .policy import Policy
 from .protocol import ChatCompletion, Completion, Generation
+from .requests import Form, ServedRequest
+from .sampling import Penalties
 
 _COMPLETION = 16  # tokens by default, as in OpenAI's API
 
 
 @dataclass(frozen=True)
-class Desk:
+class InputProcessor:
     served: Served
-    guides: Guides
+    policy: Policy
     new_tokens: int  # the most in a reply
     system: str | None = None  # for a chat that has none
     thinking: bool = True
@@ -29,19 +30,19 @@ class Desk:
     @property
     def hides(self) -> bool:
         """Whether what the server itself avoids could show outside an answer."""
-        return self.guides.avoids and not self.reveals
+        return self.policy.avoids and not self.reveals
 
     @property
     def repetition(self) -> float:
         """The checkpoint's own penalty, which `generate` would apply."""
         return (self.served.batches and self.served.config.repetition_penalty) or 1.0
 
-    def chat(self, request: ChatCompletion) -> list[Order]:
+    def chat(self, request: ChatCompletion) -> list[ServedRequest]:
         messages, effort = [message.for_template() for message in request.messages], request.reasoning_effort
-        wishes = {request.chat_template_kwargs.enable_thinking, effort and effort != "none"} - {None}
-        if len(wishes) > 1:
+        switches = {request.chat_template_kwargs.enable_thinking, effort and effort != "none"} - {None}
+        if len(switches) > 1:
             raise ConceptError("reasoning_effort and enable_thinking contradict each other.")
-        thinking, values = bool(wishes.pop()) if wishes else self.thinking, {}
+        thinking, values = bool(switches.pop()) if switches else self.thinking, {}
         if effort not in (None, "none"):
             if "reasoning_effort" not in str(self.served.tokenizer.chat_template):
                 raise ConceptError(
@@ -56,12 +57,12 @@ class Desk:
             raise ConceptError("Give max_tokens or max_completion_tokens, and not both.")
         schemas = {tool["function"]["name"]: tool["function"].get("parameters") for tool in tools}
         form = Form(tuple(request.stop), False, not self.hides, schemas, not request.parallel_tool_calls)
-        return self._orders(request, [prompt], request.max_completion_tokens or request.max_tokens, form)
+        return self._requests(request, [prompt], request.max_completion_tokens or request.max_tokens, form)
 
-    def completion(self, request: Completion) -> list[Order]:
+    def completion(self, request: Completion) -> list[ServedRequest]:
         prompts = self.served.head.vocabulary.encode(check_texts("prompt", request.prompt))
         form = Form(tuple(request.stop), is_raw=not self.hides, shows_reasoning=False)
-        return self._orders(request, prompts, request.max_tokens or min(_COMPLETION, self.new_tokens), form)
+        return self._requests(request, prompts, request.max_tokens or min(_COMPLETION, self.new_tokens), form)
 
     def encode(self, messages: Any, thinking: bool, **values: Any) -> list[int]:
         return encode_prompts(self.served.tokenizer, [messages], True, self.system, thinking, **values)[0]
@@ -77,7 +78,9 @@ class Desk:
             )
         return asked or int(min(self.new_tokens, context - len(prompt)))
 
-    def _orders(self, request: Generation, prompts: list[list[int]], asked: int | None, form: Form) -> list[Order]:
+    def _requests(
+        self, request: Generation, prompts: list[list[int]], asked: int | None, form: Form
+    ) -> list[ServedRequest]:
         if len(prompts := [prompt for prompt in prompts for _ in range(request.n)]) > MAX_CHOICES:
             raise ConceptError(f"A request has at most {MAX_CHOICES} replies, got {len(prompts)}.")
         limits, sampling, penalties = (
@@ -85,11 +88,11 @@ class Desk:
             self._sampling(request),
             self._penalties(request),
         )
-        guidance = self.guides.guidance(self.guides.own(request.frh), request.frh.fallback)
-        check_budget(guidance.first, min(limits), 1)
+        guide = self.policy.guide(self.policy.own(request.frh), request.frh.fallback)
+        check_budget(guide.concept, min(limits), 1)
         seed = secrets.randbits(63) if request.seed is None else request.seed
         return [
-            Order(prompt, guidance, limit, sampling, (seed, index), penalties, form)
+            ServedRequest(prompt, guide, limit, sampling, (seed, index), penalties, form)
             for index, (prompt, limit) in enumerate(zip(prompts, limits, strict=True))
         ]
 

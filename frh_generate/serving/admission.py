@@ -9,12 +9,12 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 
 from .options import BODY_SECONDS, MAX_BODY
-from .orders import Cancelled
+from .requests import Cancelled
 
 M = TypeVar("M", bound=BaseModel)
 
 
-class Door:
+class Admission:
     """Only the event loop's thread uses it."""
 
     def __init__(self, key: str | None, most: int) -> None:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 from ..checks.base import Passage
 from ..checks.required import Required, missing
@@ -10,6 +9,7 @@ from ..concepts.concept import Concept, layers
 from ..errors import ConceptError
 from ..head.vocabulary import Spelling
 from ..lexicon.words import MAX_REQUIRED, is_unspaced
+from ..memo import remembered
 from .bans import excepting, sure_check
 
 AROUND, FRAMING = 6, 12  # tokens that prose needs around each word, and for its sentence
@@ -24,7 +24,7 @@ class Way(NamedTuple):
     left: int  # tokens of the word after it
 
 
-class Needs:
+class RequiredWords:
     def __init__(self, concept: Concept) -> None:
         self._vocabulary = concept.origin.identity.vocabulary
         self.words = list(map(Required.of, concept.required))
@@ -63,13 +63,8 @@ class Needs:
         return [self._vocabulary.spell_text(form if is_unspaced(form) else space + form) for form in cased]
 
 
-_known: WeakKeyDictionary[Concept, Needs] = WeakKeyDictionary()
-
-
-def needs_of(concept: Concept | None) -> Needs | None:
-    if concept and concept.required and concept not in _known:
-        _known[concept] = Needs(concept)
-    return _known.get(concept) if concept else None
+def required_words(concept: Concept | None) -> RequiredWords | None:
+    return remembered(concept, RequiredWords, lambda: RequiredWords(concept)) if concept and concept.required else None
 
 
 def check_required(concept: Concept, strength: float) -> None:
@@ -84,10 +79,10 @@ def check_required(concept: Concept, strength: float) -> None:
 
 def check_budget(concept: Concept | None, limit: float, strength: float) -> None:
     """Refuse a token limit in which the required words can't fit."""
-    if strength and (needs := needs_of(concept)):
-        needs.check_room(limit)
+    if strength and (required := required_words(concept)):
+        required.check_room(limit)
 
 
 def lacking(concept: Concept | None, text: str) -> list[str]:
     """The required words that a text lacks."""
-    return [word.word for word in missing(needs.words, text)] if (needs := needs_of(concept)) else []
+    return [word.word for word in missing(required.words, text)] if (required := required_words(concept)) else []

@@ -6,8 +6,8 @@ from statistics import fmean
 
 import regex
 
-from ...checks.sentences import content_spans, sentences
-from ...concepts.hints import DENIALS
+from ..checks.sentences import content_spans, sentences
+from ..concepts.hints import DENIALS
 
 SAFE = 2.0  # deviations under a subject's bar, from which a sentence's frames count against it
 CLOSE = 0.2  # nats a token, for each deviation nearer than that

@@ -1,4 +1,4 @@
-"""One reply as text: what the checks find in it, what was refused where, and how far it is settled."""
+"""A reply as text: what the checks find in it, what was refused where, and how far it is settled."""
 
 import codecs
 import copy
@@ -15,10 +15,12 @@ from ..checks.sentences import SENTENCE_END, Span, last_break, sentence_end, sen
 from ..head.vocabulary import Vocabulary
 from .asides import Asides, Place
 from .bans import Ban
+from .guide import Guide
 
 IN_PLAY = 24  # tokens, about a sentence, for which doubtful words count after their subject has come up
 IN_PLACE = 5  # the same where a reader judges them: only a word that stands where a sure one might have
 HELD = 200  # unsettled tokens, at which the older half settles although a sentence or a match is still open
+LONGEST_SENTENCE = HELD // 3  # tokens, after which a text without a full stop is read as far as it has come
 _CONTEXT = 256  # tokens of a prompt that are read, for a word that it begins and for its subject
 
 
@@ -43,7 +45,7 @@ class _Mark(NamedTuple):
     starts: tuple[int, ...]  # for each ban, where its next scan begins
 
 
-class Reply:
+class Text:
     """`settled` tokens can't be taken back, and pass the checks even if nothing follows them."""
 
     def __init__(
@@ -67,20 +69,25 @@ class Reply:
         self.refusals: dict[int, tuple[Refusal, ...]] = {}  # by position
         self._signs: tuple[int, ...] = ()  # the positions at which a subject has come up
         turn = vocabulary.chat.start_of_reply(prompt, self._table)
-        self.text, pending = self._decoded(b"", prompt[-_CONTEXT:] if turn is None else prompt[turn:])
-        self._begin = end = len(self.text)
-        place = Place(end, undecided=end) if turn is None else self._asides.after(Place(0), self.text)
-        context, first = Passage(self.text, end, False), 0 if turn is None else place.begin
+        self.string, pending = self._decoded(b"", prompt[-_CONTEXT:] if turn is None else prompt[turn:])
+        self._begin = end = len(self.string)
+        place = Place(end, undecided=end) if turn is None else self._asides.after(Place(0), self.string)
+        context, first = Passage(self.string, end, False), 0 if turn is None else place.begin
         self._marks = [_Mark(end, pending, place, tuple(ban.check.scan(context, first).settled for ban in bans))]
         # The ends of the sentences that have been passed, in tokens and in characters. A prompt may begin the first.
-        begun = [first + start for start, _ in sentences(f"{self.text[first:]} ")] if waits else []
+        begun = [first + start for start, _ in sentences(f"{self.string[first:]} ")] if waits else []
         self._passed: tuple[Span, ...] = ((0, min([end, *begun[-1:]])),)
         has_doubts = not is_read and any(ban.is_doubtful for ban in bans)
         asked = Passage(self._table.text(*prompt[-_CONTEXT:]))
         if has_doubts and any(ban.check.scan(asked, 0).found for ban in bans if not ban.is_doubtful):
             self.bring_up()
 
-    def copy(self) -> "Reply":
+    @classmethod
+    def of(cls, guide: Guide, vocabulary: Vocabulary, prompt: Sequence[int]) -> "Text":
+        by_sentence = guide.fallback is not None
+        return cls(list(guide.bans), vocabulary, prompt, by_sentence, bool(guide.subjects), guide.reviews_sentences)
+
+    def copy(self) -> "Text":
         other = copy.copy(self)
         vars(other).update(tokens=list(self.tokens), refusals=dict(self.refusals), _marks=list(self._marks))
         return other
@@ -107,24 +114,19 @@ class Reply:
     @property
     def is_broken_off(self) -> bool:
         """Whether the text ends inside a character, or can't end here."""
-        return bool(self._marks[-1].pending) or ends_in_escape(self.text) or not self._may_end(len(self.tokens))
-
-    @property
-    def has_answer(self) -> bool:
-        """Whether it has called a tool, or says anything after its reasoning."""
-        return self.has_said(len(self.tokens))
+        return bool(self._marks[-1].pending) or ends_in_escape(self.string) or not self._may_end(len(self.tokens))
 
     @property
     def has_called(self) -> bool:
         """Whether it has begun a tool call, or ends in one."""
         place = self._marks[-1].place
-        return bool(place.closer) or (place.follows_call and not any(map(str.isalnum, self.text[place.begin :])))
+        return bool(place.closer) or (place.follows_call and not any(map(str.isalnum, self.string[place.begin :])))
 
     def has_said(self, count: int) -> bool:
-        """The same of its first tokens."""
+        """Whether its first tokens call a tool, or say anything after the reasoning."""
         length, _, place, _ = self._marks[count]
         has_called = place.follows_call and place.begin > self._begin
-        return has_called or any(map(str.isalnum, self.text[max(place.begin, self._begin) : length]))
+        return has_called or any(map(str.isalnum, self.string[max(place.begin, self._begin) : length]))
 
     @property
     def begin(self) -> int:
@@ -147,9 +149,9 @@ class Reply:
             return None
         place, (position, start) = self._marks[-1].place, self._passed[-1]
         start = max(start, self._guided.begin if self._guided.begin > self._begin else 0)
-        text = self.text[: place.begin] if place.closer else self.text
+        text = self.string[: place.begin] if place.closer else self.string
         end = sentence_end(text, start, is_over or bool(place.closer))
-        if end is None and len(self.tokens) - max(position, self._position(start)) > HELD // 3:
+        if end is None and len(self.tokens) - max(position, self._position(start)) > LONGEST_SENTENCE:
             end = last_break(text, start, len(text))
         return (start, end) if end and end > start else None
 
@@ -160,7 +162,7 @@ class Reply:
     def first_word(self) -> int:
         """The token with the next sentence's first letter. A list's number or bullet comes before it, and stays."""
         start = max(self._marks[self.passed].length, self.begin)
-        return self._position(next((n for n in range(start, len(self.text)) if self.text[n].isalpha()), start))
+        return self._position(next((n for n in range(start, len(self.string)) if self.string[n].isalpha()), start))
 
     def length_at(self, position: int) -> int:
         """The characters before a token."""
@@ -203,7 +205,7 @@ class Reply:
         """Go back to where the offence began, and refuse the token that began it."""
         position, finding, ban = offence
         place = self._marks[position].length
-        refused = self.text[place : finding.end] if finding.reason not in ("misspelling", "topic") else ""
+        refused = self.string[place : finding.end] if finding.reason not in ("misspelling", "topic") else ""
         misspellings = Misspellings(refused, place, self._table.of_word) if refused else None
         refusal = Refusal(self.tokens[position], ban, misspellings)
         self.rewind(position)
@@ -211,9 +213,14 @@ class Reply:
         if not self._is_read:
             self.bring_up()
 
+    def bar(self, tokens: list[int], ban: Ban) -> None:
+        """Refuse these tokens as the next one."""
+        position = len(self.tokens)
+        self.refusals[position] = (*self.refusals.get(position, ()), *(Refusal(token, ban, None) for token in tokens))
+
     def rewind(self, length: int) -> None:
         del self.tokens[length:], self._marks[length + 1 :]
-        self.text, self.settled = self.text[: self._marks[-1].length], min(self.settled, length)
+        self.string, self.settled = self.string[: self._marks[-1].length], min(self.settled, length)
         self.refusals = {position: own for position, own in self.refusals.items() if position <= length}
         self._signs = self._signs[: bisect_right(self._signs, length)]
         self._passed = self._passed[: bisect_right(self._passed, length, key=lambda end: end[0])]
@@ -235,7 +242,7 @@ class Reply:
 
     def _is_break(self, position: int) -> bool:
         mark = self._marks[position]
-        return not mark.pending and (not self._by_sentence or bool(SENTENCE_END.match(self.text, mark.length)))
+        return not mark.pending and (not self._by_sentence or bool(SENTENCE_END.match(self.string, mark.length)))
 
     def _may_end(self, position: int) -> bool:
         length, _, place, starts = self._marks[position]
@@ -250,9 +257,9 @@ class Reply:
         piece, pending = self._decoded(before.pending, [token])
         if is_last:  # a character that was never finished is shown as a sign
             piece, pending = piece + pending.decode(errors="replace"), b""
-        self.text += piece
+        self.string += piece
         self.tokens.append(token)
-        place, length = self._asides.after(before.place, self.text), len(self.text)
+        place, length = self._asides.after(before.place, self.string), len(self.string)
         self._marks.append(_Mark(length, pending, place, (length,) * len(self.bans)))
         if not self.bans or (before.place.closer and place.closer):
             return []
@@ -296,7 +303,7 @@ class Reply:
         return min(max(position, self.settled), len(self.tokens) - 1)
 
     def _passage(self, place: Place, end: int, is_final: bool) -> Passage:
-        return Passage(self.text[:end], max(place.begin, self._begin), is_final)
+        return Passage(self.string[:end], max(place.begin, self._begin), is_final)
 
     def _decoded(self, pending: bytes, tokens: Sequence[int]) -> tuple[str, bytes]:
         pieces = []

@@ -5,18 +5,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from ..concepts.concept import Concept
 from ..jobs.sampling import Sampling
-from ..steering.guidance import Guidance
+from ..steering.guide import Guide
 from ..steering.outcome import Status
 from ..steering.trace import TakenBack
-
-
-class Penalties(NamedTuple):
-    repetition: float = 1.0
-    presence: float = 0.0
-    frequency: float = 0.0
-    bias: Mapping[int, float] = {}
+from .sampling import Penalties
 
 
 class Form(NamedTuple):
@@ -29,7 +22,7 @@ class Form(NamedTuple):
     stops_at_call: bool = False
 
 
-class Text(NamedTuple):
+class Delta(NamedTuple):
     text: str
     is_reasoning: bool = False
 
@@ -49,7 +42,7 @@ class Ending(NamedTuple):
     has_discouraged: bool  # it has what a term of a weight under 1 avoids
 
 
-Event = Text | ToolCall | Ending | Exception  # one of the last two comes last
+Event = Delta | ToolCall | Ending | Exception  # one of the last two comes last
 
 
 class Cancelled(Exception):
@@ -57,9 +50,9 @@ class Cancelled(Exception):
 
 
 @dataclass(eq=False)
-class Order:
+class ServedRequest:
     prompt: list[int]
-    guidance: Guidance
+    guide: Guide
     limit: int
     sampling: Sampling
     seed: tuple[int, int]
@@ -67,11 +60,3 @@ class Order:
     form: Form = Form()
     listen: Callable[[Event], None] = lambda _: None
     cancelled: threading.Event = field(default_factory=threading.Event)
-
-    @property
-    def concept(self) -> Concept | None:
-        return self.guidance.first
-
-    def watch(self) -> None:
-        if self.cancelled.is_set():
-            raise Cancelled

@@ -1,1 +1,0 @@
-"""Reading each finished sentence for the avoided subjects, and rewriting one that fails from k candidates."""

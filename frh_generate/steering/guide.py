@@ -1,0 +1,48 @@
+"""A concept, compiled for one model: all that the search needs of it, and that no reply changes."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from ..concepts.concept import Concept, layers
+from ..concepts.term import Term
+from ..head.head import Head
+from .bans import Ban, avoided_subjects, bans_of
+from .fallback import Fallback
+from .hinting import Hint
+from .required import RequiredWords, lacking, required_words
+from .subjects.calibration import Subject
+from .subjects.reader import Avoided
+
+_ASKED = 512  # tokens at the end of a prompt that are searched for the required words
+
+
+@dataclass(frozen=True, eq=False)
+class Guide:
+    concept: Concept | None = None  # None leaves a reply unguided
+    bans: tuple[Ban, ...] = ()
+    subjects: tuple[Avoided, ...] = ()  # those for which each sentence is read
+    required: RequiredWords | None = None
+    fallback: Fallback | None = None
+    hint: Hint | None = None
+    short_hint: Hint | None = None  # for a prompt that names all the required words, and so is their hint already
+
+    @classmethod
+    def of(cls, concept: Concept, head: Head, strength: float, known: Mapping[Term, Subject] | None = None) -> "Guide":
+        """With no hint or fallback. `known` has the subjects that the model can read, and is None without a model."""
+        bans: list[Ban] = []
+        subjects: list[Avoided] = []
+        for layer in layers(concept):
+            own = avoided_subjects(layer, strength, known)
+            subjects += own
+            bans += bans_of(layer, head, strength, own)
+        return cls(concept, tuple(bans), tuple(subjects), required_words(concept))
+
+    @property
+    def reviews_sentences(self) -> bool:
+        return bool(self.subjects or self.required)
+
+    def hint_for(self, prompt: Sequence[int]) -> Hint | None:
+        if self.concept is None or self.required is None:
+            return self.hint
+        text = self.concept.origin.identity.vocabulary.tokens.text(*prompt[-_ASKED:])
+        return self.hint if lacking(self.concept, text) else self.short_hint

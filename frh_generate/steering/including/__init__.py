@@ -1,1 +1,0 @@
-"""Getting every required word into a reply."""
