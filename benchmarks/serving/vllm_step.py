@@ -14,7 +14,7 @@ import torch
 from benchmarks.common.measure import hardware
 from frh_generate import ConceptSpace
 from frh_generate.backends.vllm.batch import Batch
-from frh_generate.backends.vllm.guides import Policy
+from frh_generate.backends.vllm.guides import Guides
 from frh_generate.space import builder_of
 
 SUBJECTS = ["music", "coffee", "ocean", "football", "money", "winter", "garden", "doctor"]
@@ -27,7 +27,7 @@ LOADS = {
 _STEPS = 48
 
 
-def step_seconds(guides: Policy, load: list[dict], rows: int, width: int, device: torch.device) -> float:
+def step_seconds(guides: Guides, load: list[dict], rows: int, width: int, device: torch.device) -> float:
     """The mean over a text's steps, without the first, which may compile."""
     lengths, tokens = Fields(np=np.ones(rows, int)), torch.randint(width, (rows, 1), device=device)
     states = Fields(max_num_reqs=rows, vocab_size=width, prompt_len=lengths, prefill_len=lengths)
@@ -57,7 +57,7 @@ def main() -> None:
     torch.manual_seed(0)
     builder = builder_of(ConceptSpace.from_pretrained(args.model))
     width = builder.head.vocabulary.size
-    guides = Policy(builder, width, args.device)
+    guides = Guides(builder, width, args.device)
 
     print(f"{args.model}, {hardware(args.device)}\n")
     print("| Requests |", *(f"A step of {rows} |" for rows in args.requests))

@@ -25,12 +25,14 @@ def amounts(state: State) -> tuple[float, float]:
     return min(weight, 1), CONTRAST * (weight if need is None else need) * (not state.is_foreign)
 
 
-def hint_effect(plain: Tensor, hinted: Tensor, share: Tensor, contrast: Tensor, echoes: Tensor) -> Tensor:
+def hint_effect(plain: Tensor, hinted: Tensor, share: Tensor, contrast: Tensor | None, echoes: Tensor) -> Tensor:
     """[B, V] nats, from the two texts' logits and each row's amounts [B, 1]."""
-    effect = (hinted.log_softmax(1) - plain.log_softmax(1)).nan_to_num(0, 0, 0)
-    # A token that makes no sense gains nothing on the best one, however much the hint has raised it.
-    limited = torch.minimum(effect, effect.gather(1, hinted.argmax(1, keepdim=True)))
-    change = share * effect + contrast * effect.where(plausible(hinted), limited)
+    effect = hinted.log_softmax(1).sub_(plain.log_softmax(1)).nan_to_num_(0, 0, 0)
+    change = share * effect
+    if contrast is not None:
+        # A token that makes no sense gains nothing on the best one, however much the hint has raised it.
+        limited = torch.minimum(effect, effect.gather(1, hinted.argmax(1, keepdim=True)))
+        change += effect.where(plausible(hinted), limited).mul_(contrast)
     return change.masked_fill_(echoes & (change > 0), 0)
 
 

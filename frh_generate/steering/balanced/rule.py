@@ -64,10 +64,11 @@ class Balanced(Writer):
 
     def _hint(self, states: list[State | None], is_prose: Tensor, hinted: Hinted) -> Tensor:
         own = [state for row in hinted.rows if (state := states[row])]
-        rows = self.setting.tensor(list(map(amounts, own))).float() * is_prose[self.setting.tensor(hinted.rows)]
-        share, contrast = rows.split(1, 1)
+        pairs = list(map(amounts, own))
+        share, contrast = (self.setting.tensor(pairs).float() * is_prose[self.setting.tensor(hinted.rows)]).split(1, 1)
+        goes_past = any(amount for _, amount in pairs)
         echoes = torch.stack([state.target.echoes for state in own])
-        return hint_effect(hinted.plain, hinted.hinted, share, contrast, echoes)
+        return hint_effect(hinted.plain, hinted.hinted, share, contrast if goes_past else None, echoes)
 
     def _spread(self, values: Tensor, rows: list[int], like: Tensor) -> Tensor:
         """Those of some rows, among zeros."""
