@@ -8,11 +8,14 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 import openai
 import pytest
+import torch
 
 from frh_generate import ConceptGuidedDecoding
 from frh_generate.backends.hf.generation.prompting import continue_greedily, encode_prompts
 from frh_generate.serving.batch import Batch
+from frh_generate.serving.models import InProcess
 from frh_generate.serving.outputs import OutputProcessor
+from frh_generate.steering.scheduler import run
 from frh_generate.steering.scoring import Scorer
 
 from ..rig import all_but
@@ -78,6 +81,21 @@ def test_requests_that_wait_share_a_batch_and_each_gets_the_strategys_text(chatt
         gate.set()
         assert list(replies) == [expected(chatty, question, concept, count) for question, _, concept, count in cases]
     assert max(gate.sizes) > 1
+
+
+def test_the_server_replays_its_passes_for_later_requests_and_for_the_reader(chatty, serve, graphs):
+    served = InProcess(chatty.model, chatty.tokenizer)
+    client, music = serve(model=served), chatty.space.from_words(["music"])
+    counts = []
+    for question in ("I like", "The man said") * 3:
+        assert text(client, question, {"words": ["music"]}) == expected(chatty, question, music)
+        counts.append(recorded := len(graphs))
+    assert counts[0] > 0 and counts[3] == counts[5]  # a prompt's pass is recorded when its shape comes again
+    lanes = served.lanes(8)
+    cues, answers = served.cues(lanes, lanes.roots[0]), []
+    for _ in range(4):
+        answers.append(run(cues.answers([(cues.shown("I like tea."), "tea")]), lanes))
+    assert len(graphs) > recorded and torch.allclose(answers[0], answers[-1], atol=1e-4)
 
 
 def test_a_stream_has_the_same_text_and_counts(chatty, serve):

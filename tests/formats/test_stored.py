@@ -10,10 +10,13 @@ import pytest
 import torch
 
 from frh_generate import ConceptError, audit, load_audit, run
+from frh_generate.backends.hf.entry.reading import calibrator_of
 from frh_generate.concepts.sparse import Block
 from frh_generate.concepts.synsets import stored_meanings
 from frh_generate.geometry.whitening import Whitening
 from frh_generate.io import cache, storage
+from frh_generate.space import builder_of
+from frh_generate.steering.subjects import calibrator
 
 V1 = Path(__file__).parent / "v1"
 
@@ -144,3 +147,20 @@ def test_cached_meanings():
     weights, trust = stored_meanings(storage.read(V1.with_name("v2") / "meanings.safetensors", "meanings", 1)[0], 49152)
     assert weights.shape == (3, 49152) and (weights.sum(1) > 0).all()
     assert trust[0] == trust[1] == 1 > trust[2]
+
+
+def test_cached_calibration(smol, monkeypatch):
+    """The files are of SmolLM2-135M, and its subject is nut.n.01."""
+
+    def read(_, name):
+        path = V1.with_name("v4") / f"calibration-{'baseline' if name == 'baseline' else 'nut'}.safetensors"
+        return storage.read(path, "calibration", 1)[0]
+
+    concept, head = smol.space.concept("nut.n.01"), builder_of(smol.space).head
+    terms = {concept.terms[0][1]: concept.origin}
+    (fresh,) = calibrator_of(smol.model, head).subjects(terms).values()
+    monkeypatch.setattr(calibrator._Disk, "read", read)
+    (stored,) = calibrator.Calibrator(head, lambda: None, calibrator.Calibrations()).subjects(terms).values()
+    assert stored.bar == pytest.approx(fresh.bar, abs=0.01) and stored.baseline.undecided is None
+    torch.testing.assert_close(stored.lifts, fresh.lifts, atol=0.01, rtol=0)
+    torch.testing.assert_close(stored.baseline.word, fresh.baseline.word, atol=0.01, rtol=0)
