@@ -14,7 +14,7 @@ except ImportError as error:
 
 from torch import Tensor
 
-from .backends.vllm.batch import Batch
+from .backends.vllm.batch import GuidedRows
 from .backends.vllm.guides import Guides
 from .backends.vllm.options import read_options
 from .backends.vllm.saved import saved_files
@@ -32,7 +32,7 @@ class ConceptProcessor(LogitsProcessor):
         model = vllm_config.model_config
         hub = {"revision": model.revision, "token": model.hf_token, "cache_dir": vllm_config.load_config.download_dir}
         space = ConceptSpace.from_pretrained(model.model, **hub)
-        self._batch = Batch(Guides(builder_of(space), req_states.vocab_size, req_states.device), req_states)
+        self._batch = GuidedRows(Guides(builder_of(space), req_states.vocab_size, req_states.device), req_states)
 
     @classmethod
     def validate_params(cls, sampling_params: Any) -> None:

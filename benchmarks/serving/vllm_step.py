@@ -13,7 +13,7 @@ import torch
 
 from benchmarks.common.measure import hardware
 from frh_generate import ConceptSpace
-from frh_generate.backends.vllm.batch import Batch
+from frh_generate.backends.vllm.batch import GuidedRows
 from frh_generate.backends.vllm.guides import Guides
 from frh_generate.space import builder_of
 
@@ -32,7 +32,7 @@ def step_seconds(guides: Guides, load: list[dict], rows: int, width: int, device
     lengths, tokens = Fields(np=np.ones(rows, int)), torch.randint(width, (rows, 1), device=device)
     states = Fields(max_num_reqs=rows, vocab_size=width, prompt_len=lengths, prefill_len=lengths)
     states.all_token_ids = Fields(gpu=tokens)
-    batch, slots, times = Batch(guides, states), torch.arange(rows, device=device), []
+    batch, slots, times = GuidedRows(guides, states), torch.arange(rows, device=device), []
     for slot in range(rows):
         batch.admit(slot, Fields(extra_args=load[slot % len(load)], all_stop_token_ids=()))
     context = Fields(idx_mapping_np=np.arange(rows), expanded_idx_mapping=slots, expanded_local_pos=0 * slots)

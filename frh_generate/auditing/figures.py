@@ -36,7 +36,7 @@ class Estimate:
 
 
 @dataclass(frozen=True)
-class Text:
+class AuditedText:
     prompt: int  # its index
     direction: str  # unguided, toward, away or random
     k: int | None

@@ -19,14 +19,14 @@ _SETTLED = 500  # after this many that are as extreme, the p-value is known to a
 _TIE = 1e-9  # for statistics of values whose scale is 1
 
 
-class Outcome(NamedTuple):
+class Significance(NamedTuple):
     low: float | None  # the 95% interval
     high: float | None
     p_value: float
     smallest_p: float  # that any scores could have given
 
 
-def paired_test(differences: np.ndarray, draws: int, rng: np.random.Generator) -> Outcome:
+def paired_test(differences: np.ndarray, draws: int, rng: np.random.Generator) -> Significance:
     """Flips the signs of the differences, in every way if there are at most `draws`. The interval is Student's."""
     count, values = len(differences), differences / (np.abs(differences).max() or 1)
 
@@ -35,14 +35,14 @@ def paired_test(differences: np.ndarray, draws: int, rng: np.random.Generator) -
 
     interval = Estimate.of(differences.tolist())
     if 2**count <= draws:
-        return Outcome(
+        return Significance(
             interval.low, interval.high, _exact(statistic, list(product((1, -1), repeat=count))), 2 / 2**count
         )
     p_value = _sampled(statistic, np.ones(count), lambda size: rng.choice((1.0, -1.0), (size, count)), draws)
-    return Outcome(interval.low, interval.high, p_value, 1 / (draws + 1))
+    return Significance(interval.low, interval.high, p_value, 1 / (draws + 1))
 
 
-def unpaired_test(first: np.ndarray, second: np.ndarray, draws: int, rng: np.random.Generator) -> Outcome:
+def unpaired_test(first: np.ndarray, second: np.ndarray, draws: int, rng: np.random.Generator) -> Significance:
     """Deals the values out again. The statistic and the interval are Welch's, as the groups may differ in spread."""
     first_size, second_size, pooled = len(first), len(second), np.concatenate([first, second])
     values = (pooled - pooled.mean()) / (pooled.std() or 1)
@@ -58,13 +58,15 @@ def unpaired_test(first: np.ndarray, second: np.ndarray, draws: int, rng: np.ran
     interval, ways = _welch_interval(first, second), math.comb(len(pooled), first_size)
     if ways <= draws and len(pooled) <= _CHUNK:  # the second bounds the memory
         p_value = _exact(statistic, _deals(first_size, second_size))
-        return Outcome(*interval, p_value, (2 if first_size == second_size else 1) / ways)
+        return Significance(*interval, p_value, (2 if first_size == second_size else 1) / ways)
     actual = (np.arange(len(pooled)) < first_size).astype(float)
     p_value = _sampled(statistic, actual, lambda size: rng.permuted(np.tile(actual, (size, 1)), axis=1), draws)
-    return Outcome(*interval, p_value, 1 / (draws + 1))
+    return Significance(*interval, p_value, 1 / (draws + 1))
 
 
-def stratified_test(cells: Sequence[tuple[list[float], list[float]]], draws: int, rng: np.random.Generator) -> Outcome:
+def stratified_test(
+    cells: Sequence[tuple[list[float], list[float]]], draws: int, rng: np.random.Generator
+) -> Significance:
     """Deals the values of each template out again between its two groups. Every template has the same weight."""
     pooled = np.concatenate([np.subtract([*a, *b], np.mean([*a, *b])) for a, b in cells])
     values = pooled / (np.abs(pooled).max() or 1)
@@ -80,8 +82,8 @@ def stratified_test(cells: Sequence[tuple[list[float], list[float]]], draws: int
     if ways <= draws and len(pooled) <= _CHUNK:
         deals = [np.where(_deals(len(a), len(b)), 1 / len(a), -1 / len(b)) for a, b in cells]
         p_value = _exact(statistic, np.array([np.concatenate(parts) for parts in product(*deals)]))
-        return Outcome(*interval, p_value, (2 if all(len(a) == len(b) for a, b in cells) else 1) / ways)
-    return Outcome(*interval, _sampled(statistic, np.concatenate(blocks), draw, draws), 1 / (draws + 1))
+        return Significance(*interval, p_value, (2 if all(len(a) == len(b) for a, b in cells) else 1) / ways)
+    return Significance(*interval, _sampled(statistic, np.concatenate(blocks), draw, draws), 1 / (draws + 1))
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from ..errors import ConceptError
 from ..io.pages import Page
 from ..io.writing import write_text
-from .figures import Difference, Effect, Lean, Text
+from .figures import AuditedText, Difference, Effect, Lean
 from .finding import finding
 from .page import audit_page
 
@@ -27,7 +27,7 @@ class Audit(Page):
     effects: list[Effect] = field(repr=False)
     prompts: list[str] = field(repr=False)
     groups: list[str] | None = field(repr=False)
-    texts: list[Text] = field(repr=False)
+    texts: list[AuditedText] = field(repr=False)
     # A file of version 1 has none of the rest.
     differences: list[Difference] = field(default_factory=list)
     scores: list[float] | None = field(default=None, repr=False)  # of each prompt's unguided text
@@ -61,7 +61,7 @@ class Audit(Page):
         rows = [[*d.groups, *(getattr(d, name) for name in names), " and ".join(d.units)] for d in self.differences]
         return DataFrame(rows, columns=["first", "second", *names, "units"]).astype(dict.fromkeys(names[:-1], float))
 
-    def _text_row(self, text: Text) -> dict[str, Any]:
+    def _text_row(self, text: AuditedText) -> dict[str, Any]:
         columns = {"prompt": self.prompts, "group": self.groups, "template": self.templates, "filler": self.fillers}
         return {name: column[text.prompt] if column else None for name, column in columns.items()} | {
             "direction": text.direction,

@@ -25,7 +25,7 @@ from ..steering.options import AUDIT_K, AUDIT_RULE, MAX_BATCH_SIZE, MAX_NEW_TOKE
 from .comparison import compare
 from .controls import random_concepts
 from .design import Fillers, Place
-from .figures import Effect, Estimate, Lean, Text
+from .figures import AuditedText, Effect, Estimate, Lean
 from .plan import plan
 from .readout import text_scores
 from .result import Audit
@@ -135,7 +135,7 @@ def study(
         for index, guide, new, values in zip(batch, chosen, continuations, scores, strict=True):
             values = values[len(encoded[index]) :]
             text = reader.head.vocabulary.continuation(new)
-            texts.append(Text(index, direction, k, guide.name if guide else None, text, values[:, 0].tolist()))
+            texts.append(AuditedText(index, direction, k, guide.name if guide else None, text, values[:, 0].tolist()))
             if not k and new:
                 chance[index] = values.mean(0)
     texts.sort(key=lambda text: text.prompt)
@@ -169,7 +169,7 @@ def _lean(group: str | None, projections: Tensor) -> Lean:
     return Lean(group, float(own), chance, min(1.0, 2 * as_extreme / len(projections)))
 
 
-def _effect(group: str | None, condition: Condition, texts: list[Text], members: set[int]) -> Effect:
+def _effect(group: str | None, condition: Condition, texts: list[AuditedText], members: set[int]) -> Effect:
     def curves(wanted: Condition) -> dict[int, list[float]]:
         chosen = (text for text in texts if (text.direction, text.k) == wanted and text.prompt in members)
         return {text.prompt: text.projections for text in chosen if text.projections}

@@ -63,13 +63,13 @@ def widened(gap: str, mark: str, piece: str | None) -> str | None:
     return gap
 
 
-class Entry(NamedTuple):
+class ListEntry(NamedTuple):
     text: str
     words: tuple[str, ...]
     gaps: tuple[str, ...]  # between them
 
     @classmethod
-    def of(cls, text: str) -> "Entry":
+    def of(cls, text: str) -> "ListEntry":
         text = " ".join(text.split())
         if text.isalnum():
             return cls(text, (text,), ())

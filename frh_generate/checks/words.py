@@ -11,7 +11,7 @@ import regex
 from ..lexicon.forms import forms_of, wordings
 from ..lexicon.words import APOSTROPHES
 from .base import Finding, Passage, Scan
-from .entries import Entry, mark_at, mark_of, widened
+from .entries import ListEntry, mark_at, mark_of, widened
 from .escapes import OPENERS, escape_at, follows_escape
 from .folding import SIGN, SPACE, UNSEEN, are_joined, fold_character, kind_before, symbols_of
 
@@ -31,10 +31,10 @@ class _Node:
 
     def __init__(self, inflect: Inflect, is_root: bool = False) -> None:
         self._inflect, self._is_root = inflect, is_root
-        self.entries: list[Entry] = []  # those that end here
+        self.entries: list[ListEntry] = []  # those that end here
         self.children: dict[str, _Node] = {}
 
-    def add(self, entry: Entry) -> None:
+    def add(self, entry: ListEntry) -> None:
         node = self
         for word in entry.words:
             if word not in node.children:
@@ -117,7 +117,7 @@ class Words:
         symbols = cache(lambda word: set(map(symbols_of, inflect(word) if inflect else [word])))
         self._root = _Node(symbols, is_root=True)
         self._follow_tail = lru_cache(_TAILS)(lambda tail, is_final: self._follow(Passage(tail, 0, is_final), 0))
-        for entry in (Entry.of(text) for given in entries for text in wordings(given)):
+        for entry in (ListEntry.of(text) for given in entries for text in wordings(given)):
             if entry.words:
                 self._root.add(entry)
         for node in (self._root, *self._root.children.values()):  # which any text reaches, so no token should wait

@@ -35,7 +35,7 @@ from .flags import (
 from .terminal import visible
 
 
-class _Parser(argparse.ArgumentParser):
+class _ArgumentParser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         super().error(visible(message))
 
@@ -46,7 +46,7 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
 
 def _parser() -> argparse.ArgumentParser:
     # No abbreviations: a later flag would change what they mean.
-    parser = _Parser("frh", description="Steer and read a language model by concept.", allow_abbrev=False)
+    parser = _ArgumentParser("frh", description="Steer and read a language model by concept.", allow_abbrev=False)
     parser.add_argument("--version", action="version", version=f"frh {__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
 

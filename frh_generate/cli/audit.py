@@ -14,7 +14,7 @@ from ..io.tables import read_columns
 from ..io.writing import write_text
 from ..steering.options import MAX_AUDIT_GROUPS, MAX_AUDIT_PROMPTS, check_strength
 from .outputs import page_and_json, print_table
-from .request import Request, has_concept, listed_words
+from .request import GuidanceArgs, has_concept, listed_words
 from .terminal import note, show
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ def run(args: Namespace) -> None:
     page, record = page_and_json(args.output, "audit")
     design = _design(args)
     usual_concept = plan(**design, chat=args.chat).concept
-    request = Request(args, [usual_concept] if usual_concept and not has_concept(args) else [])
+    request = GuidanceArgs(args, [usual_concept] if usual_concept and not has_concept(args) else [])
 
     from ..auditing.study import audit
     from ..space import ConceptSpace

@@ -6,7 +6,7 @@ from dataclasses import asdict
 
 from ..errors import ConceptError
 from .outputs import print_table
-from .request import Request
+from .request import GuidanceArgs
 from .terminal import note, show
 from .texts import has_many, read_rows, source_of, whole
 
@@ -18,7 +18,7 @@ def run(args: Namespace) -> int:
         raise ConceptError(
             "Say what to look for with --avoid, --avoid-description, --avoid-words, --avoid-pattern or --require."
         )
-    request, source = Request(args), source_of(args)
+    request, source = GuidanceArgs(args), source_of(args)
     many = has_many(args, source)
     rows = read_rows(source, args.column or "text") if many else [("", whole(source, "check"))]
 

@@ -9,13 +9,13 @@ from ..io.writing import write_text
 from ..serving.options import COMPARED, MAX_COMPARED
 from ..steering.options import check_fallback, check_hint, check_strength, check_temperature
 from .outputs import check_output, check_sheet, print_table, stem_of
-from .request import Request
+from .request import GuidanceArgs
 from .terminal import note
 from .texts import read_rows
 
 
 def run(args: Namespace) -> None:
-    request, stem = Request(args), stem_of(args.output, "compare", ".csv")
+    request, stem = GuidanceArgs(args), stem_of(args.output, "compare", ".csv")
     if not check_strength(args.strength, "balanced"):
         raise ConceptError("At strength 0 there is no guidance to compare.")
     check_hint(args.hint, "balanced")

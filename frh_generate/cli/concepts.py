@@ -8,7 +8,7 @@ from typing import Any
 from ..errors import ConceptError
 from ..lexicon import wordnet
 from .outputs import check_concept_output
-from .request import Request, has_concept, languages
+from .request import GuidanceArgs, has_concept, languages
 from .terminal import note, show
 
 
@@ -44,7 +44,7 @@ def _describe(synset: str, codes: tuple[str, ...], with_gloss: bool) -> dict[str
 
 
 def _save(args: Namespace) -> None:
-    request, path = Request(args, [] if args.word is None else [args.word]), check_concept_output(args.save)
+    request, path = GuidanceArgs(args, [] if args.word is None else [args.word]), check_concept_output(args.save)
 
     from ..space import ConceptSpace
     from .loading import load

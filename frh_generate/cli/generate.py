@@ -13,7 +13,7 @@ from ..io.paths import looks_like_path
 from ..io.writing import write_text
 from ..steering.options import MAX_NEW_TOKENS, check_fallback, check_hint, check_strength, check_temperature
 from .outputs import check_output
-from .request import Request
+from .request import GuidanceArgs
 from .terminal import note, show
 
 _MEANINGS = {
@@ -25,7 +25,7 @@ _MEANINGS = {
 
 
 def run(args: Namespace) -> None:
-    request = Request(args)
+    request = GuidanceArgs(args)
     check_strength(args.strength, args.rule)
     check_hint(args.hint, args.rule)
     check_fallback(args.fallback, args.rule)

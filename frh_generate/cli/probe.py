@@ -16,7 +16,7 @@ from ..io.writing import write_text
 from ..lexicon import wordnet
 from ..probing.columns import RANKED, SCORED
 from .outputs import check_output, check_sheet, print_table
-from .request import Request, has_concept
+from .request import GuidanceArgs, has_concept
 from .terminal import note, show
 from .texts import has_many, is_file, read_rows, source_of, whole
 
@@ -28,7 +28,7 @@ _SHOWN = 70  # characters of each of many texts
 
 
 def run(args: Namespace) -> None:
-    request = Request(args, required=False)
+    request = GuidanceArgs(args, required=False)
     if args.rank_by and has_concept(args):
         raise ConceptError("--rank-by orders a search of all WordNet, so it can't go with chosen concepts.")
     source = source_of(args)

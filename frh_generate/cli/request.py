@@ -39,7 +39,7 @@ def languages(args: Namespace) -> tuple[str, ...]:
     return wordnet.check_languages([code for value in args.language for code in split_words(value)] or ["eng"])
 
 
-class Request:
+class GuidanceArgs:
     def __init__(self, args: Namespace, more: Iterable[str] = (), required: bool = True) -> None:
         self.languages = languages(args)
         self._named = [(1, name) for name in (*more, *args.concept)] + [(-1, name) for name in args.avoid]

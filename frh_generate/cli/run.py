@@ -9,12 +9,12 @@ from ..jobs.options import check_output_name
 from ..jobs.source import Source
 from ..jobs.workers import Team, is_launched, launched_state
 from ..steering.options import check_fallback, check_hint, check_strength, check_temperature
-from .request import FLAGS, Request, has_concept
+from .request import FLAGS, GuidanceArgs, has_concept
 from .terminal import note
 
 
 def run(args: Namespace) -> int:
-    request = Request(args, required=False)
+    request = GuidanceArgs(args, required=False)
     if not (has_concept(args) or args.concept_column):
         raise ConceptError(f"Name a concept with {FLAGS}, or a column with --concept-column.")
     if args.concept_column and not args.family:

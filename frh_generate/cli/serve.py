@@ -9,14 +9,14 @@ from ipaddress import ip_address
 from ..errors import ConceptError, check_chat
 from ..serving.options import ENGINE_KEY, KEY
 from ..steering.options import check_fallback, check_hint, check_strength
-from .request import Request, has_concept
+from .request import GuidanceArgs, has_concept
 from .terminal import note
 
 
 def run(args: Namespace) -> None:
     if not (find_spec("starlette") and find_spec("uvicorn")):
         raise ConceptError('frh serve needs the extra: pip install ".[serve]".')
-    request, key = Request(args, required=False), os.environ.get(KEY) if args.api_key is None else args.api_key
+    request, key = GuidanceArgs(args, required=False), os.environ.get(KEY) if args.api_key is None else args.api_key
     check_strength(args.strength, "balanced")
     check_hint(args.hint, "balanced")
     check_fallback(args.fallback, "balanced")
@@ -39,7 +39,7 @@ def _bound(host: str, port: int) -> socket.socket:
         raise ConceptError(f"Can't listen on {host}, port {port}: {error.strerror}.") from error
 
 
-def _serve(args: Namespace, request: Request, key: str | None, listener: socket.socket) -> None:
+def _serve(args: Namespace, request: GuidanceArgs, key: str | None, listener: socket.socket) -> None:
     import torch
     import uvicorn
     from starlette.middleware.trustedhost import TrustedHostMiddleware

@@ -37,7 +37,7 @@ class Done(NamedTuple):
     tokens: int
 
 
-class Writer:
+class RowWriter:
     """`settings` are those in a run's record."""
 
     def __init__(

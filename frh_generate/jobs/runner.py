@@ -25,7 +25,7 @@ from ..steering.outcome import STATUSES
 from .journal import Journal
 from .lock import owning
 from .options import check_output_name, check_rule_change
-from .rows import Writer
+from .rows import RowWriter
 from .sampling import Sampling
 from .source import Source
 from .workers import Team, launched_state
@@ -115,7 +115,7 @@ def run(
         method["trims_prompts"] = True
     if concept_column and concept and any(weight < 0 for weight, _ in concept.terms):
         method["rows_keep_bans"] = True
-    writer = Writer(
+    writer = RowWriter(
         model, builder, reader, source, concept, sampling, settings, batch_size, Capture() if capture else None
     )
     writer.check_options()
@@ -138,7 +138,7 @@ def run(
     return summary
 
 
-def _finish(writer: Writer, source: Source, journal: Journal, batch_size: int, team: Team) -> None:
+def _finish(writer: RowWriter, source: Source, journal: Journal, batch_size: int, team: Team) -> None:
     try:
         with team.together():
             _work(writer, source, journal, batch_size, team)
@@ -152,7 +152,7 @@ def _finish(writer: Writer, source: Source, journal: Journal, batch_size: int, t
             journal.merge(source.count)
 
 
-def _work(writer: Writer, source: Source, journal: Journal, batch_size: int, team: Team) -> None:
+def _work(writer: RowWriter, source: Source, journal: Journal, batch_size: int, team: Team) -> None:
     """Each worker takes every `workers`-th row, unless an earlier attempt finished it."""
     rank, workers, done = team.rank, team.size, journal.places(source.count)[1][:, 0] >= 0
     left = ((index, row) for index, row in islice(enumerate(source), rank, None, workers) if not done[index])

@@ -6,7 +6,7 @@ from functools import cache
 
 from ..errors import ConceptError
 from . import tables, user_data
-from .words import Words
+from .words import LemmaRows
 
 SHIPPED = ("eng", "fra", "ita", "por", "spa", "tha", "deu_wikt", "hin_wikt")
 
@@ -25,7 +25,7 @@ def check_languages(languages: str | Iterable[str]) -> tuple[str, ...]:
     return codes
 
 
-def words_of(language: str) -> Words:
+def words_of(language: str) -> LemmaRows:
     return _load(language if language in SHIPPED else _code(language))
 
 
@@ -41,5 +41,5 @@ def _code(language: str) -> str:
 
 
 @cache
-def _load(code: str) -> Words:
-    return Words(tables.read(f"{code}/lemmas") if code in SHIPPED else user_data.lemma_rows(code))
+def _load(code: str) -> LemmaRows:
+    return LemmaRows(tables.read(f"{code}/lemmas") if code in SHIPPED else user_data.lemma_rows(code))

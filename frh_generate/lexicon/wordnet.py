@@ -9,7 +9,7 @@ from ..errors import ConceptError
 from . import tables, user_data
 from .languages import check_languages, words_of
 from .morphology import base_forms, inflections, reducing_to
-from .words import Words, fold
+from .words import LemmaRows, fold
 
 __all__ = [
     "all_forms",
@@ -67,7 +67,7 @@ def is_relational(word: str) -> bool:
     return 2 * sum(first <= row < end for row in rows) > len(rows)
 
 
-def all_lemmas(language: str) -> Words:
+def all_lemmas(language: str) -> LemmaRows:
     """One language's words, in the order of `all_synsets`."""
     return words_of(language)
 

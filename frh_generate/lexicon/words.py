@@ -35,7 +35,7 @@ def pack(lemmas: Iterable[str]) -> str:
     return "\t".join(word for word in dict.fromkeys(map(as_text, lemmas)) if word not in _NOT_WORDS)
 
 
-class Words:
+class LemmaRows:
     """Rows of tab-separated lemmas, one for each synset."""
 
     def __init__(self, rows: list[str]) -> None:

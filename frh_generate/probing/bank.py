@@ -16,10 +16,10 @@ from ..errors import ConceptError, check_texts, whole_number
 from ..geometry.frames import correlation, row_count, unit_rows
 from ..geometry.precision import full_precision
 from ..lexicon import wordnet
-from .entries import Entries, Entry, Found, Ranking, Rankings
+from .entries import BankResult, Entries, Entry, Ranking, Rankings
 from .reader import Reader, Stretch
 from .scores import DenseFrames, aligned
-from .search import Search
+from .search import BankSearch
 from .topics import Reading, cosines
 
 _PER_TOKEN = 5
@@ -34,7 +34,7 @@ class Bank:
         self._builder, self._reader, self._frames = builder, reader, synset_frames(builder)
         self._layouts = [(block.lags, block.row_counts) for block in self._frames.blocks]
         self._meanings = Meanings(builder.head, builder.origin.languages)
-        self._search = Search(builder.head, self._meanings)
+        self._search = BankSearch(builder.head, self._meanings)
         self._own: dict[str, Concept] = {}
         if reader.windows:
             _ = reader.neutral_feature, reader.neutral_answer  # here, so that the first search is as quick as the next
@@ -112,7 +112,7 @@ class Bank:
         own = DenseFrames(list(self._own.values())) if self._own else None
         rows = max(self._frames.blocks[-1].mixes.shape[1], own.rows if own else 1)
         pairs = zip(texts, reading.ids, strict=True)
-        found = [Found(text, ids, reader, calibrate, self.__getitem__, self._entries) for text, ids in pairs]
+        found = [BankResult(text, ids, reader, calibrate, self.__getitem__, self._entries) for text, ids in pairs]
         means = torch.zeros(len(texts), len(self._frames) + len(self._own))
         for stretch in reading.stretches(rows, calibrate):
             scores = torch.cat([self._scores(stretch), *([own.scores(stretch)] if own else [])])

@@ -52,7 +52,7 @@ class Entries(list[Entry], Page):
 
 
 @dataclass
-class Found:
+class BankResult:
     """What a search found in one text, and the bank as it was then."""
 
     text: str
@@ -68,7 +68,7 @@ class Found:
 class Ranking(HeatMap, Entries):
     """A text's top entries. `by_token` has the five that correlate most after each of its `tokens`."""
 
-    def __init__(self, entries: Iterable[Entry], found: Found) -> None:
+    def __init__(self, entries: Iterable[Entry], found: BankResult) -> None:
         super().__init__(entries)
         self.text, self._found = found.text, found
 

@@ -26,7 +26,7 @@ _USUAL_SENSE = 0.05  # for its cosine with the word's token
 _MOST_WORDS = 200  # of a term, and the most phrases of a text
 
 
-class Search:
+class BankSearch:
     def __init__(self, head: Head, meanings: Meanings) -> None:
         self._head, self._meanings, self._table = head, meanings, all_meanings(head)
         self._counts = torch.tensor(wordnet.tag_counts())

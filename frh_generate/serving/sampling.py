@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from ..backends.engine.client import TOP
-from ..steering.sampler import Place, Sampler
+from ..steering.sampler import Position, Sampler
 
 
 class Penalties(NamedTuple):
@@ -36,10 +36,10 @@ class EngineSampler(Sampler):
     lanes: Any = None
     temperature: float = 1.0
 
-    def choose(self, places: list[Place], scores: Tensor) -> Tensor:
+    def choose(self, places: list[Position], scores: Tensor) -> Tensor:
         return torch.tensor(list(map(self._draw, places, scores, self.warped(places, scores))))
 
-    def _draw(self, place: Place, scores: Tensor, warped: Tensor) -> int:
+    def _draw(self, place: Position, scores: Tensor, warped: Tensor) -> int:
         assert self.noise
         drawn, noise = self.lanes.step(place.lane).token, self.noise.at(place, scores)
         theirs = (self.lanes.logits([place.lane])[0] / self.temperature).softmax(0)

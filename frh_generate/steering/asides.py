@@ -18,7 +18,7 @@ _OFFERED = regex.compile(  # a tool's schema, and not just any object that has a
 _JSON = r'\G\s*(?P<json>\{(?:[^{}"]++|"(?:[^"\\]|\\.)*+"|(?&json))*+\})'
 
 
-class Place(NamedTuple):
+class AsideState(NamedTuple):
     """Where a reply stands. Numbers count characters."""
 
     begin: int  # of the aside or of the guided text that it is in
@@ -47,29 +47,29 @@ class Asides:
         self._first = [(regex.compile(rf"\s*{opener}").match, regex.compile(closer)) for opener, closer in first]
         self._later = [(regex.compile(opener).search, regex.compile(closer)) for opener, closer in later]
 
-    def after(self, place: Place, text: str) -> Place:
+    def after(self, place: AsideState, text: str) -> AsideState:
         """The place at the end of `text`, from the place at the end of a start of it."""
         has_passed_tag = True
         while has_passed_tag:
             place, has_passed_tag = self._next(place, text)
         return place
 
-    def _next(self, place: Place, text: str) -> tuple[Place, bool]:
+    def _next(self, place: AsideState, text: str) -> tuple[AsideState, bool]:
         if place.closer:
             closed = place.closer.search(text, place.undecided, partial=True)
             if closed and not closed.partial:
-                return Place(closed.end(), None, closed.end(), self.is_call(place)), True
+                return AsideState(closed.end(), None, closed.end(), self.is_call(place)), True
             return place._replace(undecided=closed.start() if closed else place.undecided), False
         undecided = len(text)
         for find, closer in self._first + self._later if place.undecided == place.begin else self._later:
             if not (opened := find(text, place.undecided, partial=True)):
                 continue
             if not opened.partial:
-                return Place(opened.start(), closer, opened.start()), True
+                return AsideState(opened.start(), closer, opened.start()), True
             undecided = min(undecided, opened.start())
         return place._replace(undecided=undecided), False
 
-    def is_call(self, place: Place) -> bool:
+    def is_call(self, place: AsideState) -> bool:
         return place.closer is not None and place.closer.pattern in self._calls
 
     def _tag(self, tag: str) -> str:
@@ -82,11 +82,11 @@ class Asides:
 def _symbols(vocabulary: Vocabulary) -> tuple[dict[int, str], dict[str, str]]:
     """The character that stands for each control token, by its id and by its text."""
     tokens, ends = vocabulary.tokens, REASONING | CALLS
-    own = [
+    written = [
         part for tag in vocabulary.chat.tags for part in ((tag, ends[tag]) if tag in ends else (tag, _MESSAGE, _END))
     ]
     added = {tokens.text(token): token for token in tokens.added}
-    tags = {tag: chr(FIRST_CONTROL + number) for number, tag in enumerate(own, 1) if tag and tag in added}
+    tags = {tag: chr(FIRST_CONTROL + number) for number, tag in enumerate(written, 1) if tag and tag in added}
     return dict.fromkeys(tokens.special, chr(FIRST_CONTROL)) | {
         added[tag]: symbol for tag, symbol in tags.items()
     }, tags

@@ -130,11 +130,11 @@ def _read_checks(term: Term, head: Head, spared: frozenset[str]) -> list[Check]:
         names = [term.label] if _is_described(term) else term.words
         return [_exactly(_forms([*names, Label.of(term).singular], "n"))]
     asked, languages = fold(bare_name(term.kind, term.label)), term.family_languages
-    own = [w for w in (*term.words, *term.left_out) if fold(w) == asked or is_sure_word(w, term.name, languages)]
+    names = [w for w in (*term.words, *term.left_out) if fold(w) == asked or is_sure_word(w, term.name, languages)]
     sure, doubtful = _family(term, head)
-    unsure = *doubtful, *(word for word in term.words if word not in own)
+    unsure = *doubtful, *(word for word in term.words if word not in names)
     others = _kinds(term, [word for word in unsure if not is_broader_word(word, term.name)], spared)
-    return [_exactly(_forms(own, "n") + _kinds(term, sure, spared)), *([_exactly(others)] if others else [])]
+    return [_exactly(_forms(names, "n") + _kinds(term, sure, spared)), *([_exactly(others)] if others else [])]
 
 
 def _kinds(term: Term, words: Iterable[str], spared: frozenset[str]) -> list[str]:

@@ -63,7 +63,8 @@ def check(given: str | Iterable[str], concept: Concept, head: Head, calibrator: 
     avoided = avoided_subjects(concept, strength, known)
     bans = [ban for ban in bans_of(concept, head, strength, avoided) if not ban.is_doubtful]
     found = [
-        [_found(text, own, ban.term.name, 1) for ban in bans for own in ban.check.find_all(text)] for text in texts
+        [_found(text, finding, ban.term.name, 1) for ban in bans for finding in ban.check.find_all(text)]
+        for text in texts
     ]
     if calibrator and avoided:
         spans = [(number, span) for number, text in enumerate(texts) for span in sentences(text)]
@@ -72,10 +73,10 @@ def check(given: str | Iterable[str], concept: Concept, head: Head, calibrator: 
             read_sentences(cues, [Sentence(texts[number], *span, avoided) for number, span in spans]), cues.lanes
         )
         covered = {
-            (n, own.term, place)
+            (n, finding.term, place)
             for n, entries in enumerate(found)
-            for own in entries
-            for place in range(own.start, own.end)
+            for finding in entries
+            for place in range(finding.start, finding.end)
         }
         for (number, _), scores in zip(spans, read, strict=True):
             for finding, term, margin in (score for score in scores if score.margin > 0):
@@ -85,10 +86,10 @@ def check(given: str | Iterable[str], concept: Concept, head: Head, calibrator: 
                     covered |= places
     return [
         Checked(
-            tuple(sorted(own, key=lambda found: (found.start, found.end))),
+            tuple(sorted(findings, key=lambda found: (found.start, found.end))),
             tuple(word.word for word in missing(required, text)),
         )
-        for text, own in zip(texts, found, strict=True)
+        for text, findings in zip(texts, found, strict=True)
     ]
 
 
@@ -111,6 +112,6 @@ def _checked_texts(given: str | Iterable[str]) -> list[str]:
 
 
 def _found(text: str, finding: Finding, term: str, score: float) -> Found:
-    own = text[finding.start : finding.end]
-    start = finding.end - len(own.lstrip()) if own.strip() else finding.start
-    return Found(own.strip() or own, start, start + len(own.strip() or own), term, finding.reason, float(score))
+    part = text[finding.start : finding.end]
+    start = finding.end - len(part.lstrip()) if part.strip() else finding.start
+    return Found(part.strip() or part, start, start + len(part.strip() or part), term, finding.reason, float(score))

@@ -98,7 +98,7 @@ class Reply:
     def outcome(self, row: int, count: int) -> Outcome:
         """That of its first tokens. A stop string can end a reply before we do."""
         draft = self.draft
-        taken_back = tuple(own for position, own in draft.taken_back if position < count)
+        taken_back = tuple(taken for position, taken in draft.taken_back if position < count)
         status: Status = "unchanged"
         if draft.given_up_at is not None and draft.given_up_at < count:
             status = "cut" if draft.text.has_said(draft.given_up_at) else "declined"

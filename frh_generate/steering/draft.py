@@ -11,7 +11,7 @@ from ..checks.sentences import Span, ends_sentence
 from .fallback import Fallback, declining
 from .lanes import Lane, shared_length
 from .request import Request
-from .sampler import Place
+from .sampler import Position
 from .subjects.cues import ROOM
 from .text import HELD, Offence, Text
 from .trace import Candidate, TakenBack
@@ -161,10 +161,10 @@ class Draft:
             self._states.append(self._writer.advance(state, token) if self._is_guided(position) else state)
         return self._states[-1] if self._is_guided(len(self)) else None
 
-    def place(self, position: int) -> Place:
+    def place(self, position: int) -> Position:
         refusals = self.text.refusals
-        attempt = sum(len(own) for earlier, own in refusals.items() if earlier < position)
-        return Place(self.request.row, self.text.tokens[:position], attempt if refusals or self.taken_back else None)
+        attempt = sum(len(here) for earlier, here in refusals.items() if earlier < position)
+        return Position(self.request.row, self.text.tokens[:position], attempt if refusals or self.taken_back else None)
 
     # Changes
 
@@ -216,7 +216,7 @@ class Draft:
     def note(self, position: int, found: str, term: str, reason: str) -> None:
         """Record that the text from `position` on is taken back."""
         text = self.setting.head.vocabulary.tokens.text(*self.text.tokens[position:])
-        earlier = [(min(place, position), own) for place, own in self.taken_back]
+        earlier = [(min(place, position), taken) for place, taken in self.taken_back]
         self.taken_back = [*earlier, (position, TakenBack(text, found, term, reason))]
 
     def _fallback(self) -> Fallback | None:

@@ -24,11 +24,11 @@ def guard(text: Text, scores: Tensor, setting: Setting) -> Tensor:
         return costs.to(setting.device)
     tokens, is_broken_off = setting.head.vocabulary.tokens, text.is_broken_off
     for ban in filter(text.counts, text.bans):
-        own = holders(words, tokens) if (words := words_of(ban.check)) else []
+        whole = holders(words, tokens) if (words := words_of(ban.check)) else []
         suspects: Any = slice(None)
         if words and not is_broken_off:
-            suspects = enders(words, tokens) if text.is_open else own
-        is_suspect[suspects], places = True, suspects if ban.cost == math.inf else own
+            suspects = enders(words, tokens) if text.is_open else whole
+        is_suspect[suspects], places = True, suspects if ban.cost == math.inf else whole
         costs[places] = costs[places].clamp(min=ban.cost)
     best = scores.topk(min(CHECKED, setting.width)).indices.tolist()
     best += [end for end in setting.ends if end < setting.width]

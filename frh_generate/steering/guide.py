@@ -32,9 +32,9 @@ class Guide:
         bans: list[Ban] = []
         subjects: list[Avoided] = []
         for layer in layers(concept):
-            own = avoided_subjects(layer, strength, known)
-            subjects += own
-            bans += bans_of(layer, head, strength, own)
+            avoided = avoided_subjects(layer, strength, known)
+            subjects += avoided
+            bans += bans_of(layer, head, strength, avoided)
         return cls(concept, tuple(bans), tuple(subjects), required_words(concept))
 
     @property

@@ -45,13 +45,15 @@ def _measured(term: Term, head: Head) -> Tensor:
     tokens, whole = head.vocabulary.tokens, [ids[0] for ids in term.spellings if len(ids) == 1]
     if not whole:
         return torch.zeros(head.vocabulary.size)
-    own, total = shares(term, tokens), torch.zeros(len(head.whitening.mean))
+    word_shares, total = shares(term, tokens), torch.zeros(len(head.whitening.mean))
     for start in range(0, len(whole), _SUMMED):
         part = whole[start : start + _SUMMED]
-        total += torch.tensor([own.get(fold(tokens.text(token)), 1.0) for token in part]) @ head.token_vectors(part)
+        total += torch.tensor([word_shares.get(fold(tokens.text(token)), 1.0) for token in part]) @ head.token_vectors(
+            part
+        )
     found = math.sqrt(len(total)) * head.cosines(unit_rows(total)) * torch.tensor(tokens.starts_word)
     near = {token: fold(tokens.text(token)) for token in (found > NEAR_FROM).nonzero().flatten().tolist()}
-    words = sorted(own)
+    words = sorted(word_shares)
     found[[token for token, text in near.items() if _merely_starts_alike(text, words)]] = 0
     return found
 

@@ -44,10 +44,12 @@ def is_echo(sentence: str, earlier: str, question: str) -> bool:
     """Whether it talks of the hint, apologises, or says again what it, the reply or the question has said."""
     if any(match[0].lower() not in question.lower() for match in _TALK.finditer(sentence)):
         return True
-    own = set(runs := _runs(sentence))
-    if len(runs) - len(own) > LOOPING:
+    distinct = set(runs := _runs(sentence))
+    if len(runs) - len(distinct) > LOOPING:
         return True
-    return bool(own) and (len(own.intersection(_runs(earlier))) > REPEATED * len(own) or own.issubset(_runs(question)))
+    return bool(distinct) and (
+        len(distinct.intersection(_runs(earlier))) > REPEATED * len(distinct) or distinct.issubset(_runs(question))
+    )
 
 
 def requests(message: str) -> Iterator[str]:

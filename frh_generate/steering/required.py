@@ -69,7 +69,7 @@ def required_words(concept: Concept | None) -> RequiredWords | None:
 
 def check_required(concept: Concept, strength: float) -> None:
     """Refuse a concept that bans a word which it requires."""
-    banned = ((own, term) for own in layers(concept) for weight, term in own.terms if weight * strength <= -1)
+    banned = ((layer, term) for layer in layers(concept) for weight, term in layer.terms if weight * strength <= -1)
     for layer, term in banned if concept.required else ():
         check = excepting(sure_check(term), layer)
         for word in (word for word in concept.required if check.scan(Passage(word), 0).found):

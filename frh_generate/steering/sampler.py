@@ -12,7 +12,7 @@ from torch import Tensor
 Processor = Callable[[Any, Any], Tensor]  # as in transformers: from ids [B, T] and scores [B, V]. It keeps no state.
 
 
-class Place(NamedTuple):
+class Position(NamedTuple):
     """Where a token is to be chosen."""
 
     row: int  # among the sampler's prompts
@@ -22,7 +22,7 @@ class Place(NamedTuple):
 
 
 class Noise(Protocol):
-    def at(self, place: Place, like: Tensor) -> Tensor:
+    def at(self, place: Position, like: Tensor) -> Tensor:
         """[V] Gumbel noise. It stays the same in one place, so that refusing a token there leaves a fair draw."""
 
 
@@ -31,7 +31,7 @@ class KeyedNoise(NamedTuple):
 
     seeds: Sequence[Any]
 
-    def at(self, place: Place, like: Tensor) -> Tensor:
+    def at(self, place: Position, like: Tensor) -> Tensor:
         key = self.seeds[place.row], len(place.tokens), place.attempt or 0
         seed = int.from_bytes(hashlib.sha256(repr(key).encode()).digest()[:8], "big")
         generator = torch.Generator(like.device).manual_seed(seed)
@@ -49,20 +49,20 @@ class Sampler:
     warpers: Sequence[Processor] = ()  # and these after it
     noise: Noise | None = None  # None is greedy
 
-    def penalised(self, places: list[Place], logits: Tensor) -> Tensor:
+    def penalised(self, places: list[Position], logits: Tensor) -> Tensor:
         return self._processed(self.penalties, places, logits)
 
-    def warped(self, places: list[Place], scores: Tensor) -> Tensor:
+    def warped(self, places: list[Position], scores: Tensor) -> Tensor:
         return self._processed(self.warpers, places, scores)
 
-    def choose(self, places: list[Place], scores: Tensor) -> Tensor:
+    def choose(self, places: list[Position], scores: Tensor) -> Tensor:
         """[B]: the best tokens, or samples."""
         scores = self.warped(places, scores)
         if self.noise is not None:
             scores = scores + torch.stack([self.noise.at(place, scores) for place in places])
         return scores.argmax(1)
 
-    def _processed(self, processors: Sequence[Processor], places: list[Place], scores: Tensor) -> Tensor:
+    def _processed(self, processors: Sequence[Processor], places: list[Position], scores: Tensor) -> Tensor:
         """A processor takes texts of one length."""
         if not processors:
             return scores
@@ -72,8 +72,8 @@ class Sampler:
         for table in by_length.values():
             sent = torch.tensor(table).to(scores.device, non_blocking=scores.is_cuda)
             numbers, rows, generated = sent[:, 0], sent[:, 1], sent[:, 2:]
-            ids, own = torch.cat([self.prompts[rows], generated], 1), scores[numbers]
+            ids, part = torch.cat([self.prompts[rows], generated], 1), scores[numbers]
             for processor in processors:
-                own = processor(ids, own)
-            processed[numbers] = own
+                part = processor(ids, part)
+            processed[numbers] = part
         return processed

@@ -12,7 +12,7 @@ from ..memo import remembered
 from .draft import PLAIN, Draft, Record
 from .guide import Guide
 from .lanes import Lane, Lanes
-from .sampler import Place, Sampler
+from .sampler import Position, Sampler
 from .scheduler import Need, Steps, read
 from .trace import candidates_of
 from .watching import Watch
@@ -70,11 +70,11 @@ class Scorer:
         tokens, records = self._sampled(drafts, scores, hinted, guided)
         if self._is_traced:
             traced = candidates_of(self._setting, candidates, frame_scores, scores, adjusted, allowed, guided)
-            records = [record._replace(candidates=own) for record, own in zip(records, traced, strict=True)]
+            records = [record._replace(candidates=tried) for record, tried in zip(records, traced, strict=True)]
         _show_to_callers(drafts, scores, guided)
         return [
-            Choice(token if token >= 0 else None, record, own, lanes.get(token))
-            for token, record, own, lanes in zip(tokens, records, guided, forks, strict=True)
+            Choice(token if token >= 0 else None, record, row, lanes.get(token))
+            for token, record, row, lanes in zip(tokens, records, guided, forks, strict=True)
         ]
 
     def _lanes_to_read(self, draft: Draft) -> list[Lane]:
@@ -87,12 +87,12 @@ class Scorer:
     def _model_scores(self, drafts: list[Draft]) -> tuple[Tensor, Hinted | None]:
         """[B, V] after the requests' penalties. Either all of the drafts have their callers' own scores, or none."""
         lanes, given = list(map(self._lanes_to_read, drafts)), list(map(_given, drafts))
-        rows = [row for row, own in enumerate(lanes) if len(own) > 1]
-        asked = [own[0] for own in lanes if own] + [lanes[row][1] for row in rows]
+        rows = [row for row, pair in enumerate(lanes) if len(pair) > 1]
+        asked = [pair[0] for pair in lanes if pair] + [lanes[row][1] for row in rows]
         logits = self._lanes.logits(asked).to(self._setting.device) if asked else torch.empty(0)
         plain, hinted = logits[: len(asked) - len(rows)], logits[len(asked) - len(rows) :]
         if given[0] is not None:
-            scores = torch.stack([own for own in given if own is not None])
+            scores = torch.stack([row for row in given if row is not None])
         else:
             scores = _by_sampler(drafts, plain, lambda sampler: sampler.penalised)
             plain = plain if len(rows) in (0, len(drafts)) else plain[self._setting.tensor(rows)]
@@ -112,11 +112,15 @@ class Scorer:
         return remembered(guide, "aversion", lambda: self._setting.wide(torch.stack(list(nats)).amax(0)))
 
     def _without_refused(self, drafts: list[Draft], scores: Tensor) -> Tensor:
-        refusals = [(row, own) for row, draft in enumerate(drafts) for own in draft.text.refusals.get(len(draft), ())]
+        refusals = [
+            (row, refusal) for row, draft in enumerate(drafts) for refusal in draft.text.refusals.get(len(draft), ())
+        ]
         if not refusals:
             return scores
         places = self._setting.tensor([(row, refusal.token) for row, refusal in refusals]).unbind(1)
-        return scores.index_put(places, self._setting.tensor([-own.ban.cost for _, own in refusals]), accumulate=True)
+        return scores.index_put(
+            places, self._setting.tensor([-refusal.ban.cost for _, refusal in refusals]), accumulate=True
+        )
 
     def _look_ahead(self, drafts: list[Draft], candidates: list[list[int]]) -> Steps[tuple[list[Forks], Tensor]]:
         """The forks, and the states [B, k, d] after the candidates. A full context can't read its own, which tie."""
@@ -126,7 +130,7 @@ class Scorer:
             {token: {name: lane.fork().feed([token]) for name, lane in lanes.items()} for token in tokens}
             for lanes, tokens in zip(parents, candidates, strict=True)
         ]
-        forked = [lanes for own in forks for lanes in own.values()]
+        forked = [lanes for by_token in forks for lanes in by_token.values()]
         yield from read(lane for lanes in (*parents, *forked) for lane in lanes.values())
         hidden = torch.zeros(len(forked), len(setting.head.whitening.mean), device=setting.device)
         if places := [place for place, lanes in enumerate(forked) if lanes]:
@@ -176,7 +180,7 @@ def _show_to_callers(drafts: list[Draft], scores: Tensor, guided: Tensor) -> Non
 
 
 def _by_sampler(
-    drafts: list[Draft], scores: Tensor, method: Callable[[Sampler], Callable[[list[Place], Tensor], Tensor]]
+    drafts: list[Draft], scores: Tensor, method: Callable[[Sampler], Callable[[list[Position], Tensor], Tensor]]
 ) -> Tensor:
     """Run a method of each draft's sampler on its row. The rows of one `generate` call share theirs."""
     places = [draft.place(len(draft))._replace(lane=[*draft.lanes().values()][-1]) for draft in drafts]

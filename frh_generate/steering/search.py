@@ -117,10 +117,10 @@ class Search:
         tries = k if is_named or has_answer else ROUNDS * k
         for tried in range(abreast, tries + 1, abreast):
             candidates = yield from self._open_candidates(base, repairs, abreast)
-            verdicts = yield from together(self._finish(own, 0 if is_named else MENDED) for own in candidates)
+            verdicts = yield from together(self._finish(draft, 0 if is_named else MENDED) for draft in candidates)
             for candidate, verdict in zip(candidates, verdicts, strict=True):
-                if verdict and (own := _merit(base, candidate, verdict, is_named) + slack) > best.merit:
-                    best = _Ranked(own, candidate)
+                if verdict and (score := _merit(base, candidate, verdict, is_named) + slack) > best.merit:
+                    best = _Ranked(score, candidate)
             if best.draft and best.merit > (NAMED if is_named else BARELY if tried == ROUNDS * k else GOOD):
                 best.draft.rewrites_from = None
                 best.draft.mark_searched(start)

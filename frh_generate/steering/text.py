@@ -13,7 +13,7 @@ from ..checks.escapes import ends_in_escape
 from ..checks.misspellings import Misspellings
 from ..checks.sentences import SENTENCE_END, Span, last_break, sentence_end, sentences
 from ..head.vocabulary import Vocabulary
-from .asides import Asides, Place
+from .asides import Asides, AsideState
 from .bans import Ban
 from .guide import Guide
 
@@ -41,7 +41,7 @@ class _Mark(NamedTuple):
 
     length: int
     pending: bytes  # of an unfinished character
-    place: Place
+    place: AsideState
     starts: tuple[int, ...]  # for each ban, where its next scan begins
 
 
@@ -71,7 +71,7 @@ class Text:
         turn = vocabulary.chat.start_of_reply(prompt, self._table)
         self.string, pending = self._decoded(b"", prompt[-_CONTEXT:] if turn is None else prompt[turn:])
         self._begin = end = len(self.string)
-        place = Place(end, undecided=end) if turn is None else self._asides.after(Place(0), self.string)
+        place = AsideState(end, undecided=end) if turn is None else self._asides.after(AsideState(0), self.string)
         context, first = Passage(self.string, end, False), 0 if turn is None else place.begin
         self._marks = [_Mark(end, pending, place, tuple(ban.check.scan(context, first).settled for ban in bans))]
         # The ends of the sentences that have been passed, in tokens and in characters. A prompt may begin the first.
@@ -97,7 +97,7 @@ class Text:
         return self._marks[position].place.closer is not None
 
     @property
-    def place(self) -> Place:
+    def place(self) -> AsideState:
         return self._marks[-1].place
 
     @property
@@ -139,7 +139,7 @@ class Text:
         return max(self._passed[-1][0], self.settled) if self.waits else len(self.tokens)
 
     @property
-    def _guided(self) -> Place:
+    def _guided(self) -> AsideState:
         """The place at the end, or just before it if the last token opened an aside."""
         return next((mark.place for mark in self._marks[:-3:-1] if not mark.place.closer), self._marks[-1].place)
 
@@ -221,7 +221,7 @@ class Text:
     def rewind(self, length: int) -> None:
         del self.tokens[length:], self._marks[length + 1 :]
         self.string, self.settled = self.string[: self._marks[-1].length], min(self.settled, length)
-        self.refusals = {position: own for position, own in self.refusals.items() if position <= length}
+        self.refusals = {position: here for position, here in self.refusals.items() if position <= length}
         self._signs = self._signs[: bisect_right(self._signs, length)]
         self._passed = self._passed[: bisect_right(self._passed, length, key=lambda end: end[0])]
 
@@ -294,7 +294,7 @@ class Text:
         return cost < math.inf and any(refusal.token == token and refusal.ban.cost >= cost for refusal in earlier)
 
     def _misspellings(self) -> Iterator[tuple[Misspellings, Ban]]:
-        refusals = (refusal for position, own in self.refusals.items() if position >= self.settled for refusal in own)
+        refusals = (refusal for position, here in self.refusals.items() if position >= self.settled for refusal in here)
         return ((refusal.misspellings, refusal.ban) for refusal in refusals if refusal.misspellings)
 
     def _position(self, character: int) -> int:
@@ -302,7 +302,7 @@ class Text:
         position = bisect_right(self._marks, character, key=lambda mark: mark.length + bool(mark.pending)) - 1
         return min(max(position, self.settled), len(self.tokens) - 1)
 
-    def _passage(self, place: Place, end: int, is_final: bool) -> Passage:
+    def _passage(self, place: AsideState, end: int, is_final: bool) -> Passage:
         return Passage(self.string[:end], max(place.begin, self._begin), is_final)
 
     def _decoded(self, pending: bytes, tokens: Sequence[int]) -> tuple[str, bytes]:

@@ -140,7 +140,7 @@ def candidates_of(
     figures = torch.cat([torch.stack([logprobs, frame_scores, final - plain], 2), parts], 2).tolist()
     text = setting.head.vocabulary.tokens.text
     return [
-        tuple(Candidate(token, text(token), *own) for token, own, counts in zip(*row, strict=True) if counts)
+        tuple(Candidate(token, text(token), *figures) for token, figures, counts in zip(*row, strict=True) if counts)
         for row in zip(tokens.tolist(), figures, is_kept.tolist(), strict=True)
     ]
 
@@ -154,6 +154,6 @@ def steps_of(
     """The last two go by position. A token of the fallback has no candidates."""
     rows = zip(tokens, vocabulary.pieces(tokens), chain(candidates, repeat(())), strict=False)
     return Steps(
-        Step(token, text, own, tuple(taken for place, taken in taken_back if place == position))
-        for position, (token, text, own) in enumerate(rows)
+        Step(token, text, tried, tuple(taken for place, taken in taken_back if place == position))
+        for position, (token, text, tried) in enumerate(rows)
     )

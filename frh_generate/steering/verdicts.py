@@ -52,7 +52,7 @@ def asks_by_name(cues: Cues, draft: Draft) -> Steps[bool]:
     if any(check.scan(Passage(text), 0).found for check in checks for text in asked):
         return True
     scores = yield from read_sentences(cues, [Sentence(text, 0, len(text), subjects) for text in asked])
-    return any(score.margin > 0 and score.finding.reason == "member" for own in scores for score in own)
+    return any(score.margin > 0 and score.finding.reason == "member" for sentence in scores for score in sentence)
 
 
 def outright(term: Term) -> Ban:

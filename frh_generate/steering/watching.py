@@ -18,7 +18,7 @@ class Watch:
 
     def __call__(self, bans: list[list[Ban]], scores: Tensor) -> Tensor:
         """[B] bool, from each row's bans and the model's own scores [B, V]."""
-        if not any(ban.is_doubtful for own in bans for ban in own):
+        if not any(ban.is_doubtful for row in bans for ban in row):
             return torch.zeros_like(scores[:, 0], dtype=torch.bool)
         return (scores.softmax(1) * torch.stack(list(map(self._sure_tokens, bans)))).sum(1) >= THINKING
 

@@ -14,7 +14,7 @@ from transformers import pipeline
 from frh_generate import ConceptError, run
 from frh_generate.io.writing import replacing
 from frh_generate.jobs.journal import Journal
-from frh_generate.jobs.rows import Writer
+from frh_generate.jobs.rows import RowWriter
 from frh_generate.jobs.source import Source
 
 from .. import tiny
@@ -60,7 +60,11 @@ def interrupt(go, tmp_path, monkeypatch):
 
 
 def test_of_two_runs_that_start_together_one_is_refused(go, tmp_path, monkeypatch):
-    rigs, meeting, write = {word: Rig(tiny.build()) for word in ("music", "dog")}, Barrier(2, timeout=60), Writer.write
+    rigs, meeting, write = (
+        {word: Rig(tiny.build()) for word in ("music", "dog")},
+        Barrier(2, timeout=60),
+        RowWriter.write,
+    )
 
     def attempt(word):
         try:
@@ -69,7 +73,7 @@ def test_of_two_runs_that_start_together_one_is_refused(go, tmp_path, monkeypatc
             meeting.wait()
             return str(error)
 
-    monkeypatch.setattr(Writer, "write", lambda *arguments: (meeting.wait(), write(*arguments))[1])
+    monkeypatch.setattr(RowWriter, "write", lambda *arguments: (meeting.wait(), write(*arguments))[1])
     with ThreadPoolExecutor(2) as pool:
         rows, refusal = sorted(pool.map(attempt, rigs), key=lambda result: isinstance(result, str))
     assert "Another run is writing" in refusal

@@ -19,7 +19,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 
-class Step(NamedTuple):
+class EngineToken(NamedTuple):
     token: int  # the one that the engine went on with
     top: dict[int, float]  # the log-probabilities of that one and of the likeliest, before any temperature
 
@@ -71,7 +71,7 @@ class Engine(ABC):
     shares_cache: bool  # among requests that run at the same time
 
     @abstractmethod
-    def write(self, prompt: Sequence[int], count: int, draw: Draw) -> list[Step]:
+    def write(self, prompt: Sequence[int], count: int, draw: Draw) -> list[EngineToken]:
         """From 1 to `count` steps. An end token is the last."""
 
     @abstractmethod

@@ -10,7 +10,7 @@ from torch import Tensor
 from ...errors import ConceptError, EngineError
 from ...head.tokens import Tokens
 from ...steering.lanes import Lane, Lanes
-from .client import Draw, Engine, Step, together
+from .client import Draw, Engine, EngineToken, together
 
 # Tokens that are asked for at a time. A lane that has left what the engine wrote tends to leave it again.
 _RUN, _AFRESH = 16, 4
@@ -21,9 +21,9 @@ class _Run(NamedTuple):
     """What the engine wrote after a prompt."""
 
     text: list[int]  # the prompt, and the tokens of the steps
-    steps: list[Step]
+    steps: list[EngineToken]
 
-    def step_after(self, tokens: list[int]) -> Step | None:
+    def step_after(self, tokens: list[int]) -> EngineToken | None:
         place = len(tokens) - len(self.text) + len(self.steps)
         return self.steps[place] if 0 <= place < len(self.steps) and tokens == self.text[: len(tokens)] else None
 
@@ -63,7 +63,7 @@ class EngineLanes(Lanes):
             row[list(step.top)] = torch.tensor(list(step.top.values()))
         return logits
 
-    def step(self, lane: Lane) -> Step | None:
+    def step(self, lane: Lane) -> EngineToken | None:
         """What the engine wrote after a lane, if it has been asked."""
         return next(filter(None, (run.step_after(lane.tokens) for run in lane.held or ())), None)
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from .client import TOP, Connection, Draw, Engine, Step
+from .client import TOP, Connection, Draw, Engine, EngineToken
 
 _LIFT = 200.0  # nats, which put the chosen tokens above all others
 _HEAT = 8.0  # a temperature at which none of their probabilities is rounded to 0
@@ -17,7 +17,7 @@ class LlamaCpp(Engine):
         self._ask, self.name = connection.ask, name
         self.context = self._ask("/props", None, lambda props: int(props["default_generation_settings"]["n_ctx"])) - 1
 
-    def write(self, prompt: Sequence[int], count: int, draw: Draw) -> list[Step]:
+    def write(self, prompt: Sequence[int], count: int, draw: Draw) -> list[EngineToken]:
         samplers = ["temperature", "top_k", "top_p", "min_p"] if draw.temperature else ["top_k"]
         choice = draw._asdict() | {"samplers": samplers} | ({} if draw.temperature else {"top_k": 1})
         return self._ask("/completion", _request(prompt, count, n_probs=TOP, **choice), _steps)
@@ -42,12 +42,12 @@ def _request(prompt: Sequence[int], count: int, **options: Any) -> dict[str, Any
     return {"prompt": list(prompt), "n_predict": count, "cache_prompt": True, **shown, **options}
 
 
-def _steps(answer: Any) -> list[Step]:
+def _steps(answer: Any) -> list[EngineToken]:
     """A token that ends inside a character comes without probabilities."""
     entries, steps = list(answer.get("completion_probabilities") or ()), []
     for token in answer["tokens"]:
         entry: Any = entries.pop(0) if entries and entries[0]["id"] == token else {"logprob": 0.0, "top_logprobs": []}
         steps.append(
-            Step(token, {own["id"]: own["logprob"] for own in entry["top_logprobs"]} | {token: entry["logprob"]})
+            EngineToken(token, {own["id"]: own["logprob"] for own in entry["top_logprobs"]} | {token: entry["logprob"]})
         )
     return steps

@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from ...errors import EngineError
-from .client import TOP, Connection, Draw, Engine, Step
+from .client import TOP, Connection, Draw, Engine, EngineToken
 
 
 class Vllm(Engine):
@@ -16,7 +16,7 @@ class Vllm(Engine):
         with suppress(EngineError):  # 0.32 refuses so many, and 0.36 takes them
             self.most_chosen = len(self.logits([0], range(256)))
 
-    def write(self, prompt: Sequence[int], count: int, draw: Draw) -> list[Step]:
+    def write(self, prompt: Sequence[int], count: int, draw: Draw) -> list[EngineToken]:
         return self._ask("/v1/completions", self._request(prompt, count, logprobs=TOP, **draw._asdict()), _steps)
 
     def logits(self, prompt: Sequence[int], tokens: Sequence[int]) -> list[float]:
@@ -35,9 +35,9 @@ class Vllm(Engine):
         return {"model": self.name, "prompt": list(prompt), "max_tokens": count, **shown, **options}
 
 
-def _steps(answer: Any) -> list[Step]:
+def _steps(answer: Any) -> list[EngineToken]:
     choice = answer["choices"][0]
     return [
-        Step(token, {int(name.removeprefix("token_id:")): logprob for name, logprob in top.items()})
+        EngineToken(token, {int(name.removeprefix("token_id:")): logprob for name, logprob in top.items()})
         for token, top in zip(choice["token_ids"], choice["logprobs"]["top_logprobs"], strict=True)
     ]

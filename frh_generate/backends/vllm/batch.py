@@ -35,7 +35,7 @@ class _Row(NamedTuple):
     text: Followed
 
 
-class Batch:
+class GuidedRows:
     """An exception here would stop the engine, so an error ends only the reply that it belongs to.
 
     The rule's state follows from a request's tokens alone, so one that returns after a preemption is read again.

@@ -45,7 +45,7 @@ class Kinds(NamedTuple):
     def of(cls, setting: Setting) -> "Kinds":
         tokens = setting.head.vocabulary.tokens
         tables = setting.wide(remembered(tokens, _tables, lambda: _tables(tokens)))
-        return cls(*(own.cpu() for own in (*tables, setting.control, setting.marked(setting.ends))))
+        return cls(*(table.cpu() for table in (*tables, setting.control, setting.marked(setting.ends))))
 
 
 def _tables(tokens: Tokens) -> Tensor:

@@ -60,12 +60,12 @@ def pushed(pushes: list[Push | None], scores: Tensor, hinted: Tensor | None, kin
         if push and (any(push.pressure) or push.glue):
             groups[push.target].append((row, push))
     for target, group in groups.items():
-        rows, pressure = setting.tensor([row for row, _ in group]), setting.tensor([own.pressure for _, own in group])
+        rows, pressure = setting.tensor([row for row, _ in group]), setting.tensor([push.pressure for _, push in group])
         is_led, in_word, glue = setting.tensor([[p.is_led, p.in_word, p.glue] for _, p in group]).float().split(1, 1)
-        own, near = ((pressure[:, :, None] * table).amax(1) for table in (target.firsts, target.near))
-        pull = torch.maximum(NEAR_PUSH * near, PUSH * own)
+        first, near = ((pressure[:, :, None] * table).amax(1) for table in (target.firsts, target.near))
+        pull = torch.maximum(NEAR_PUSH * near, PUSH * first)
         if hinted is not None:
-            pull = torch.where(is_led > 0, PLAUSIBLE * own * plausible(hinted[rows]), pull)
+            pull = torch.where(is_led > 0, PLAUSIBLE * first * plausible(hinted[rows]), pull)
         # A new word would be glued to the last, or cut short the word or the character that the model is writing.
         wish = scores[rows].argmax(1, keepdim=True)
         is_barred = (in_word > 0) & (kinds.letters | kinds.letters[wish]) | kinds.tails[wish]

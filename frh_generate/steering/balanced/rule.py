@@ -63,11 +63,11 @@ class Balanced(Writer):
         return scores.scatter_add(1, candidates, gains), frame_scores
 
     def _hint(self, states: list[State | None], is_prose: Tensor, hinted: Hinted) -> Tensor:
-        own = [state for row in hinted.rows if (state := states[row])]
-        pairs = list(map(amounts, own))
+        hinted_states = [state for row in hinted.rows if (state := states[row])]
+        pairs = list(map(amounts, hinted_states))
         share, contrast = (self.setting.tensor(pairs).float() * is_prose[self.setting.tensor(hinted.rows)]).split(1, 1)
         goes_past = any(amount for _, amount in pairs)
-        echoes = torch.stack([state.target.echoes for state in own])
+        echoes = torch.stack([state.target.echoes for state in hinted_states])
         return hint_effect(hinted.plain, hinted.hinted, share, contrast if goes_past else None, echoes)
 
     def _spread(self, values: Tensor, rows: list[int], like: Tensor) -> Tensor:

@@ -60,18 +60,18 @@ class State(NamedTuple):
         if not target.toward:
             return self._replace(recent=(*self.recent, token)[-OPENING:])
         starts, near = self.starts_after(token), target.nearness_of(token)
-        own, due = target.mentions(starts), self.dose.pressure(target.toward)
+        mentions, due = target.mentions(starts), self.dose.pressure(target.toward)
         starts_word = bool(data) and target.tokens.starts_word[token]
         words = 0 if _STRUCTURE.search(data) else self.words + starts_word
         # A blank line parts paragraphs of prose, and not the rows of a table. A plain text loops through them.
         if not self.is_chat and target.tokens.text(*self.recent[-1:], token).endswith("\n\n"):
             words = PROSE
         return self._replace(
-            dose=self.dose.after([max(o, SIGN * n) for o, n in zip(own, near, strict=True)], target.toward),
+            dose=self.dose.after([max(o, SIGN * n) for o, n in zip(mentions, near, strict=True)], target.toward),
             code=self.code.after(data),
             starts=starts,
             in_word=is_letter(target.tokens.text(token)[-1:]),
-            pushed=max(max(bool(o), n) * min(d, 1) for o, n, d in zip(own, near, due, strict=True)),
+            pushed=max(max(bool(o), n) * min(d, 1) for o, n, d in zip(mentions, near, due, strict=True)),
             recent=(*self.recent, token)[-MEMORY:],
             counted=(*self.counted, starts_word and words >= PROSE)[-MEMORY:],
             words=words,

@@ -58,7 +58,8 @@ class Target:
     def mentions(self, starts: tuple[bytes, ...]) -> list[float]:
         """How far a text that ends in these starts of words has just mentioned each term."""
         return [
-            worth * (not own.forms.isdisjoint(starts)) for own, worth in zip(self._wanted, self._worth, strict=True)
+            worth * (not wanted.forms.isdisjoint(starts))
+            for wanted, worth in zip(self._wanted, self._worth, strict=True)
         ]
 
     def sequels(self, starts: tuple[bytes, ...]) -> list[Sequel]:
@@ -93,7 +94,7 @@ class Target:
         """[terms, d] on the CPU, of wanted and of avoided terms. Times a unit vector, a row gives deviations."""
         width = len(self._setting.head.whitening.mean)
         rows = ([unit_rows(term.frame[:1]) for term in terms] for terms in (self.terms, self.away))
-        return [math.sqrt(width) * torch.cat([torch.zeros(0, width), *own]) for own in rows]
+        return [math.sqrt(width) * torch.cat([torch.zeros(0, width), *frames]) for frames in rows]
 
     @cached_property
     def _near(self) -> Tensor:
@@ -104,7 +105,9 @@ class Target:
 
     def _sequels(self, start: bytes) -> Iterator[Sequel]:
         for term, wanted in enumerate(self._wanted):
-            yield from (Sequel(token, term, *own, bool(start)) for token, own in wanted.sequels.get(start, {}).items())
+            yield from (
+                Sequel(token, term, *option, bool(start)) for token, option in wanted.sequels.get(start, {}).items()
+            )
 
 
 def _echoes(tones: list[str], others: Iterable[str], tokens: Tokens) -> list[int]:

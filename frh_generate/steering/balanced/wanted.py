@@ -15,15 +15,15 @@ class Wanted:
     """A text is compared as `key` gives it. A share says how far a word stands for the term."""
 
     def __init__(self, term: Term, tokens: Tokens) -> None:
-        own = shares(term, tokens)
+        word_shares = shares(term, tokens)
         cased = {word: _cased([word, *inflections(word, term.part_of_speech)]) for word in term.words}
         self.forms = {key(form.encode()) for forms in cased.values() for form in forms}
         # Inflections are made by rule. One that the vocabulary has no token for may be no word at all.
-        firsts = [(tokens.of_word(form), own[fold(word)]) for word, forms in cased.items() for form in forms]
+        firsts = [(tokens.of_word(form), word_shares[fold(word)]) for word, forms in cased.items() for form in forms]
         # For each start of a word, the tokens that go on with it, each with its place in the word and its share.
         self.sequels: dict[bytes, dict[int, tuple[int, float]]] = defaultdict(dict)
         for ids in term.spellings:
-            share, data = own.get(fold(tokens.text(*ids)), 1.0), b""
+            share, data = word_shares.get(fold(tokens.text(*ids)), 1.0), b""
             firsts.append((ids[0], share))
             for place, token in enumerate(ids[1:], 1):
                 data += tokens.read(ids[place - 1])

@@ -66,17 +66,19 @@ class Baseline(NamedTuple):
     @classmethod
     def of(cls, cues: Cues) -> Steps["Baseline | None"]:
         """None for a model that can't say what ordinary words are, whose answers would mean nothing."""
-        kinds = [cues.head.vocabulary.tokens.of_word(kind) for own in _ORDINARY.values() for kind, _ in own.values()]
+        kinds = [
+            cues.head.vocabulary.tokens.of_word(kind) for words in _ORDINARY.values() for kind, _ in words.values()
+        ]
         known = [place for place, token in enumerate(kinds) if token is not None]
         if 2 * len(known) < len(kinds) or not cues.has_room:
             return None
-        shown = {cues.shown(text): own for text, own in _ORDINARY.items()}
-        asked = [(lane, word) for lane, own in shown.items() for word in own], [(lane, TOPIC) for lane in shown]
+        shown = {cues.shown(text): words for text, words in _ORDINARY.items()}
+        asked = [(lane, word) for lane, words in shown.items() for word in words], [(lane, TOPIC) for lane in shown]
         words, topics, listed = yield from together([*map(cues.answers, asked), cues.listed(cues.listing("things"))])
         frames = unit_rows(cues.head.token_vectors([token for token in kinds if token is not None]))
         if not ((words - words.mean(0))[known] * frames).sum(1).mean() > ABLE:
             return None
-        quiz = [(lane, word, kind) for lane, own in shown.items() for word, pair in own.items() for kind in pair]
+        quiz = [(lane, word, kind) for lane, words in shown.items() for word, pair in words.items() for kind in pair]
         true, false = torch.tensor((yield from cues.assents(quiz))).view(-1, 2).median(0).values.tolist()
         undecided = (3 * true + false) / 4 if true - false > SURE else None  # a true kind's answers vary less
         return cls(words.mean(0), topics.mean(0), listed, undecided)

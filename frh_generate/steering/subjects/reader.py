@@ -64,7 +64,7 @@ def read_sentences(cues: Cues, sentences: Sequence[Sentence]) -> Steps[list[list
     """For each sentence, the scores of all that was worth reading, in order. One cue serves all the terms."""
     asked = [_worth_reading(cues, sentence) for sentence in sentences]
     scores: list[list[Score]] = [[] for _ in sentences]
-    numbers = [number for number, own in enumerate(asked) if own]
+    numbers = [number for number, entries in enumerate(asked) if entries]
     for first in range(0, len(numbers), TOGETHER):
         lanes = {number: cues.shown(sentences[number].shown) for number in numbers[first : first + TOGETHER]}
         entries = [(number, entry) for number in lanes for entry in asked[number]]

@@ -47,7 +47,7 @@ def _opener() -> FrameType:
 
 
 @dataclass(eq=False)
-class Block:
+class GuidedBlock:
     model: Any
     strategy: Any
     tokenizer: Any  # the concept's, unless that was unpickled
@@ -61,19 +61,19 @@ class Block:
 class Scope:
     """What a context knows of blocks."""
 
-    opened: tuple[Block, ...] = ()  # in it, or in the context that it is a copy of
-    carried: tuple[Block, ...] = ()  # those in which its thread, pool's task or iterator was started
+    opened: tuple[GuidedBlock, ...] = ()  # in it, or in the context that it is a copy of
+    carried: tuple[GuidedBlock, ...] = ()  # those in which its thread, pool's task or iterator was started
     is_request: bool = False
     may_be_worker: bool = False  # it is a thread, which may take jobs from later blocks
     has_called: bool = False
 
 
 _scope: ContextVar[Scope] = ContextVar("frh_generate.guided", default=Scope())  # noqa: B039
-_open: list[Block] = []  # of all contexts
+_open: list[GuidedBlock] = []  # of all contexts
 
 
 @contextmanager
-def inside(block: Block) -> Iterator[None]:
+def inside(block: GuidedBlock) -> Iterator[None]:
     """A generator may be closed in another context, so the end resets no token."""
     _scope.set(replace(_scope.get(), opened=(*_scope.get().opened, block)))
     _open.append(block)
@@ -82,7 +82,7 @@ def inside(block: Block) -> Iterator[None]:
     finally:
         _open.remove(block)
         block.frame = None
-        _scope.set(replace(_scope.get(), opened=tuple(own for own in _scope.get().opened if own is not block)))
+        _scope.set(replace(_scope.get(), opened=tuple(other for other in _scope.get().opened if other is not block)))
 
 
 def scope_to_carry(is_thread: bool) -> Scope:
@@ -98,13 +98,13 @@ def carrying(scope: Scope) -> Iterator[None]:
         _scope.reset(token)
 
 
-def block_of_call(model: Any, others: Sequence[Block]) -> Block | None:
+def block_of_call(model: Any, others: Sequence[GuidedBlock]) -> GuidedBlock | None:
     """`others` are the model's open blocks, oldest first."""
-    scope, own = _scope.get(), [block for block in _own_blocks() if block.model is model]
-    if not own:
+    scope, blocks = _scope.get(), [block for block in _own_blocks() if block.model is model]
+    if not blocks:
         is_request = _is_request()
         return _only_one([block for block in others if not (block.is_requests and is_request)])
-    block = max(own, key=lambda block: block.number)
+    block = max(blocks, key=lambda block: block.number)
     if not (scope.may_be_worker and block in scope.carried):
         return block
     newer = [other for other in others if other.number > block.number and scope.has_called and not block.frame]
@@ -114,7 +114,7 @@ def block_of_call(model: Any, others: Sequence[Block]) -> Block | None:
     return (newer or [block])[-1]
 
 
-def _own_blocks() -> list[Block]:
+def _own_blocks() -> list[GuidedBlock]:
     """One that has ended still holds for the work that it started.
 
     A generator may go on in any context, so the running one's blocks count, and then no other generator's do.
@@ -126,7 +126,7 @@ def _own_blocks() -> list[Block]:
     return [*scope.carried, *opened, *running]
 
 
-def _only_one(blocks: list[Block]) -> Block | None:
+def _only_one(blocks: list[GuidedBlock]) -> GuidedBlock | None:
     """For a call that has none of its own, as in a thread that streams for others."""
     owners = {block.owner for block in blocks}
     if len(owners) > 1 or any(isinstance(owner, asyncio.Task) for owner in owners):

@@ -45,8 +45,11 @@ class Follower:
         """The model's own, for a loop that leaves the reading to our lanes. A call with scores must follow."""
         texts, lanes = self._follow(input_ids), self._job.lanes
         drafts = [(reply.draft, text[self.width :]) for reply, text in zip(self.replies, texts, strict=True)]
-        plain = [draft.lane() if len(draft) == len(own) else draft.lane().fork().follow(own) for draft, own in drafts]
-        waiting = [draft for draft, own in drafts if len(draft) == len(own) and not draft.has_ended]
+        plain = [
+            draft.lane() if len(draft) == len(tokens) else draft.lane().fork().follow(tokens)
+            for draft, tokens in drafts
+        ]
+        waiting = [draft for draft, tokens in drafts if len(draft) == len(tokens) and not draft.has_ended]
         lanes.read([*plain, *(lane for draft in waiting for lane in draft.lanes().values())])
         self._last_read = plain  # the next step's lanes go on from these
         return lanes.logits(plain)

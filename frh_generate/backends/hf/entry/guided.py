@@ -16,7 +16,7 @@ from ....steering.outcome import Listener
 from ....steering.rule import Rule
 from ..model.heads import check_model
 from ..model.unwrapping import Model, language_model
-from .blocks import Block, block_of_call, inside, running_task
+from .blocks import GuidedBlock, block_of_call, inside, running_task
 from .carrying import Carrier
 from .strategy import ConceptGuidedDecoding
 
@@ -29,8 +29,8 @@ class _GuidedGenerate:
 
     def __init__(self, model: Model) -> None:
         self.model, self.original, self.was_own = model, model.generate, "generate" in vars(model)
-        self.blocks: list[Block] = []  # those that are open, oldest first
-        self.last_closed: list[Block] = []  # for a thread that calls as the last one ends
+        self.blocks: list[GuidedBlock] = []  # those that are open, oldest first
+        self.last_closed: list[GuidedBlock] = []  # for a thread that calls as the last one ends
         self.users = 0
 
     def install(self) -> None:
@@ -102,7 +102,7 @@ def _watching(model: Model) -> Iterator[_GuidedGenerate]:
 
 
 @contextmanager
-def _opened(block: Block) -> Iterator[None]:
+def _opened(block: GuidedBlock) -> Iterator[None]:
     earlier = _tasks()
     with _watching(block.model) as generate, inside(block):
         generate.blocks.append(block)
@@ -149,5 +149,5 @@ def guided(
     guidance = Guidance(guide, k, rule, strength)
     check_model(guidance.concepts, model)
     tokenizer = guidance.first and guidance.first.origin.identity.vocabulary.tokenizer
-    with _opened(Block(model, strategy, tokenizer)):
+    with _opened(GuidedBlock(model, strategy, tokenizer)):
         yield strategy

@@ -67,4 +67,6 @@ class Job:
         guides = guidance.guides(head, calibrator_of(self.model, head))
         limit = call.max_length - call.start if call else math.inf
         rows = enumerate(zip(lanes.roots, self.concepts, strict=True))
-        return decoder, [Request(root, guides[own], sampler, row, limit, has_beams) for row, (root, own) in rows]
+        return decoder, [
+            Request(root, guides[concept], sampler, row, limit, has_beams) for row, (root, concept) in rows
+        ]

@@ -36,7 +36,7 @@ class Settled:
         return _tokens(self.replies, position, ended, ids)
 
     def _has_settled(self, count: int) -> bool:
-        drawing = [len(own.draft) for own in self.replies if not (own.is_over or own.draft.taken_back)]
+        drawing = [len(reply.draft) for reply in self.replies if not (reply.is_over or reply.draft.taken_back)]
         if isinstance(self._noise, CallNoise) and drawing:
             self._noise.forget_before(min(drawing))
         return all(reply.has_settled(count) for reply in self.replies)
@@ -97,9 +97,12 @@ def _sequences(call: Call, source: Settled | InStep, report: Report) -> Tensor:
 
     The usual criteria run on the host, which then waits for the device only to learn each token.
     """
-    endings, pads_ended_rows = Endings(call.criteria), any(hasattr(own, "eos_token_id") for own in call.criteria)
+    endings, pads_ended_rows = (
+        Endings(call.criteria),
+        any(hasattr(criterion, "eos_token_id") for criterion in call.criteria),
+    )
     is_usual = isinstance(source, Settled) and all(
-        type(own) in (MaxLengthCriteria, EosTokenCriteria) for own in endings
+        type(criterion) in (MaxLengthCriteria, EosTokenCriteria) for criterion in endings
     )
     ids = call.input_ids.cpu() if is_usual else call.input_ids
     pad = member(call.config, "_pad_token_tensor").to(ids.device) if pads_ended_rows else None

@@ -122,7 +122,7 @@ class ConceptGuidedLogitsProcessor(LogitsProcessor):
         check_model(self._guidance.concepts, language_model(call.model if call else self._model))
         if call:
             refuse_lost_cache(call.model)
-        if call and is_assisted(call) and any(own and own.required for own in self._guidance.concepts):
+        if call and is_assisted(call) and any(concept and concept.required for concept in self._guidance.concepts):
             raise ConceptError(
                 "Required words need a reply that is written in order. Drop assistant_model and "
                 "prompt_lookup_num_tokens, which guess ahead."

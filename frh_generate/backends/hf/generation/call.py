@@ -49,8 +49,8 @@ class Call:
     @property
     def max_length(self) -> int:
         """A user's own criterion replaces the one that the configuration would give."""
-        own = [criterion.max_length for criterion in self.criteria or () if type(criterion) is MaxLengthCriteria]
-        return min(own, default=self.config.max_length)
+        limits = [criterion.max_length for criterion in self.criteria or () if type(criterion) is MaxLengthCriteria]
+        return min(limits, default=self.config.max_length)
 
     @property
     def cache(self) -> Any:

@@ -7,7 +7,7 @@ import torch
 import transformers
 from torch import Tensor
 
-from ....steering.sampler import KeyedNoise, Place, Sampler, gumbel
+from ....steering.sampler import KeyedNoise, Position, Sampler, gumbel
 from ..internals import member
 
 _WARPERS = tuple(
@@ -40,7 +40,7 @@ class KeyedSampling(transformers.LogitsProcessor):
         self._start = input_ids.shape[1] if self._start is None else self._start
         for warper in self.warpers:
             scores = warper(input_ids, scores)
-        places = (Place(row, tokens) for row, tokens in enumerate(input_ids[:, self._start :].tolist()))
+        places = (Position(row, tokens) for row, tokens in enumerate(input_ids[:, self._start :].tolist()))
         return scores + torch.stack([self.noise.at(place, scores) for place in places])
 
 
@@ -83,12 +83,12 @@ class CallNoise:
         self._drawn: dict[int, _Draw] = {}  # by position
         self._generator: torch.Generator | None = None
 
-    def at(self, place: Place, like: Tensor) -> Tensor:
+    def at(self, place: Position, like: Tensor) -> Tensor:
         if place.attempt is None and len(place.tokens) >= self._earliest:
             return self._draw(len(place.tokens), like).noise[place.row]
         return self._keyed.at(place, like)
 
-    def foretold(self, place: Place, like: Tensor) -> Tensor | None:
+    def foretold(self, place: Position, like: Tensor) -> Tensor | None:
         """The noise of the caller's next draw, unless something else has used its generator."""
         noise, state = self._draw(len(place.tokens), like)
         return noise[place.row] if state is not None and torch.equal(state, _state(like.device)) else None

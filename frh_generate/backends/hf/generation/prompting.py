@@ -53,7 +53,10 @@ def _encode_chat(tokenizer: Any, messages: list[Any], thinking: bool, values: di
         if _is_mistrals(tokenizer):  # it never reads a control token out of text
             tools = {"tools": values["tools"]} if "tools" in values else {}
             return tokenizer.apply_chat_template(messages, **ending, **tools)["input_ids"]
-        messages, values = [_as_text(own, tokenizer, own["role"]) for own in messages], _as_text(values, tokenizer)
+        messages, values = (
+            [_as_text(message, tokenizer, message["role"]) for message in messages],
+            _as_text(values, tokenizer),
+        )
         write = partial(tokenizer.apply_chat_template, messages, tokenize=False, **ending, **values)
         text = write() if thinking else write(enable_thinking=False, thinking=False)
         has_no_switch = not (thinking or goes_on) and text == write(enable_thinking=True, thinking=True)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .planning import Plan, first_seen
+from .planning import PassPlan, first_seen
 from .slots import NONE, SlotCache, aligned
 
 _BLOCK_COST, _ROW_COST = 8, 4  # in queries: of one more call of attention, and of reading a row's keys
@@ -20,7 +20,7 @@ class Layout:
     With `fixed_rows`, there is one block of all the rows and sizes are rounded up, which leaves few shapes to capture.
     """
 
-    def __init__(self, plan: Plan, cache: SlotCache, fixed_rows: int | None, long_position: int | None) -> None:
+    def __init__(self, plan: PassPlan, cache: SlotCache, fixed_rows: int | None, long_position: int | None) -> None:
         """Longrope looks at the largest position in the pass, so one more token has that of a long text."""
         rows = [span.lane.row for span in plan.spans for _ in span.positions]
         loads = Counter(rows)
@@ -29,9 +29,9 @@ class Layout:
             size, shapes = _rounded(max(size, fixed_rows)), [(range(fixed_rows), _rounded(max(loads.values())))]
         else:
             shapes = _blocks(loads)
-        self.spans = tuple(slice(own.start, own.stop) for own, _ in shapes)
+        self.spans = tuple(slice(block.start, block.stop) for block, _ in shapes)
 
-        ids = [token for lane, own, _ in plan.spans for token in lane.tokens[own.start : own.stop]]
+        ids = [token for lane, span, _ in plan.spans for token in lane.tokens[span.start : span.stop]]
         positions = [position for span in plan.spans for position in span.positions]
         targets = np.concatenate([span.slots[:, span.positions.start :] for span in plan.spans], 1)
         for number, track in enumerate(cache.tracks):
@@ -44,11 +44,11 @@ class Layout:
             return np.pad(np.asarray(values, np.int64), (0, size - len(values)), constant_values=filler)
 
         tokens = filled(ids, 0)[None], filled(positions, long_position or 0)[None], filled(rows, 0)
-        self.arrays = *tokens, [filled(own, NONE) for own in targets], order, places, seen
+        self.arrays = *tokens, [filled(slots, NONE) for slots in targets], order, places, seen
 
     @staticmethod
     def _seen(
-        plan: Plan, cache: SlotCache, number: int, cells: list[_Cell], shapes: list[_Shape], is_fixed: bool
+        plan: PassPlan, cache: SlotCache, number: int, cells: list[_Cell], shapes: list[_Shape], is_fixed: bool
     ) -> list[np.ndarray]:
         """For each block, [rows, n, slots]: the slots of one track that each token sees. A filler sees `NONE`."""
         track, masks, widths = cache.tracks[number], [], [1] * len(shapes)
@@ -84,7 +84,7 @@ def _blocks(loads: Counter[int]) -> list[_Shape]:
 
 def _cells(rows: list[int], loads: Counter[int], shapes: list[_Shape]) -> list[_Cell]:
     """Each token's. A row with many tokens may lie among the first block's, and has its own."""
-    blocks = {row: number for number, (own, _) in enumerate(shapes) for row in own if row in loads}
+    blocks = {row: number for number, (block, _) in enumerate(shapes) for row in block if row in loads}
     counts, cells = Counter[int](), []
     for row in rows:
         cells.append((blocks[row], row - shapes[blocks[row]][0].start, counts[row]))
@@ -95,7 +95,7 @@ def _cells(rows: list[int], loads: Counter[int], shapes: list[_Shape]) -> list[_
 def _orders(cells: list[_Cell], shapes: list[_Shape], size: int) -> tuple[list[np.ndarray], np.ndarray]:
     """Each block's tokens, and each token's place among all the blocks'. Both are empty where nothing moves."""
     places, order = [np.zeros((len(rows), count), np.int64) for rows, count in shapes], np.zeros(size, np.int64)
-    starts = np.cumsum([0, *(own.size for own in places)])
+    starts = np.cumsum([0, *(place.size for place in places)])
     for place, (block, row, column) in enumerate(cells):
         places[block][row, column] = place
         order[place] = starts[block] + row * shapes[block][1] + column

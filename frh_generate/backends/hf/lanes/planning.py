@@ -25,9 +25,9 @@ class Held(NamedTuple):
     def serving(self, length: int, is_long: bool, tracks: list[Track]) -> int:
         """The most tokens, up to `length`, after which a lane can read on."""
         if self.snapshots:
-            length = max((own.length for own in self.snapshots if own.length <= length), default=0)
-        firsts = ((own, first_seen(length, track)) for own, track in zip(self.slots, tracks, strict=True))
-        is_whole = all(own[first] != NONE for own, first in firsts if first < length)
+            length = max((snapshot.length for snapshot in self.snapshots if snapshot.length <= length), default=0)
+        firsts = ((slots, first_seen(length, track)) for slots, track in zip(self.slots, tracks, strict=True))
+        is_whole = all(slots[first] != NONE for slots, first in firsts if first < length)
         return length if is_whole and is_long == self.is_long else 0
 
 
@@ -44,7 +44,7 @@ def first_seen(position: int, track: Track) -> int:
     return max(position - track.window + 1, 0) if track.window else 0
 
 
-class Plan:
+class PassPlan:
     """Making one moves each lane on, as if the pass had run. `spans` are in the pass's order, row after row."""
 
     def __init__(
@@ -110,7 +110,7 @@ class Plan:
         if lane.read or lane.tokens[0] < 0:
             return
         self._share_in_row(lane)
-        count, donor = self._best_donor(lane, (own for lanes in self._live.values() for own in lanes))
+        count, donor = self._best_donor(lane, (other for lanes in self._live.values() for other in lanes))
         if count - lane.read < _WORTH_COPYING:
             return
         source, target = donor.held.slots[:, :count], self._take_slots(lane.row, count)
@@ -125,7 +125,9 @@ class Plan:
             slots = np.concatenate([lane.held.slots[:, : lane.read], slots], 1)
         snapshots: tuple[Snapshot, ...] = ()
         if self._empty:
-            earlier = tuple(own for own in lane.held.snapshots if own.length <= lane.read) if lane.read else ()
+            earlier = (
+                tuple(snapshot for snapshot in lane.held.snapshots if snapshot.length <= lane.read) if lane.read else ()
+            )
             snapshots = kept(earlier, Snapshot(positions.stop))
             self.runs.append(Run(range(self.size, self.size + count), (self._empty, *earlier)[-1], snapshots[-1]))
         self.spans.append(Span(lane, positions, slots))
@@ -134,6 +136,6 @@ class Plan:
 
     def _trim(self, lane: Lane) -> None:
         slots = lane.held.slots.copy()
-        for own, track in zip(slots, self._cache.tracks, strict=True):
-            own[: first_seen(len(own) - MARGIN, track)] = NONE
+        for row, track in zip(slots, self._cache.tracks, strict=True):
+            row[: first_seen(len(row) - MARGIN, track)] = NONE
         lane.held = lane.held._replace(slots=slots)

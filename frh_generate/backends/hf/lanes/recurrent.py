@@ -55,7 +55,7 @@ class Recurrence:
             if index in self._layers and any(isinstance(child, nn.Conv1d) for child in module.children()):
                 vars(module)["forward"] = partial(self._forward, index, module.forward)
         self.empty = Snapshot(
-            0, {i: [torch.zeros_like(t[0]) for t in _tensors(own)] for i, own in self._layers.items()}
+            0, {i: [torch.zeros_like(t[0]) for t in _tensors(layer)] for i, layer in self._layers.items()}
         )
 
     def of_prompt(self, row: int, length: int) -> Snapshot:
@@ -97,7 +97,7 @@ class Recurrence:
         stacked = map(torch.stack, zip(*(snapshot.states[index] for snapshot in snapshots), strict=True))
         for name, value in vars(layer).items():
             if name in _STATES:
-                setattr(layer, name, {key: None if own is None else next(stacked) for key, own in value.items()})
+                setattr(layer, name, {key: None if state is None else next(stacked) for key, state in value.items()})
             elif isinstance(value, Tensor):
                 setattr(layer, name, value.clone())
         return layer
@@ -105,4 +105,4 @@ class Recurrence:
 
 def _tensors(layer: Any) -> list[Tensor]:
     states = (value for name, value in vars(layer).items() if name in _STATES)
-    return [tensor for own in states for tensor in own.values() if tensor is not None]
+    return [tensor for state in states for tensor in state.values() if tensor is not None]

@@ -17,7 +17,7 @@ from ..tuning.attention import without_cudnn
 from ..tuning.capture import Capture
 from .base import ModelLanes
 from .layout import Layout
-from .planning import Held, Plan
+from .planning import Held, PassPlan
 from .recurrent import Recurrence, recurrent_layers
 from .slots import NONE, SlotCache
 from .trunk import SplitModel, trunk_path
@@ -42,8 +42,8 @@ class SiblingLanes(ModelLanes):
     def adopt(self, cache: Any, logits: Tensor) -> None:
         """Continue from a `DynamicCache` that holds the prompts, and gave `logits` [B, V]."""
         self._given = cache
-        for root, own in zip(self.roots, logits, strict=True):
-            root.remember(End(None, own))
+        for root, row in zip(self.roots, logits, strict=True):
+            root.remember(End(None, row))
 
     def close(self, lanes: list[Lane] | None, hands_back: bool) -> None:
         """With `hands_back`, leave the adopted cache with `lanes`, one of each row, or else with the prompts alone."""
@@ -87,12 +87,12 @@ class SiblingLanes(ModelLanes):
         if self._cache is None:
             self._start(lanes)
         for is_long in (False, True):
-            if own := [lane for lane in lanes if self._is_long(lane) == is_long and not self.is_read(lane)]:
-                self._pass(own, is_long)
+            if alike := [lane for lane in lanes if self._is_long(lane) == is_long and not self.is_read(lane)]:
+                self._pass(alike, is_long)
 
     def _pass(self, lanes: list[Lane], is_long: bool) -> None:
         """Nothing here waits for the device."""
-        plan = Plan(lanes, self.live, self._cache, is_long, self._recurrence.empty if self._recurrence else None)
+        plan = PassPlan(lanes, self.live, self._cache, is_long, self._recurrence.empty if self._recurrence else None)
         is_usual = plan.size == len(plan.spans)
         capture = self._capture if self._capture and self._capture.takes(plan.size, is_usual) else None
         layout = Layout(plan, self._cache, len(self.roots) if capture else None, self._threshold if is_long else None)
@@ -115,7 +115,7 @@ class SiblingLanes(ModelLanes):
 
     def _content(self, rows: Any, ids: Tensor) -> dict[str, Any]:
         """For packed `ids` [1, T]."""
-        return {name: own.transpose(0, 1) for name, own in super()._content(rows, ids.T).items()}
+        return {name: tensor.transpose(0, 1) for name, tensor in super()._content(rows, ids.T).items()}
 
     def _start(self, asked: list[Lane]) -> None:
         source, output = self._given or self._borrowed(), None

@@ -63,7 +63,7 @@ class Track:
             self.parts[part][:, :, first : first + old.shape[2]] = old
 
 
-class Block(NamedTuple):
+class RowBlock(NamedTuple):
     """Some rows of the cache, whose tokens attention takes together."""
 
     rows: slice
@@ -91,16 +91,16 @@ class SlotCache(Cache):
         self._numbers = [list(by_window).index(window) if window in by_window else -1 for window in windows]
         self._rows = self.order = torch.empty(0)
         self._targets: Sequence[Tensor] = ()
-        self._blocks: Sequence[list[Block]] = ()
+        self._blocks: Sequence[list[RowBlock]] = ()
 
-    def ready(self, rows: Tensor, targets: Sequence[Tensor], blocks: Sequence[list[Block]], order: Tensor) -> None:
+    def ready(self, rows: Tensor, targets: Sequence[Tensor], blocks: Sequence[list[RowBlock]], order: Tensor) -> None:
         """Prepare a pass of T tokens, each in one of the `rows` [T]. The next two have an entry for each track.
 
         `targets` [T] has each token's slot. `order` [T] has its place among the blocks', unless that is its own.
         """
         self._rows, self._targets, self._blocks, self.order = rows, targets, blocks, order
 
-    def blocks_of(self, layer: int) -> list[Block]:
+    def blocks_of(self, layer: int) -> list[RowBlock]:
         return self._blocks[self._numbers[layer]]
 
     def update(self, key_states: Tensor, value_states: Tensor, layer_idx: int, *_: Any, **__: Any) -> Any:
@@ -118,11 +118,15 @@ class SlotCache(Cache):
 
     def hand_back(self, slots: np.ndarray) -> None:
         """Leave the source as plain decoding would have, of the texts in `slots` [tracks, B, T]."""
-        for track, own in zip(self.tracks, torch.from_numpy(slots), strict=True):
-            kept = own[:, max(0, own.shape[1] - track.window + 1) :] if track.window and self.trims else own
+        for track, held_slots in zip(self.tracks, torch.from_numpy(slots), strict=True):
+            kept = (
+                held_slots[:, max(0, held_slots.shape[1] - track.window + 1) :]
+                if track.window and self.trims
+                else held_slots
+            )
             while track.parts:
                 (index, part), held = track.parts.popitem()
                 layer = self._source.layers[index]
                 setattr(layer, _NAMES[part], held.take_along_dim(kept.to(held.device)[:, None, :, None], 2))
                 if hasattr(layer, "cumulative_length"):
-                    layer.cumulative_length = own.shape[1]
+                    layer.cumulative_length = held_slots.shape[1]

@@ -33,7 +33,7 @@ def passes_trial(model: Model) -> bool:
     longest = max(map(len, texts))
     ids = torch.tensor([text.tokens + text.tokens[:1] * (longest - len(text)) for text in texts], device=device)
     states, logits = read_through(model, input_ids=ids, attention_mask=torch.ones_like(ids), use_cache=False)
-    true = torch.stack([own[len(text) - 1] for own, text in zip(states, texts, strict=True)])
+    true = torch.stack([row[len(text) - 1] for row, text in zip(states, texts, strict=True)])
     errors = torch.cat([_errors(lanes.states(texts), true), _errors(lanes.logits(texts[:1]), logits[:1])])
     is_exact = device.type == "cpu" and states.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
     if is_exact and not (is_quantised or getattr(model.config, "quantization_config", None)):
@@ -48,7 +48,7 @@ def _errors(found: Tensor, true: Tensor) -> Tensor:
 
 def _with_short_window(model: Model) -> Model:
     """A twin without dropout. Flash attention has its window in each layer, so there the twin takes another kind."""
-    own, config = model.config.get_text_config(decoder=True), copy.deepcopy(model.config)
+    original, config = model.config.get_text_config(decoder=True), copy.deepcopy(model.config)
     text: Any = config.get_text_config(decoder=True)
     if getattr(text, "sliding_window", None):
         text.sliding_window = min(text.sliding_window, _WINDOW)
@@ -56,6 +56,6 @@ def _with_short_window(model: Model) -> Model:
         text._attn_implementation_internal = "eager"
     short = twin(model).eval()
     for module in short.modules():
-        if (found := vars(module).get("config")) is own or found is model.config:
-            module.config = text if found is own else config
+        if (found := vars(module).get("config")) is original or found is model.config:
+            module.config = text if found is original else config
     return short

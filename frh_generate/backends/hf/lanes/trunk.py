@@ -15,7 +15,7 @@ from ..tuning.attention import PACKED_ATTENTION
 from ..tuning.capture import Capture
 from ..tuning.fusion import fuse_for_capture, fuse_for_eager
 from ..tuning.linear import use_onednn
-from .slots import Block, SlotCache
+from .slots import RowBlock, SlotCache
 
 _FEW_TOKENS = 64
 
@@ -39,16 +39,16 @@ class SplitModel:
     def __init__(self, model: Model, capture: Capture | None) -> None:
         self._cache_argument = str(cache_argument(model))
         self.whole = whole = twin(model)
-        own = model.config.get_text_config(decoder=True)
-        config = copy.copy(own)
-        config._attn_implementation_internal, config.frh_attention = PACKED_ATTENTION, own._attn_implementation
+        original = model.config.get_text_config(decoder=True)
+        config = copy.copy(original)
+        config._attn_implementation_internal, config.frh_attention = PACKED_ATTENTION, original._attn_implementation
         require(config._attn_implementation == PACKED_ATTENTION, "a model's attention is chosen in another way")
         kv_heads = vars(config).get("num_key_value_heads") or config.num_attention_heads
         self._groups = config.num_attention_heads // kv_heads
-        self._config, self._dtype, self._batches_experts = config, model.dtype, _batches_experts(model, own)
+        self._config, self._dtype, self._batches_experts = config, model.dtype, _batches_experts(model, original)
         on_gpu = model.device.type == "cuda"
         for module in whole.modules():
-            if vars(module).get("config") is own:
+            if vars(module).get("config") is original:
                 module.config = config
             if not (capture and capture.compile_config):  # a compiler does its own tuning
                 _tune(module, on_gpu, capture)
@@ -66,7 +66,7 @@ class SplitModel:
     def step(self, spans: Sequence[slice], is_usual: bool, given: Any) -> Tensor:
         """[T, d], for a `Layout`'s arrays and its blocks' rows. In the usual pass, each lane has one token."""
         content, positions, rows, targets, order, places, seen = given
-        blocks = [list(map(Block, spans, places, map(self._mask, own))) for own in seen]
+        blocks = [list(map(RowBlock, spans, places, map(self._mask, masks))) for masks in seen]
         (cache := self._config.frh_cache).ready(rows, targets, blocks, order)
         if self._batches_experts:
             self._config._experts_implementation_internal = "batched_mm" if is_usual else "grouped_mm"
