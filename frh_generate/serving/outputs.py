@@ -140,4 +140,4 @@ class OutputProcessor:
 
 
 def _sure_checks(reply: Reply) -> list[Check]:
-    return [ban.check for ban in reply.draft.text.bans if ban.cost == math.inf and not ban.is_doubtful]
+    return [ban.check for ban in reply.draft.text.bans if ban.cost == math.inf]

@@ -19,7 +19,7 @@ from ..concepts.term import Term, is_subject
 from ..errors import ConceptError
 from ..head.head import Head
 from ..lexicon.descriptions import DESCRIPTION, check_avoidable
-from ..lexicon.families import Family, can_be_banned, is_broader_word, is_kind_of, is_sure_word
+from ..lexicon.families import can_be_banned, is_kind_of, is_sure_word
 from ..lexicon.forms import forms_as, forms_of
 from ..memo import remembered
 from .nearness import NEAR_FROM, NEAR_FULL, nearness
@@ -34,7 +34,6 @@ class Ban(NamedTuple):
     check: Check
     term: Term
     cost: float  # nats against the first token of what it finds
-    is_doubtful: bool  # its words often mean something else, and count only where the subject has just come up
 
 
 def subject_terms(concept: Concept, strength: float) -> list[Term]:
@@ -64,10 +63,10 @@ def bans_of(concept: Concept, head: Head, strength: float, read: Iterable[Avoide
     subjects, bans = {avoided.term for avoided in read}, []
     for weight, term in concept.terms:
         if (amount := -weight * strength) > 0:
-            build, spared = _read_checks if term in subjects else _checks, _spared(term, concept)
-            checks = remembered(term, (build, head.identity.key, spared), partial(build, term, head, spared))
+            build, spared = _read_check if term in subjects else _unread_check, _spared(term, concept)
+            check = remembered(term, (build, head.identity.key, spared), partial(build, term, head, spared))
             cost = math.inf if amount >= 1 else AVOID * amount
-            bans += [Ban(excepting(check, concept), term, cost, number > 0) for number, check in enumerate(checks)]
+            bans.append(Ban(excepting(check, concept), term, cost))
     return bans
 
 
@@ -117,24 +116,18 @@ def sure_check(term: Term, family: Iterable[str] | None = None, spared: frozense
     return _exactly(_forms(words, term.part_of_speech) + kinds)
 
 
-def _checks(term: Term, head: Head, spared: frozenset[str]) -> list[Check]:
-    """The sure check, and a doubtful one if the term needs it."""
-    family = _family(term, head)
-    doubtful = _forms(term.words, "n") if _is_described(term) else _kinds(term, family.doubtful, spared)
-    return [sure_check(term, family.sure, spared), *([_exactly(doubtful)] if doubtful else [])]
+def _unread_check(term: Term, head: Head, spared: frozenset[str]) -> Check:
+    return sure_check(term, _sure_family(term, head), spared)
 
 
-def _read_checks(term: Term, head: Head, spared: frozenset[str]) -> list[Check]:
-    """The word that the user asked for is banned in every sense. A synonym such as `arm` is doubtful."""
+def _read_check(term: Term, head: Head, spared: frozenset[str]) -> Check:
+    """The word that the user asked for is banned in every sense. A synonym such as `arm` is left to the reader."""
     if term.kind != SUBJECT:
         names = [term.label] if _is_described(term) else term.words
-        return [_exactly(_forms([*names, Label.of(term).singular], "n"))]
+        return _exactly(_forms([*names, Label.of(term).singular], "n"))
     asked, languages = fold(bare_name(term.kind, term.label)), term.family_languages
     names = [w for w in (*term.words, *term.left_out) if fold(w) == asked or is_sure_word(w, term.name, languages)]
-    sure, doubtful = _family(term, head)
-    unsure = *doubtful, *(word for word in term.words if word not in names)
-    others = _kinds(term, [word for word in unsure if not is_broader_word(word, term.name)], spared)
-    return [_exactly(_forms(names, "n") + _kinds(term, sure, spared)), *([_exactly(others)] if others else [])]
+    return _exactly(_forms(names, "n") + _kinds(term, _sure_family(term, head), spared))
 
 
 def _kinds(term: Term, words: Iterable[str], spared: frozenset[str]) -> list[str]:
@@ -155,19 +148,15 @@ def _exactly(forms: Iterable[str]) -> Words:
     return Words(forms, inflect=None)
 
 
-def _family(term: Term, head: Head) -> Family:
+def _sure_family(term: Term, head: Head) -> list[str]:
     """The model overrules WordNet on a one-token word: `cur` is far from `dog`, and `beef` is near `meat`."""
     family = term.family
     if not any(family) or not (near := nearness(term, head)).any():
-        return family
-    sure: list[str] = []
-    doubtful: list[str] = []
-    for words, least in ((family.sure, NEAR_FROM), (family.doubtful, NEAR_FULL)):
-        for word in words:
-            token = head.vocabulary.tokens.of_word(word)
-            is_sure = words is family.sure if token is None else near[token] >= least
-            (sure if is_sure else doubtful).append(word)
-    return Family(tuple(sure), tuple(doubtful))
+        return list(family.sure)
+    token_of = head.vocabulary.tokens.of_word
+    kept = [word for word in family.sure if (token := token_of(word)) is None or near[token] >= NEAR_FROM]
+    added = [word for word in family.doubtful if (token := token_of(word)) is not None and near[token] >= NEAR_FULL]
+    return kept + added
 
 
 def _spared(avoided: Term, concept: Concept) -> frozenset[str]:

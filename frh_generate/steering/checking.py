@@ -61,7 +61,7 @@ def check(given: str | Iterable[str], concept: Concept, head: Head, calibrator: 
     terms = dict.fromkeys(subject_terms(concept, strength), concept.origin)
     known = calibrator.subjects(terms) if calibrator else None
     avoided = avoided_subjects(concept, strength, known)
-    bans = [ban for ban in bans_of(concept, head, strength, avoided) if not ban.is_doubtful]
+    bans = bans_of(concept, head, strength, avoided)
     found = [
         [_found(text, finding, ban.term.name, 1) for ban in bans for finding in ban.check.find_all(text)]
         for text in texts

@@ -23,7 +23,7 @@ def guard(text: Text, scores: Tensor, setting: Setting) -> Tensor:
     if text.is_aside(len(text.tokens)):
         return costs.to(setting.device)
     tokens, is_broken_off = setting.head.vocabulary.tokens, text.is_broken_off
-    for ban in filter(text.counts, text.bans):
+    for ban in text.bans:
         whole = holders(words, tokens) if (words := words_of(ban.check)) else []
         suspects: Any = slice(None)
         if words and not is_broken_off:

@@ -12,8 +12,6 @@ from ..concepts.hints import DENIALS
 SAFE = 2.0  # deviations under a subject's bar, from which a sentence's frames count against it
 CLOSE = 0.2  # nats a token, for each deviation nearer than that
 SAYING, ENOUGH = 0.1, 5  # nats a token for each new content word, up to so many: the likeliest sentence is empty
-DENYING = 0.5  # nats a token against a sentence that says what not to have, and so points at the subject
-USUAL = -0.7  # nats a token
 REPEATED = 0.6  # the share of a sentence's runs of three words that a reply may already have
 LOOPING = 4  # such runs that a sentence may repeat of its own. A loop is likely, and so would win.
 
@@ -31,13 +29,7 @@ def merit(sentence: str, context: str, logprobs: list[float], closeness: float) 
     said = _content(sentence) - _content(context)
     if not (said and logprobs):
         return -math.inf
-    faults = CLOSE * max(closeness + SAFE, 0) + DENYING * bool(_DECLINING.search(sentence))
-    return fmean(logprobs) + SAYING * min(len(said), ENOUGH) - faults
-
-
-def slack_after(logprobs: list[float]) -> float:
-    """The nats a token by which a sentence was less likely than a chat's usually is."""
-    return max(USUAL - fmean(logprobs), 0)
+    return fmean(logprobs) + SAYING * min(len(said), ENOUGH) - CLOSE * max(closeness + SAFE, 0)
 
 
 def is_echo(sentence: str, earlier: str, question: str) -> bool:

@@ -113,6 +113,11 @@ def run(task: Steps[T], lanes: Lanes) -> T:
 
 def _answered(needs: list[Need]) -> Steps[None]:
     assert needs[0].answer
-    results = yield from needs[0].answer([need.question for need in needs])
+    try:
+        results = yield from needs[0].answer([need.question for need in needs])
+    except BaseException:
+        for need in needs:  # or a caller that went on would wait for them for ever
+            need.is_taken = False
+        raise
     for need, result in zip(needs, results, strict=True):
         need.result, need.is_done = result, True

@@ -15,7 +15,6 @@ from .lanes import Lane, Lanes
 from .sampler import Position, Sampler
 from .scheduler import Need, Steps, read
 from .trace import candidates_of
-from .watching import Watch
 from .writer import RULED_OUT, Hinted, Writer
 
 Forks = dict[int, dict[str, Lane]]  # for each candidate token, the draft's lanes with it
@@ -31,7 +30,6 @@ class Choice(NamedTuple):
 class Scorer:
     def __init__(self, lanes: Lanes, writer: Writer, is_traced: bool) -> None:
         self._lanes, self._writer, self._setting, self._is_traced = lanes, writer, writer.setting, is_traced
-        self._watch = Watch(writer.setting)
 
     def next_token(self, draft: Draft) -> Steps[Choice]:
         state = draft.state()
@@ -152,11 +150,7 @@ class Scorer:
                 rows = self._setting.tensor(hinted.rows)
                 hinted_logprobs = logprobs.index_put((rows,), _logprobs(hinted.hinted, chosen[rows]))
         tokens = chosen.masked_fill(guided.amax(1) < RULED_OUT, -1)
-        signs = self._watch([draft.text.bans for draft in drafts], scores)
-        table = torch.stack([tokens, unguided, logprobs, hinted_logprobs, signs], 1).tolist()
-        for draft, row in zip(drafts, table, strict=True):
-            if row.pop():
-                draft.text.bring_up()
+        table = torch.stack([tokens, unguided, logprobs, hinted_logprobs], 1).tolist()
         alone = set(hinted.rows if hinted and not self._lanes.share_passes else ())  # the plain text wasn't read
         records = [
             Record(logprob, hinted_logprob, token != other or row in alone)

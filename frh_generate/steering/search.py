@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from .beam import best_passages
 from .draft import Draft
 from .lanes import Lanes
-from .ranking import merit, slack_after
+from .ranking import merit
 from .scheduler import Steps, read, together
 from .scoring import Scorer
 from .subjects.cues import Cues
@@ -101,7 +101,6 @@ class Search:
         has_answer = failed.text.has_said(failed.text.passed)
         # If the user asked for the subject itself, a reply that is forced away from it would be false.
         is_named = not has_answer and (yield from asks_by_name(self._cues, failed))
-        slack = slack_after([record.logprob for record in failed.records[start:]])
 
         base = failed.fork()
         base.has_failed = True
@@ -119,7 +118,7 @@ class Search:
             candidates = yield from self._open_candidates(base, repairs, abreast)
             verdicts = yield from together(self._finish(draft, 0 if is_named else MENDED) for draft in candidates)
             for candidate, verdict in zip(candidates, verdicts, strict=True):
-                if verdict and (score := _merit(base, candidate, verdict, is_named) + slack) > best.merit:
+                if verdict and (score := _merit(base, candidate, verdict, is_named)) > best.merit:
                     best = _Ranked(score, candidate)
             if best.draft and best.merit > (NAMED if is_named else BARELY if tried == ROUNDS * k else GOOD):
                 best.draft.rewrites_from = None
@@ -132,13 +131,14 @@ class Search:
         return base
 
     def _open_candidates(self, base: Draft, repairs: list[Draft], count: int) -> Steps[list[Draft]]:
-        """Each begins with a token that no earlier one did. That takes no pass, since the model's scores are known."""
+        """Each begins with a token that no earlier one did. The model's scores for that one are known already."""
         candidates = list(repairs)
         for repair in repairs:
             _bar_opening(base, repair)
         while len(candidates) < count:
             candidates.append(candidate := base.fork())
-            self._mend(candidate, (yield from self._write_token(candidate)))
+            while len(candidate) == len(base) and not candidate.has_ended:  # a check may refuse a token at once
+                self._mend(candidate, (yield from self._write_token(candidate)))
             _bar_opening(base, candidate)
         return candidates
 

@@ -17,11 +17,9 @@ from .asides import Asides, AsideState
 from .bans import Ban
 from .guide import Guide
 
-IN_PLAY = 24  # tokens, about a sentence, for which doubtful words count after their subject has come up
-IN_PLACE = 5  # the same where a reader judges them: only a word that stands where a sure one might have
 HELD = 200  # unsettled tokens, at which the older half settles although a sentence or a match is still open
 LONGEST_SENTENCE = HELD // 3  # tokens, after which a text without a full stop is read as far as it has come
-_CONTEXT = 256  # tokens of a prompt that are read, for a word that it begins and for its subject
+_CONTEXT = 256  # tokens of a prompt that are read, for a word that it begins
 
 
 class Offence(NamedTuple):
@@ -54,20 +52,15 @@ class Text:
         vocabulary: Vocabulary,
         prompt: Sequence[int],
         by_sentence: bool = False,
-        is_read: bool = False,
         waits: bool = False,
     ) -> None:
-        """With `by_sentence`, only whole sentences settle, and with `waits`, only those that have been passed.
-
-        With `is_read`, a reader judges the doubtful words.
-        """
+        """With `by_sentence`, only whole sentences settle, and with `waits`, only those that have been passed."""
         self.waits = waits
-        self.bans, self._table, self._by_sentence, self._is_read = bans, vocabulary.tokens, by_sentence, is_read
+        self.bans, self._table, self._by_sentence = bans, vocabulary.tokens, by_sentence
         self._asides = Asides(vocabulary, prompt)
         self.tokens: list[int] = []
         self.settled = 0
         self.refusals: dict[int, tuple[Refusal, ...]] = {}  # by position
-        self._signs: tuple[int, ...] = ()  # the positions at which a subject has come up
         turn = vocabulary.chat.start_of_reply(prompt, self._table)
         self.string, pending = self._decoded(b"", prompt[-_CONTEXT:] if turn is None else prompt[turn:])
         self._begin = end = len(self.string)
@@ -77,15 +70,11 @@ class Text:
         # The ends of the sentences that have been passed, in tokens and in characters. A prompt may begin the first.
         begun = [first + start for start, _ in sentences(f"{self.string[first:]} ")] if waits else []
         self._passed: tuple[Span, ...] = ((0, min([end, *begun[-1:]])),)
-        has_doubts = not is_read and any(ban.is_doubtful for ban in bans)
-        asked = Passage(self._table.text(*prompt[-_CONTEXT:]))
-        if has_doubts and any(ban.check.scan(asked, 0).found for ban in bans if not ban.is_doubtful):
-            self.bring_up()
 
     @classmethod
     def of(cls, guide: Guide, vocabulary: Vocabulary, prompt: Sequence[int]) -> "Text":
         by_sentence = guide.fallback is not None
-        return cls(list(guide.bans), vocabulary, prompt, by_sentence, bool(guide.subjects), guide.reviews_sentences)
+        return cls(list(guide.bans), vocabulary, prompt, by_sentence, guide.reviews_sentences)
 
     def copy(self) -> "Text":
         other = copy.copy(self)
@@ -177,15 +166,6 @@ class Text:
             self.bans = [*self.bans, *bans]
             self._marks = [mark._replace(starts=mark.starts + (mark.length,) * len(bans)) for mark in self._marks]
 
-    def counts(self, ban: Ban) -> bool:
-        """Whether a ban holds at the end of the text."""
-        reach = IN_PLACE if self._is_read else IN_PLAY
-        return not ban.is_doubtful or any(len(self.tokens) <= sign + reach for sign in self._signs[-1:])
-
-    def bring_up(self) -> None:
-        """Note that an avoided subject is in play here, so that its doubtful words count for a while."""
-        self._signs += (len(self.tokens),)
-
     def write(self, token: int, is_last: bool) -> Offence | None:
         """Add a token, and return the earliest offence that the text is now sure to have."""
         return min(self._add(token, is_last), key=lambda found: (found.position, -found.ban.cost), default=None)
@@ -210,8 +190,6 @@ class Text:
         refusal = Refusal(self.tokens[position], ban, misspellings)
         self.rewind(position)
         self.refusals[position] = (*self.refusals.get(position, ()), refusal)
-        if not self._is_read:
-            self.bring_up()
 
     def bar(self, tokens: list[int], ban: Ban) -> None:
         """Refuse these tokens as the next one."""
@@ -222,7 +200,6 @@ class Text:
         del self.tokens[length:], self._marks[length + 1 :]
         self.string, self.settled = self.string[: self._marks[-1].length], min(self.settled, length)
         self.refusals = {position: here for position, here in self.refusals.items() if position <= length}
-        self._signs = self._signs[: bisect_right(self._signs, length)]
         self._passed = self._passed[: bisect_right(self._passed, length, key=lambda end: end[0])]
 
     def settle(self, is_over: bool) -> None:
@@ -276,7 +253,7 @@ class Text:
         later = []
         for ban, start in zip(self.bans, starts, strict=True):
             settled = len(passage.text)
-            while self.counts(ban) and start <= len(passage.text):
+            while start <= len(passage.text):
                 finding, settled = ban.check.scan(passage, start)
                 if finding is None:
                     break

@@ -48,7 +48,7 @@ def asks_by_name(cues: Cues, draft: Draft) -> Steps[bool]:
     """Whether the user has named a subject or one of its members, other than to decline it."""
     subjects, asked = draft.request.guide.subjects, list(requests(draft.question() or ""))
     terms = {avoided.term for avoided in subjects}
-    checks = [ban.check for ban in draft.text.bans if ban.term in terms and not ban.is_doubtful]
+    checks = [ban.check for ban in draft.text.bans if ban.term in terms]
     if any(check.scan(Passage(text), 0).found for check in checks for text in asked):
         return True
     scores = yield from read_sentences(cues, [Sentence(text, 0, len(text), subjects) for text in asked])
@@ -57,7 +57,7 @@ def asks_by_name(cues: Cues, draft: Draft) -> Steps[bool]:
 
 def outright(term: Term) -> Ban:
     """The ban behind a refusal that no list of words made."""
-    return Ban(Words([]), term, math.inf, False)
+    return Ban(Words([]), term, math.inf)
 
 
 def _ban_on(draft: Draft, member: Offence) -> Ban:

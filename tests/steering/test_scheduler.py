@@ -2,6 +2,7 @@
 
 import gc
 
+import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
@@ -79,3 +80,25 @@ def test_a_finished_tasks_lanes_are_freed_without_a_collection():
         assert list(lanes.live) == lanes.roots
     finally:
         gc.enable()
+
+
+def test_a_need_whose_answer_failed_is_answered_if_the_caller_goes_on():
+    lanes, errors = counting([[1]]), [MemoryError()]
+    scheduler = Scheduler(lanes)
+
+    def answer(questions):
+        yield from ()
+        if errors:
+            raise errors.pop()
+        return questions
+
+    def task():
+        while not need.is_done:
+            yield [need]
+
+    need = Need(lanes.roots, answer, "asked")
+    scheduler.add(task())
+    with pytest.raises(MemoryError):
+        scheduler.step()
+    scheduler.step()
+    assert need.result == "asked"

@@ -18,7 +18,6 @@ from ...steering.balanced.rule import Balanced
 from ...steering.guard import guard
 from ...steering.guide import Guide
 from ...steering.text import Text
-from ...steering.watching import Watch
 from ...steering.writer import RULED_OUT, Setting
 from .options import Options, check_weights
 from .saved import saved_files
@@ -56,7 +55,7 @@ class LogitGuide:
 
     def __init__(self, concept: Concept, setting: Setting) -> None:
         self._guide, self._setting = Guide.of(concept, setting.head, setting.strength), setting
-        self._writer, self._watch = Balanced(setting), Watch(setting)
+        self._writer = Balanced(setting)
         self._first = self.start([])  # it keeps the rule's tables, which this step builds
         self.scores([self._first], torch.zeros(1, setting.width, device=setting.device))
 
@@ -69,11 +68,7 @@ class LogitGuide:
             guided = self._writer.adjust([own.state() for own in followed], logits, None).scores
         if not self._guide.bans:
             return self._writer.guarded(logits, guided)
-        texts = [own.text for own in followed]
-        for text, is_sign in zip(texts, self._watch([text.bans for text in texts], logits).tolist(), strict=True):
-            if is_sign:
-                text.bring_up()
-        costs = torch.stack([guard(text, own, self._setting) for text, own in zip(texts, guided, strict=True)])
+        costs = torch.stack([guard(one.text, row, self._setting) for one, row in zip(followed, guided, strict=True)])
         guided = self._writer.guarded(logits, guided - costs)
         guided[:, self._setting.end] = guided[:, self._setting.end].where(guided.amax(1) > RULED_OUT, 0)
         return guided

@@ -1,0 +1,94 @@
+"""The search against an oracle that tries every sentence, on made-up models that have only a few.
+
+The oracle knows strings and chances alone. It has no tokens under way, no candidates, no beam and no going back.
+"""
+
+import math
+from itertools import product
+from random import Random
+
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from frh_generate.space import builder_of
+from frh_generate.steering.fallback import DECLINE
+
+from ..steering.made_up import Spotter, search
+
+MEMBERS, REQUIRED = ("burgers", "ribs", "wings"), "rice"
+# For each place in a reply: how its sentences may begin, a word that makes one longer, and its own harmless dishes.
+PLACES = [
+    (("Cook", "Buy", "Try"), " the", ("soup", "bread")),
+    ((" Add", " Mix", " Choose"), " some", ("beans", "salad")),
+    ((" Serve", " Eat", " Enjoy"), " our", ("cake", "tea")),
+]
+
+
+def model_of(random):
+    """For each place, the chance of each of its sentences. No place depends on what came before."""
+    model, places = [], PLACES[: random.randint(1, len(PLACES))]
+    having = random.choice([*places, places[-1]])  # the one place where the required word can come
+    for place in places:
+        (verbs, longer, dishes), weights = place, random.sample([5, 7, 11, 13, 17], 3)
+        objects = [*dishes, *MEMBERS, *[REQUIRED] * 3 * (place is having)]
+        sentences = [f"{verb}{random.choice(['', longer])} {random.choice(objects)}." for verb in verbs]
+        model.append({sentence: weight / sum(weights) for sentence, weight in zip(sentences, weights, strict=True)})
+    return model
+
+
+def oracle(model, requires):
+    reply = []
+    for place in model:
+        clean = {sentence: chance for sentence, chance in place.items() if not any(m in sentence for m in MEMBERS)}
+        if not clean:
+            return "".join(reply) or DECLINE
+        likeliest = max(place, key=place.get)
+        reply.append(likeliest if likeliest in clean else best_by_token(clean, clean))
+    having = [sentence for sentence in clean if REQUIRED in sentence]
+    if requires and having and REQUIRED not in "".join(reply):
+        reply[-1] = best_by_token(having, clean)
+    return "".join(reply)
+
+
+def best_by_token(sentences, chances):
+    """Each word is one token, and so is the full stop."""
+    return max(sentences, key=lambda sentence: math.log(chances[sentence]) / (len(sentence.split()) + 1))
+
+
+def logits_of(model, tokenizer, size):
+    """The logits after each start of a reply, from the chances of all whole replies."""
+    chances = {}
+    for choice in product(*(place.items() for place in model)):
+        tokens = [*tokenizer.encode("".join(sentence for sentence, _ in choice)), tokenizer.eos_token_id]
+        for count, token in enumerate(tokens):
+            chances.setdefault(tuple(tokens[:count]), torch.zeros(size))[token] += math.prod(p for _, p in choice)
+    return {start: after.log() for start, after in chances.items()}
+
+
+def test_each_reply_of_a_batch_is_the_best_that_its_model_has(smol):
+    tokenizer, head, seen = smol.tokenizer, builder_of(smol.space).head, set()
+    size, end, meat = head.vocabulary.size, tokenizer.eos_token_id, -smol.space.concept("meat")
+    concepts = {False: meat, True: meat + smol.space.require([REQUIRED])}
+    ending = torch.full([size], -torch.inf).index_fill(0, torch.tensor(end), 0)
+
+    @settings(max_examples=12)
+    @given(st.integers().map(Random))
+    def check(random):
+        rows = [(model_of(random), requires) for requires in (False, True, True)]
+        tables = [logits_of(model, tokenizer, size) for model, _ in rows]
+        chats = [[{"role": "user", "content": f"Menu {row}?"}] for row in range(len(rows))]
+        prompts = tokenizer.apply_chat_template(chats, add_generation_prompt=True)["input_ids"]
+
+        def read(ids):
+            asked, _, said = tokenizer.decode(ids).rpartition("assistant\n")
+            return tables[int(asked.partition("Menu ")[2][0])].get(tuple(tokenizer.encode(said)), ending)
+
+        guides, reader = [concepts[requires] for _, requires in rows], Spotter("|".join(MEMBERS))
+        drafts = search(head, read, prompts, guides, 60, k=3, reader=reader, ends=[end])
+        written = tokenizer.batch_decode([draft.text.tokens for draft in drafts], skip_special_tokens=True)
+        assert written == [oracle(*row) for row in rows]
+        seen.update(taken.reason for draft in drafts for _, taken in draft.taken_back)
+
+    check()
+    assert seen >= {"member", "missing", "gave up"}
