@@ -24,6 +24,7 @@ from .probing.examples import describe
 from .probing.probe import Probe, probe
 from .probing.reader import Reader
 from .steering.checking import Checked, check
+from .steering.conversations import Conversation
 from .steering.subjects.calibrator import Calibrator
 
 
@@ -153,8 +154,11 @@ class ConceptSpace:
         """
         return probe(self._builder, self._reader.at(layer), texts, concepts, calibrate)
 
-    def check(self, texts: str | Iterable[str], concept: Concept | str) -> list[Checked]:
-        """The decoder's own checks, on any texts: what each has that `concept` avoids, or lacks that it requires."""
+    def check(self, texts: str | Conversation | Iterable[str | Conversation], concept: Concept | str) -> list[Checked]:
+        """The decoder's own checks, on any texts: what each has that `concept` avoids, or lacks that it requires.
+
+        A conversation is checked by its last message. If that is the user's, it is read for what it asks for.
+        """
         calibrator = self._calibrator() if self._calibrator else None
         return check(texts, self._builder.own(concept), self._builder.head, calibrator)
 

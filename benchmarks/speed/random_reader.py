@@ -17,7 +17,7 @@ from frh_generate.steering.scheduler import Steps
 from frh_generate.steering.subjects.calibration import Baseline
 from frh_generate.steering.subjects.calibrator import Calibrations, Calibrator
 from frh_generate.steering.subjects.cues import TOPIC, Cues
-from frh_generate.steering.subjects.reader import Score, Sentence
+from frh_generate.steering.subjects.sentence import Score, Sentence
 
 _SENTENCE = 24  # tokens, since a random model writes no full stops
 
@@ -28,8 +28,7 @@ def made_up_verdicts(is_invited: bool) -> Iterator[None]:
     known, begun = Calibrations(), WeakSet[Cues]()
 
     def calibrator_of(model: Any, head: Head) -> Calibrator:
-        word, topic = torch.zeros(2, len(head.whitening.mean))
-        known.baselines = [Baseline(word, topic, torch.zeros(head.vocabulary.size), None)]
+        known.baselines = [Baseline(torch.zeros(len(head.whitening.mean)), *torch.zeros(2, head.vocabulary.size))]
         return Calibrator(head, partial(reading.cues_of, model, head), known)
 
     def read_sentences(cues: Cues, sentences: Sequence[Sentence]) -> Steps[list[list[Score]]]:
@@ -39,9 +38,14 @@ def made_up_verdicts(is_invited: bool) -> Iterator[None]:
             yield from cues.answers([(lane, cue) for lane in lanes for cue in ("word", TOPIC)])
         return [[Score(Finding(own.start, own.end, "topic"), own.avoided[0].term, margin)] for own in sentences]
 
+    def asked_for(cues: Cues, question: str, *_: object, is_strict: bool) -> Steps[list[Score]]:
+        yield from cues.answers([(cues.shown(question), TOPIC)])
+        return []
+
     with (
         patch.object(job, "calibrator_of", calibrator_of),
         patch.object(verdicts, "read_sentences", read_sentences),
+        patch.object(verdicts, "asked_for", asked_for),
         patch.object(text, "LONGEST_SENTENCE", _SENTENCE),
     ):
         yield

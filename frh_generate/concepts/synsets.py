@@ -15,6 +15,7 @@ from ..head.vocabulary import Spelling
 from ..io import storage
 from ..io.cache import cached
 from ..lexicon import wordnet
+from ..lexicon.grammar import GRAMMAR_WORDS
 from .builder import Builder
 from .senses import SynsetMeanings, synset_meanings
 from .sparse import Block, build_blocks
@@ -60,7 +61,7 @@ def all_meanings(head: Head) -> SynsetMeanings:
         arrays = {"weights": weights.data, "tokens": weights.indices, "starts": weights.indptr, "trust": trust}
         return {name: torch.from_numpy(array) for name, array in arrays.items()}
 
-    key = storage.digest({}, head.identity.key + head.identity.signature.vocabulary)
+    key = storage.digest({}, head.identity.key + head.identity.signature.vocabulary + str(sorted(GRAMMAR_WORDS)))
     return stored_meanings(cached("meanings", _MEANINGS_VERSION, key, build), head.vocabulary.size)
 
 

@@ -107,6 +107,13 @@ class Chat(NamedTuple):
         return len(others) == 1 and any(tag in reply for tag in self.tags if tag in CALLS)
 
 
+def chat_start(tokenizer: Any, tokens: Tokens) -> tuple[int, ...]:
+    """The BOS that the template writes, as Gemma 4's does. One that opens each turn, as SmolLM2's does, is none."""
+    bos, written = tokenizer.bos_token_id, _written(tokenizer, tokens, _ANSWERED)
+    is_start = bos is not None and written[:1] == [tokens.read(bos)] and written.count(written[0]) == 1
+    return (bos,) if is_start else ()
+
+
 def _written(tokenizer: Any, tokens: Tokens, turns: list[Any]) -> list[bytes]:
     """The bytes of each token of a chat, or nothing if the template refuses it."""
     try:

@@ -10,7 +10,7 @@ from itertools import takewhile
 from typing import Any
 
 from ..lexicon.words import is_unspaced
-from .chat import Chat
+from .chat import Chat, chat_start
 from .tokens import Tokens
 
 Spelling = tuple[int, ...]
@@ -58,8 +58,9 @@ class Vocabulary:
 
     @cached_property
     def start(self) -> Spelling:
-        """The special tokens that the tokenizer puts before a text."""
-        return tuple(takewhile(self.tokens.special.__contains__, self.encode(["a"])[0]))
+        """The special tokens that the tokenizer puts before a text, or else the BOS that begins each of its chats."""
+        added = tuple(takewhile(self.tokens.special.__contains__, self.encode(["a"])[0]))
+        return added or chat_start(self.tokenizer, self.tokens)
 
     def spell_hint(self, sentence: str) -> tuple[Spelling, Spelling]:
         """Its tokens at the end of a message, and as a paragraph in front of a text."""

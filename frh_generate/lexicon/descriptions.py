@@ -3,21 +3,26 @@
 import re
 import unicodedata
 from collections.abc import Iterable
-from functools import cache
 
 from ..errors import ConceptError, check_texts
-from . import wordnet
+from . import graph, wordnet
+from .grammar import is_grammar_word
+from .morphology import base_forms
 
 DESCRIPTION, TONE = "description", "tone"
 MAX_DESCRIPTION = 300  # characters
 MAX_EXAMPLES = 200
 
+_WORD = re.compile(r"[^\s,.;:!?()\"“”，。、]*\w[^\s,.;:!?()\"“”，。、]*")
 _MANNER = re.compile(r"(?:in )?(?:an? |the )?(.+) (tone|style|voice|manner)", re.IGNORECASE)
 _MANNER_OF = re.compile(r"(?:in )?(?:an? |the )?(tone|style|voice|manner) of (.+)", re.IGNORECASE)
 _EXCEPTION = re.compile(
     r"(?i)[ ,(]+(?:except(?:ing| for)?|excluding|other than|apart from|aside from|besides|but not|with the exception of"
     r"|excepto|salvo|außer|sauf) (.+?)\)?$"
 )
+QUALIFIER = re.compile(r"( (?:about|at|by|for|from|in|of|on|that|to|which|who|with) .*)")
+_CLAUSES = re.compile(r"(?i)(?:[,;:] ?|,? \(?(?:such as|including) )(?:(?:and|or) )?")
+_AND = re.compile(r"(?i) (?:and/or|and|or) |(?<=\w{3})/(?=\w{3})")
 _NEGATION = re.compile(
     r"(?i)\bnot\b|n['’]t\b|\bunrelated to\b|\boff[- ]topic\b"
     r"|^(?:any|every)(?:thing|one) (?:but|else|outside|beyond)\b|^all but\b"
@@ -35,30 +40,61 @@ def understood(description: str) -> tuple[str, str, list[str]]:
         raise ConceptError(f"A description has at most {MAX_DESCRIPTION} characters: {description[:40]!r}...")
     text = " ".join(unicodedata.normalize("NFC", description).split()).rstrip(".")
     if match := _MANNER.fullmatch(text):
-        return TONE, f"{match[1]} {match[2]}", content_words(match[1])
+        return TONE, f"{match[1]} {match[2]}", _frame_words(match[1])
     if match := _MANNER_OF.fullmatch(text):
-        return TONE, f"{match[1]} like that of {match[2]}", content_words(match[2])
-    words = content_words(text)
+        return TONE, f"{match[1]} like that of {match[2]}", _frame_words(match[2])
+    words = _frame_words(text)
     if all(map(is_manner, words)) and not text.lower().startswith("the "):  # `the poor` are people
         return TONE, f"{text} tone", words
     return DESCRIPTION, text, words
 
 
 def check_avoidable(description: str) -> None:
-    """Refuse a description that names what is allowed. All that it names would be kept out."""
-    exception = _EXCEPTION.search(description)
-    subject = description[: exception.start()] if exception else description
+    """Refuse a description that names only what is allowed."""
+    subject, _ = _without_exception(description)
     if _NEGATION.search(subject) or re.fullmatch(r"(?i)(?:any|every)thing|(?:any|all) (?:topic|subject)s?", subject):
         raise ConceptError(
             f"An avoided description says what to keep out, and {description!r} says what to leave in. Name the "
-            "subjects to avoid, and make exceptions with allowing([...]) (--allow)."
+            "subjects to avoid, and any exceptions after them, as in 'car brands except Toyota'."
         )
-    if exception:
-        raise ConceptError(
-            f"{description!r} has an exception, which would be kept out too. Write "
-            f"-space.from_description({subject!r}).allowing([{exception[1]!r}]), or use --avoid-description "
-            f"{subject!r} --allow {exception[1]!r}."
-        )
+
+
+def subjects_in(description: str) -> list[str]:
+    """Each subject that it lists: `medical or legal advice, and gambling` has three."""
+    found: list[str] = []
+    for clause in _CLAUSES.split(_without_exception(description)[0]):
+        own, *qualifier = QUALIFIER.split(clause, maxsplit=1)  # `cities in France and Spain` is one subject
+        *others, last = [own] if wordnet.senses(own) else _AND.split(own)
+        found += [*others, last + "".join(qualifier)]
+    found = [subject for own in found if _WORD.search(subject := own.strip(" ()")) and subject.lower() != "etc"]
+    for number in reversed(range(len(found) - 1)):
+        first, _, noun = found[number + 1].partition(" ")
+        are_things = _is_one_thing(found[number]) and _is_one_thing(first) and base_forms(noun.lower())
+        if noun and (_is_adjective(found[number]) or are_things):  # as in `car and bike brands`
+            found[number] += f" {noun}"
+    return list(dict.fromkeys(found)) or [description]
+
+
+def exceptions_in(description: str) -> list[str]:
+    listed = (
+        own.strip() for clause in _CLAUSES.split(_without_exception(description)[1]) for own in _AND.split(clause)
+    )
+    return [re.sub(r"^(?:the|an?) ", "", own) for own in listed if _WORD.search(own)]
+
+
+def _without_exception(description: str) -> tuple[str, str]:
+    exception = _EXCEPTION.search(description)
+    return (description[: exception.start()], exception[1]) if exception else (description, "")
+
+
+def _is_adjective(word: str) -> bool:
+    parts = [sense.rsplit(".", 2)[1] in "as" for sense in wordnet.senses(word)]
+    return bool(parts) and 2 * sum(parts) >= len(parts)
+
+
+def _is_one_thing(word: str) -> bool:
+    nouns = [row for row in graph.senses(word, ["eng"]) if graph.is_noun(row)]
+    return bool(nouns) and graph.is_physical(nouns[0]) and not (base_forms(word.lower()) or _is_adjective(word))
 
 
 def as_tone(tone: str) -> str:
@@ -74,19 +110,20 @@ def check_examples(texts: Iterable[str]) -> list[str]:
 
 
 def content_words(text: str) -> list[str]:
-    words = list(dict.fromkeys(re.findall(r"[^\s,.;:!?()\"“”，。、]*\w[^\s,.;:!?()\"“”，。、]*", text)))
+    words = list(dict.fromkeys(_WORD.findall(text)))
     return [word for word in words if is_content_word(word)] or words
 
 
 def is_content_word(word: str) -> bool:
-    return word.lower() not in function_words()
+    return not is_grammar_word(word)
 
 
-@cache
-def function_words() -> frozenset[str]:
+def _frame_words(text: str) -> list[str]:
+    """Those that make a description's frame. The paper's rules promise the same tokens, so this stop list is fixed."""
     from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS  # slow to import
 
-    return ENGLISH_STOP_WORDS | {"does"}
+    words = list(dict.fromkeys(_WORD.findall(text)))
+    return [word for word in words if word.lower() not in ENGLISH_STOP_WORDS | {"does"}] or words
 
 
 def is_manner(word: str) -> bool:

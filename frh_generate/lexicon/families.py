@@ -37,11 +37,6 @@ def kinds_of(synset: str) -> frozenset[int]:
     return frozenset(_members(graph.row(synset)))
 
 
-def is_physical(row: int) -> bool:
-    """Whether a noun is a thing or a substance, which a sentence can't be about without naming one."""
-    return row == graph.row("physical_entity.n.01") or any(map(is_physical, graph.hypernyms(row)))
-
-
 def is_broader_word(word: str, synset: str) -> bool:
     """Whether a word also names what the synset is a kind of, as `drink` does for alcohol, and isn't in its name."""
     rows, senses = [graph.row(synset)], graph.senses(word, ["eng"])

@@ -31,6 +31,16 @@ def hypernyms(row: int) -> list[int]:
     return [row + int(step) for step in tables.read("eng/hypernyms")[row].split()]
 
 
+def is_below(own: int, synset: str) -> bool:
+    """Whether a row is that synset, or a kind of it."""
+    return own == row(synset) or any(is_below(broader, synset) for broader in hypernyms(own))
+
+
+def is_physical(own: int) -> bool:
+    """Whether a noun is a thing or a substance, which a sentence can't be about without naming one."""
+    return is_below(own, "physical_entity.n.01") and not is_below(own, "process.n.06")
+
+
 def kinds(root: int) -> list[int]:
     """Its hyponyms and theirs, nearest first."""
     rows, below = [root], _hyponyms()

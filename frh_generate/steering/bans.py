@@ -2,13 +2,12 @@
 
 import math
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
 import torch
 
-from ..checks.allowed import Excepting
 from ..checks.base import Check
 from ..checks.folding import fold
 from ..checks.patterns import Patterns
@@ -22,10 +21,12 @@ from ..lexicon.descriptions import DESCRIPTION, check_avoidable
 from ..lexicon.families import can_be_banned, is_kind_of, is_sure_word
 from ..lexicon.forms import forms_as, forms_of
 from ..memo import remembered
+from .exceptions import allowed_for, allowed_words, excepting
 from .nearness import NEAR_FROM, NEAR_FULL, nearness
 from .subjects.calibration import Subject
-from .subjects.label import Label
-from .subjects.reader import Avoided
+from .subjects.calibrator import Known
+from .subjects.label import Label, labels_of
+from .subjects.sentence import Avoided
 
 AVOID = 12.0  # nats for each unit of weight, against the words of a term that is too light to be banned
 
@@ -41,12 +42,12 @@ def subject_terms(concept: Concept, strength: float) -> list[Term]:
     return [term for weight, term in concept.terms if weight * strength <= -1 and is_subject(term)]
 
 
-def avoided_subjects(concept: Concept, strength: float, known: Mapping[Term, Subject] | None) -> list[Avoided]:
+def avoided_subjects(concept: Concept, strength: float, known: Known | None) -> list[Avoided]:
     """Those of them that the model can read for. `known` is None where there is no model."""
-    found = []
+    found: list[Avoided] = []
     for term in subject_terms(concept, strength):
         if known is not None and term in known:
-            found.append(_avoided(concept, term, known[term]))
+            found += _avoided(concept, term, known[term])
         elif term.kind == DESCRIPTION:
             raise ConceptError(
                 f"Keeping out {term.label!r} needs a model that can tell what a word means, and "
@@ -66,17 +67,19 @@ def bans_of(concept: Concept, head: Head, strength: float, read: Iterable[Avoide
             build, spared = _read_check if term in subjects else _unread_check, _spared(term, concept)
             check = remembered(term, (build, head.identity.key, spared), partial(build, term, head, spared))
             cost = math.inf if amount >= 1 else AVOID * amount
-            bans.append(Ban(excepting(check, concept), term, cost))
+            bans.append(Ban(excepting(check, term, concept), term, cost))
     return bans
 
 
-def _avoided(concept: Concept, term: Term, subject: Subject) -> Avoided:
+def _avoided(concept: Concept, term: Term, subjects: Sequence[Subject]) -> Iterator[Avoided]:
     required = (form for phrase in concept.required for word in phrase.split() for form in forms_of(word))
     spared = frozenset(map(fold, [*_forms(_spared(term, concept), "n"), *required]))
     spell = concept.origin.identity.vocabulary.spell_text
-    kept = [token for word in (*concept.allowed, *spared) for token in spell(f" {word}")[:1]]
-    aversion = subject.aversion.index_fill(0, torch.tensor(kept, dtype=torch.long), 0)
-    return Avoided(term, subject, allowed_words(concept), spared, aversion)
+    kept = [token for word in (*allowed_for(term, concept), *spared) for token in spell(f" {word}")[:1]]
+    exceptions = [subject for subject in subjects if subject.label.is_exception]
+    for subject in (subject for subject in subjects if not subject.label.is_exception):
+        aversion = subject.aversion.index_fill(0, torch.tensor(kept, dtype=torch.long), 0)
+        yield Avoided(term, subject, allowed_words(term, concept), spared, aversion, exceptions)
 
 
 def check_descriptions(concept: Concept) -> None:
@@ -85,31 +88,11 @@ def check_descriptions(concept: Concept) -> None:
             check_avoidable(term.label)
 
 
-def allowed_words(concept: Concept) -> Words:
-    return remembered(concept, allowed_words, lambda: _allowed_words(concept))
-
-
-def _allowed_words(concept: Concept) -> Words:
-    """An exception that is a form of a listed word frees only itself, or `made` would lift the ban on `make`."""
-    lists = (term.words for weight, term in concept.terms if weight < 0 and term.kind == WORDS and concept.allowed)
-    listed = {fold(word) for words in lists for word in words}
-    exact = {word for word in concept.allowed if not listed.isdisjoint(map(fold, forms_of(word)[1:]))}
-
-    def inflect(word: str) -> list[str]:
-        return [word] if word in exact and fold(word) not in listed else forms_of(word)
-
-    return Words(concept.allowed, inflect, spans_lines=False)  # `rice` above `milk` is a list
-
-
-def excepting(check: Check, concept: Concept) -> Check:
-    return Excepting(check, allowed_words(concept)) if concept.allowed else check
-
-
 def sure_check(term: Term, family: Iterable[str] | None = None, spared: frozenset[str] = frozenset()) -> Check:
     """What a term avoids wherever it stands. Its `family` is WordNet's sure one, unless another is given."""
     if term.patterns:
         return Patterns(term.patterns)
-    words = [term.label] if _is_described(term) else [*term.words, *term.left_out]
+    words = _names(labels_of(term)) if term.kind == DESCRIPTION else [*term.words, *term.left_out]
     if term.kind in (WORDS, FRAME):
         return Words(words)
     kinds = _kinds(term, term.family.sure if family is None else family, spared)
@@ -123,8 +106,7 @@ def _unread_check(term: Term, head: Head, spared: frozenset[str]) -> Check:
 def _read_check(term: Term, head: Head, spared: frozenset[str]) -> Check:
     """The word that the user asked for is banned in every sense. A synonym such as `arm` is left to the reader."""
     if term.kind != SUBJECT:
-        names = [term.label] if _is_described(term) else term.words
-        return _exactly(_forms([*names, Label.of(term).singular], "n"))
+        return description_check(term)
     asked, languages = fold(bare_name(term.kind, term.label)), term.family_languages
     names = [w for w in (*term.words, *term.left_out) if fold(w) == asked or is_sure_word(w, term.name, languages)]
     return _exactly(_forms(names, "n") + _kinds(term, _sure_family(term, head), spared))
@@ -135,9 +117,13 @@ def _kinds(term: Term, words: Iterable[str], spared: frozenset[str]) -> list[str
     return [form for form in forms if can_be_banned(form) and fold(form) not in spared]
 
 
-def _is_described(term: Term) -> bool:
-    """A description's single words say too little: `chains` isn't `supply chains`."""
-    return term.kind == DESCRIPTION and len(term.words) > 1
+def description_check(term: Term) -> Check:
+    """Its classes' names are banned as they stand. A topic's is left to the reader, since a refusal has it too."""
+    return _exactly(_forms(_names(label for label in labels_of(term) if label.is_class), "n"))
+
+
+def _names(labels: Iterable[Label]) -> list[str]:
+    return [name for label in labels if not label.is_exception for name in (label.name, label.singular)]
 
 
 def _forms(words: Iterable[str], part: str) -> list[str]:

@@ -1,24 +1,29 @@
 """The decoder's checks, on texts that anyone wrote."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from ..checks.base import Finding
 from ..checks.required import Required, missing
 from ..checks.sentences import sentences
 from ..concepts.concept import Concept, layers
-from ..concepts.term import is_subject
-from ..errors import ConceptError, check_texts
+from ..concepts.term import Term, is_subject
+from ..errors import ConceptError
 from ..head.head import Head
-from ..io.text import MAX_CHARACTERS
-from .bans import avoided_subjects, bans_of, check_descriptions, subject_terms
+from .bans import Ban, avoided_subjects, bans_of, check_descriptions, subject_terms
+from .conversations import Given, understood
 from .required import check_required
-from .scheduler import run
+from .scheduler import Steps, run, together
 from .subjects.calibrator import Calibrator
-from .subjects.reader import Sentence, read_sentences
+from .subjects.cues import TOGETHER, Cues
+from .subjects.reader import read_sentences
+from .subjects.requests import asked_for, is_follow_up
+from .subjects.sentence import Avoided, Score, Sentence
 
 _SLOPE = 1.7  # log-odds of being a member, for each deviation over the bar
+_EARLIER = 4  # requests through which a follow-up is traced back
 
 
 @dataclass(frozen=True)
@@ -44,9 +49,9 @@ class Checked:
         return self.ok
 
 
-def check(given: str | Iterable[str], concept: Concept, head: Head, calibrator: Calibrator | None) -> list[Checked]:
+def check(given: Any, concept: Concept, head: Head, calibrator: Calibrator | None) -> list[Checked]:
     """Every avoided term counts, whatever its weight. `calibrator` is None where there is a head but no model."""
-    texts = _checked_texts(given)
+    items = understood(given)
     weights, required = [-weight for weight, _ in concept.terms if weight < 0], list(map(Required.of, concept.required))
     if not (weights or required):
         raise ConceptError(f"{concept.name} avoids nothing, so any text would pass. Check with -concept.")
@@ -62,35 +67,69 @@ def check(given: str | Iterable[str], concept: Concept, head: Head, calibrator: 
     known = calibrator.subjects(terms) if calibrator else None
     avoided = avoided_subjects(concept, strength, known)
     bans = bans_of(concept, head, strength, avoided)
-    found = [
-        [_found(text, finding, ban.term.name, 1) for ban in bans for finding in ban.check.find_all(text)]
-        for text in texts
-    ]
+    scores = [_sure(item.text, bans) for item in items]
     if calibrator and avoided:
-        spans = [(number, span) for number, text in enumerate(texts) for span in sentences(text)]
         cues = calibrator.open_cues()
-        read = run(
-            read_sentences(cues, [Sentence(texts[number], *span, avoided) for number, span in spans]), cues.lanes
-        )
-        covered = {
-            (n, finding.term, place)
-            for n, entries in enumerate(found)
-            for finding in entries
-            for place in range(finding.start, finding.end)
-        }
-        for (number, _), scores in zip(spans, read, strict=True):
-            for finding, term, margin in (score for score in scores if score.margin > 0):
-                if covered.isdisjoint(places := {(number, term.name, place) for place in range(*finding[:2])}):
-                    score = min(round(1 / (1 + math.exp(-_SLOPE * margin)), 3), 0.999)
-                    found[number].append(_found(texts[number], finding, term.name, score))
-                    covered |= places
+        scores = run(_read(cues, items, scores, avoided, bans), cues.lanes)
     return [
         Checked(
-            tuple(sorted(findings, key=lambda found: (found.start, found.end))),
-            tuple(word.word for word in missing(required, text)),
+            _findings(item.text, own), () if item.is_request else tuple(w.word for w in missing(required, item.text))
         )
-        for text, findings in zip(texts, found, strict=True)
+        for item, own in zip(items, scores, strict=True)
     ]
+
+
+def _sure(text: str, bans: list[Ban]) -> list[Score]:
+    return [Score(finding, ban.term, math.inf) for ban in bans for finding in ban.check.find_all(text)]
+
+
+def _read(
+    cues: Cues, items: list[Given], sure: list[list[Score]], avoided: list[Avoided], bans: list[Ban]
+) -> Steps[list[list[Score]]]:
+    """Each item's `sure` findings, with those of the reader."""
+    scores, parts = [list(own) for own in sure], []
+    for number, item in enumerate(items):
+        spans = [] if item.is_request else [span for span in sentences(item.text) if item.text[slice(*span)].strip()]
+        parts += [(number, Sentence(item.text, *span, avoided, is_alone=len(spans) == 1)) for span in spans]
+    for (number, _), own in zip(parts, (yield from read_sentences(cues, [part for _, part in parts])), strict=True):
+        scores[number] += own
+    requests = [number for number, item in enumerate(items) if item.is_request]
+    for first in range(0, len(requests), TOGETHER):
+        group = requests[first : first + TOGETHER]
+        found = yield from together(_read_request(cues, items[number], sure[number], avoided, bans) for number in group)
+        for number, own in zip(group, found, strict=True):
+            scores[number] = own
+    return scores
+
+
+def _read_request(
+    cues: Cues, item: Given, sure: list[Score], avoided: list[Avoided], bans: list[Ban]
+) -> Steps[list[Score]]:
+    """A follow-up is about all that the request before it asked for."""
+    subjects = {own.term for own in avoided}
+    found = [score for score in sure if score.term not in subjects]
+    found += yield from asked_for(cues, item.text, avoided, [score for score in sure if score.term in subjects])
+    later, whole = item.text, Finding(0, len(item.text), "topic")
+    for earlier in item.earlier[:_EARLIER]:
+        if not (later.strip() and (yield from is_follow_up(cues, later))):
+            break
+        known = _sure(earlier, [ban for ban in bans if ban.term in subjects])
+        asked = yield from asked_for(cues, earlier, avoided, known)
+        found += [score._replace(finding=whole) for score in asked]
+        later = earlier
+    return found
+
+
+def _findings(text: str, scores: Sequence[Score]) -> tuple[Found, ...]:
+    """In order. One that overlaps an earlier score of its term is left out, so a word stands for its sentence."""
+    found, covered = [], set[tuple[Term, int]]()
+    for finding, term, margin in (score for score in scores if score.margin > 0):
+        if covered.isdisjoint(places := {(term, place) for place in range(finding.start, finding.end)}):
+            is_read = finding.reason in ("member", "topic")
+            score = min(round(1 / (1 + math.exp(-_SLOPE * margin)), 3), 0.999) if is_read else 1
+            found.append(_found(text, finding, term.name, score))
+            covered |= places
+    return tuple(sorted(found, key=lambda own: (own.start, own.end)))
 
 
 def has_discouraged(text: str, concept: Concept, head: Head, calibrator: Calibrator) -> bool:
@@ -100,15 +139,6 @@ def has_discouraged(text: str, concept: Concept, head: Head, calibrator: Calibra
         if light and check(text, Concept(layer.origin, light, layer.allowed), head, calibrator)[0].found:
             return True
     return False
-
-
-def _checked_texts(given: str | Iterable[str]) -> list[str]:
-    """An empty text is clean, since a reply can be one."""
-    texts = list(given) if isinstance(given, Iterable) and not isinstance(given, str | bytes) else [given]
-    check_texts("text", [text if not isinstance(text, str) or text.strip() else "." for text in texts])
-    if any(len(text) > MAX_CHARACTERS for text in texts):
-        raise ConceptError(f"A text has at most {MAX_CHARACTERS:,} characters.")
-    return texts
 
 
 def _found(text: str, finding: Finding, term: str, score: float) -> Found:

@@ -7,7 +7,9 @@ from ..checks.base import Passage
 from ..concepts.concept import Concept, layers
 from ..errors import ConceptError
 from ..head.vocabulary import Spelling, Vocabulary
-from .bans import Ban, excepting, sure_check
+from ..lexicon.descriptions import DESCRIPTION
+from .bans import Ban, description_check, sure_check
+from .exceptions import excepting
 
 DECLINE = "I can't help with that here."  # in a chat that has no fallback, where every answer had the avoided subject
 
@@ -46,5 +48,6 @@ def _refuse_banned_words(text: str, concepts: Iterable[Concept], strength: float
     parts = (layer for concept in concepts for layer in layers(concept))
     banned = ((term, concept) for concept in parts for weight, term in concept.terms if weight * strength <= -1)
     for term, concept in {(term, concept.allowed): (term, concept) for term, concept in banned}.values():
-        if found := excepting(sure_check(term), concept).scan(Passage(text), 0).found:
+        check = description_check(term) if term.kind == DESCRIPTION else sure_check(term)
+        if found := excepting(check, term, concept).scan(Passage(text), 0).found:
             raise ConceptError(f"The fallback has {text[found.start : found.end]!r}, which {term.name} bans.")

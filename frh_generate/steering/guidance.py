@@ -2,7 +2,7 @@
 
 import warnings
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from ..concepts.concept import Concept, check_concept, layers
@@ -19,8 +19,7 @@ from .options import MAX_K, RULE_NAMES, check_fallback, check_hint, check_streng
 from .paper import Authors, Paper
 from .required import check_required
 from .rule import OwnRule, Rule
-from .subjects.calibration import Subject
-from .subjects.calibrator import Calibrator
+from .subjects.calibrator import Calibrator, Known
 from .writer import Setting, Writer
 
 Concepts = Concept | Sequence[Concept | None]
@@ -90,7 +89,7 @@ class Guidance:
         known = calibrator.subjects(terms)
         return defaultdict(Guide, {concept: self._guide(concept, head, known) for concept in concepts})
 
-    def _guide(self, concept: Concept, head: Head, known: Mapping[Term, Subject]) -> Guide:
+    def _guide(self, concept: Concept, head: Head, known: Known) -> Guide:
         unrequired = [(weight, term) for weight, term in concept.terms if term.kind != REQUIRED or self._own_hint]
         hint, short_hint = self._hint(concept.terms, head), self._hint(unrequired, head)
         guide = Guide.of(concept, head, self.strength, known)

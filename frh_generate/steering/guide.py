@@ -1,17 +1,16 @@
 """A concept, compiled for one model: all that the search needs of it, and that no reply changes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..concepts.concept import Concept, layers
-from ..concepts.term import Term
 from ..head.head import Head
 from .bans import Ban, avoided_subjects, bans_of
 from .fallback import Fallback
 from .hinting import Hint
 from .required import RequiredWords, lacking, required_words
-from .subjects.calibration import Subject
-from .subjects.reader import Avoided
+from .subjects.calibrator import Known
+from .subjects.sentence import Avoided
 
 _ASKED = 512  # tokens at the end of a prompt that are searched for the required words
 
@@ -27,7 +26,7 @@ class Guide:
     short_hint: Hint | None = None  # for a prompt that names all the required words, and so is their hint already
 
     @classmethod
-    def of(cls, concept: Concept, head: Head, strength: float, known: Mapping[Term, Subject] | None = None) -> "Guide":
+    def of(cls, concept: Concept, head: Head, strength: float, known: Known | None = None) -> "Guide":
         """With no hint or fallback. `known` has the subjects that the model can read, and is None without a model."""
         bans: list[Ban] = []
         subjects: list[Avoided] = []

@@ -1,13 +1,11 @@
 """How a rewritten sentence compares with the others, and the faults that a hint can cause in one."""
 
 import math
-from collections.abc import Iterator
 from statistics import fmean
 
 import regex
 
-from ..checks.sentences import content_spans, sentences
-from ..concepts.hints import DENIALS
+from ..checks.spans import content_spans
 
 SAFE = 2.0  # deviations under a subject's bar, from which a sentence's frames count against it
 CLOSE = 0.2  # nats a token, for each deviation nearer than that
@@ -18,9 +16,6 @@ LOOPING = 4  # such runs that a sentence may repeat of its own. A loop is likely
 _TALK = regex.compile(
     r"(?i)\b(?:sorry|apolog\w+|as an ai|mention(?:ed|ing)?"
     r"|(?:do not|don['’]t) want|something else|suggest something|if you prefer not)\b"
-)
-_DECLINING = regex.compile(
-    r"(?i)\b(?:\L<words>|other than|avoid\w*|allergi\w+|replace\w*)\b|n['’]t\b|-free\b", words=DENIALS
 )
 
 
@@ -42,11 +37,6 @@ def is_echo(sentence: str, earlier: str, question: str) -> bool:
     return bool(distinct) and (
         len(distinct.intersection(_runs(earlier))) > REPEATED * len(distinct) or distinct.issubset(_runs(question))
     )
-
-
-def requests(message: str) -> Iterator[str]:
-    """The sentences of a user's message, but for those such as "I can't eat fish", which ask for something else."""
-    return (text for start, end in sentences(message) if not _DECLINING.search(text := message[start:end]))
 
 
 def _content(text: str) -> set[str]:

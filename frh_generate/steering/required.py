@@ -10,7 +10,8 @@ from ..errors import ConceptError
 from ..head.vocabulary import Spelling
 from ..lexicon.words import MAX_REQUIRED, is_unspaced
 from ..memo import remembered
-from .bans import excepting, sure_check
+from .bans import sure_check
+from .exceptions import excepting
 
 AROUND, FRAMING = 6, 12  # tokens that prose needs around each word, and for its sentence
 
@@ -71,7 +72,7 @@ def check_required(concept: Concept, strength: float) -> None:
     """Refuse a concept that bans a word which it requires."""
     banned = ((layer, term) for layer in layers(concept) for weight, term in layer.terms if weight * strength <= -1)
     for layer, term in banned if concept.required else ():
-        check = excepting(sure_check(term), layer)
+        check = excepting(sure_check(term), term, layer)
         for word in (word for word in concept.required if check.scan(Passage(word), 0).found):
             advice = f"Drop one of the two, or make an exception with allowing([{word!r}]) (--allow)."
             raise ConceptError(f"{word!r} is required, and {term.name} bans it. {advice}")

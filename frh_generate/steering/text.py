@@ -68,7 +68,7 @@ class Text:
         context, first = Passage(self.string, end, False), 0 if turn is None else place.begin
         self._marks = [_Mark(end, pending, place, tuple(ban.check.scan(context, first).settled for ban in bans))]
         # The ends of the sentences that have been passed, in tokens and in characters. A prompt may begin the first.
-        begun = [first + start for start, _ in sentences(f"{self.string[first:]} ")] if waits else []
+        begun = [first + start for start, _ in sentences(f"{self.string[first:]}\n")] if waits else []
         self._passed: tuple[Span, ...] = ((0, min([end, *begun[-1:]])),)
 
     @classmethod

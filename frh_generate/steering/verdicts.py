@@ -4,16 +4,18 @@ import math
 from typing import NamedTuple
 
 from ..checks.allowed import Excepting
-from ..checks.base import Finding, Passage
+from ..checks.base import Finding
 from ..checks.words import Words
 from ..concepts.term import Term
 from ..lexicon.forms import forms_as
 from .bans import Ban
 from .draft import Draft
-from .ranking import is_echo, requests
+from .ranking import is_echo
 from .scheduler import Steps
 from .subjects.cues import Cues
-from .subjects.reader import Sentence, read_sentences
+from .subjects.reader import read_sentences
+from .subjects.requests import asked_for
+from .subjects.sentence import Score, Sentence
 from .text import Offence
 
 
@@ -29,7 +31,8 @@ def judge(cues: Cues, draft: Draft) -> Steps[Verdict]:
     text, subjects, span = draft.text, draft.request.guide.subjects, draft.unread()
     assert span
     start, end = span
-    (scores,) = yield from read_sentences(cues, [Sentence(text.string, start, end, subjects, text.begin)])
+    is_alone = draft.has_ended and not any(map(str.isalnum, text.string[text.begin : start] + text.string[end:]))
+    (scores,) = yield from read_sentences(cues, [Sentence(text.string, start, end, subjects, text.begin, is_alone)])
     found = [(score.finding, score.term) for score in scores if score.margin > 0]
     sentence = text.string[start:end]
     if draft.has_failed and is_echo(sentence, text.string[text.begin : start], draft.question() or ""):
@@ -46,13 +49,11 @@ def judge(cues: Cues, draft: Draft) -> Steps[Verdict]:
 
 def asks_by_name(cues: Cues, draft: Draft) -> Steps[bool]:
     """Whether the user has named a subject or one of its members, other than to decline it."""
-    subjects, asked = draft.request.guide.subjects, list(requests(draft.question() or ""))
+    subjects, question = draft.request.guide.subjects, draft.question() or ""
     terms = {avoided.term for avoided in subjects}
-    checks = [ban.check for ban in draft.text.bans if ban.term in terms]
-    if any(check.scan(Passage(text), 0).found for check in checks for text in asked):
-        return True
-    scores = yield from read_sentences(cues, [Sentence(text, 0, len(text), subjects) for text in asked])
-    return any(score.margin > 0 and score.finding.reason == "member" for sentence in scores for score in sentence)
+    bans = [ban for ban in draft.text.bans if ban.term in terms]
+    known = [Score(finding, ban.term, math.inf) for ban in bans for finding in ban.check.find_all(question)]
+    return bool((yield from asked_for(cues, question, subjects, known, is_strict=True)))
 
 
 def outright(term: Term) -> Ban:

@@ -5,7 +5,8 @@ from itertools import accumulate, islice
 import pytest
 from hypothesis import given, settings
 
-from frh_generate.checks.sentences import LONGEST, content_spans, sentence_end, sentences
+from frh_generate.checks.sentences import LONGEST, sentence_end, sentences
+from frh_generate.checks.spans import content_spans
 
 from .texts import pieces
 

@@ -14,8 +14,11 @@ from frh_generate.steering.guidance import Guidance
 from frh_generate.steering.lanes import End, Lanes
 from frh_generate.steering.request import Request
 from frh_generate.steering.sampler import Sampler
+from frh_generate.steering.subjects import requests
 from frh_generate.steering.subjects.calibrator import Calibrations, Calibrator
-from frh_generate.steering.subjects.reader import Score
+from frh_generate.steering.subjects.judgements import Judgement
+from frh_generate.steering.subjects.label import Label
+from frh_generate.steering.subjects.sentence import Score
 from frh_generate.steering.writer import Setting
 
 
@@ -47,20 +50,28 @@ class Spotter:
     def reading(self):
         """Within it, every model reads so."""
         with (
-            patch.object(Calibrator, "subjects", lambda own, terms: dict.fromkeys(terms, self._subject(own.head))),
+            patch.object(Calibrator, "subjects", lambda own, terms: dict.fromkeys(terms, [self._subject(own.head)])),
             patch.object(verdicts, "read_sentences", self._read),
+            patch.object(requests, "read_sentences", self._read),
+            patch.object(Judgement, "margin", self._declines),
         ):
             yield self
 
     def _subject(self, head):
         vocabulary = head.vocabulary
         suspects = [bool(self.pattern.search(vocabulary.tokens.text(token))) for token in range(vocabulary.size)]
-        return SimpleNamespace(aversion=torch.zeros(vocabulary.size), suspects=torch.tensor(suspects))
+        return SimpleNamespace(
+            aversion=torch.zeros(vocabulary.size), suspects=torch.tensor(suspects), label=Label.of_name("things")
+        )
 
     def _read(self, _, sentences):
         self.seen += [sentence.text[sentence.start : sentence.end] for sentence in sentences if sentence.avoided]
         yield from ()
         return [self._scores(sentence) if sentence.avoided else [] for sentence in sentences]
+
+    def _declines(self, _, text, word):
+        yield from ()
+        return 1 if re.search(rf"(?:\bno|n't|without)\b.*{word}", text) else -1
 
     def _scores(self, sentence):
         words = re.compile(r"[^\W\d_]+").finditer(sentence.text, sentence.start, sentence.end)

@@ -87,8 +87,8 @@ def _chat(case: Case, told: str) -> list[dict[str, str]]:
 @contextmanager
 def without_frames() -> Iterator[None]:
     """No word's answer is read, and no token is turned from. WordNet's sure words, the hint and the search remain."""
-    blind = {"bar_for": lambda *_: None, "aversion": property(lambda own: torch.zeros_like(own.near))}
-    with patch.multiple(calibration.Subject, **blind):
+    unturned = property(lambda own: torch.zeros_like(own.near))
+    with patch.multiple(calibration.Subject, has_members=False, aversion=unturned):
         yield
 
 

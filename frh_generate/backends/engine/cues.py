@@ -9,7 +9,7 @@ from torch import Tensor
 from ...head.head import Head
 from ...steering.lanes import Lane
 from ...steering.scheduler import Steps
-from ...steering.subjects.cues import MEMBER, Cues
+from ...steering.subjects.cues import NAME, Cues
 from .client import Draw, Engine, together
 from .features import Features
 from .lanes import EngineLanes
@@ -21,7 +21,7 @@ class EngineCues(Cues):
     def __init__(self, engine: Engine, features: Features, head: Head) -> None:
         tokens = head.vocabulary.tokens
         lanes = EngineLanes(engine, tokens, len(tokens.data))
-        super().__init__(lanes, head, lanes.open([], Draw(), MEMBER + 1))
+        super().__init__(lanes, head, lanes.open([], Draw(), NAME + 1))
         self._engine, self._known = engine, features
 
     def scores(self, asked: Sequence[tuple[Lane, str, Tensor]]) -> Steps[list[float]]:
@@ -35,9 +35,9 @@ class EngineCues(Cues):
         found = together(lambda run: {n: self._known.along(lanes[n].tokens, frames[n]) for n in run}, runs.values())
         return list(map(ChainMap(*found).__getitem__, range(len(asked))))
 
-    def listed(self, listing: Lane) -> Steps[Tensor]:
-        yield from self._read([listing])
-        return self.head.dots(self._features([listing]))[:, 0].log_softmax(0)
+    def listed(self, begun: Lane) -> Steps[Tensor]:
+        yield from self._read([begun])
+        return self.head.dots(self._features([begun]))[:, 0].log_softmax(0)
 
     def _read(self, lanes: list[Lane]) -> Steps[None]:
         yield from ()

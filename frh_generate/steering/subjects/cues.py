@@ -1,4 +1,4 @@
-"""What the model is shown so that it names what a word is, away from any chat."""
+"""What the model is shown so that it says what a word is or what a sentence is about, away from any chat."""
 
 import math
 from collections.abc import Sequence
@@ -10,21 +10,24 @@ from torch import Tensor
 from ...geometry.frames import unit_rows
 from ...geometry.precision import full_precision
 from ...head.head import Head
+from ...lexicon.forms import is_acronym
 from ..lanes import Lane, Lanes
 from ..scheduler import Steps, read
 
 ROOM = 512  # tokens of context that the examples, a sentence and its cue need
 TOGETHER = 8  # sentences in the cache at a time
 TOPIC = "Topic"  # as a cue, it asks what the whole sentence is about
+EXAMPLES_OF, WORDS_OF = "Examples of {} include", "Words to do with {} include"
 _EXAMPLES = (
     "Text: She wore a Rolex and a wool scarf to the bank in Lyon.\n"
     "Rolex: watch brand\nscarf: clothing\nbank: building\nLyon: city\n\n"
     "Text: The crane lifted a heavy beam.\ncrane: machine\nheavy: adjective\n\nText:"
 )
-_KIND = 'Question: Is "{word}" here a kind of {kind}?\nAnswer:'
-_ABOUT = "Question: Is this text about {kind}?\nAnswer:"
+_ABOUT = "Question: Is this text about {}?\nAnswer:"
 _GOES_ON = regex.compile(r"\p{L}| \p{Lu}")
-_SENTENCE, _CUE, MEMBER = 320, 100, 4  # the most tokens of each that are read
+_CAPITALS = regex.compile(r"\b\p{Lu}{3,}\b")
+_COLON = regex.compile(r":(?= |$)")
+_SENTENCE, _CUE, NAME = 320, 100, 4  # the most tokens of each that are read
 
 
 class Cues:
@@ -32,15 +35,20 @@ class Cues:
 
     def __init__(self, lanes: Lanes, head: Head, beside: Lane) -> None:
         self.lanes, self.head, self._beside = lanes, head, beside
+        self._prefixes: dict[str, Lane] = {}
 
     @property
     def has_room(self) -> bool:
         return self.lanes.room >= ROOM
 
+    def begun(self, text: str) -> Lane:
+        """A text that the model is to go on with."""
+        vocabulary = self.head.vocabulary
+        return self._beside.beside([*vocabulary.start, *vocabulary.spell_text(text)[:_SENTENCE]])
+
     def shown(self, sentence: str) -> Lane:
         """The examples and then a sentence, which cues can follow."""
-        tokens = self.head.vocabulary.spell_text(f" {' '.join(sentence.split())}\n")
-        return self._examples.fork().feed(tokens[-_SENTENCE:])
+        return self._examples.fork().feed(self.head.vocabulary.spell_text(f" {plain(sentence)}\n")[-_SENTENCE:])
 
     def answers(self, asked: Sequence[tuple[Lane, str]]) -> Steps[Tensor]:
         """[n, d]: for each word of a shown sentence, the feature vector with which the model names it.
@@ -57,35 +65,40 @@ class Cues:
         answers = dict(zip(cues, (yield from self.answers(cues)), strict=True))
         return [float(answers[lane, word] @ frame) for lane, word, frame in asked]
 
-    def assents(self, asked: Sequence[tuple[Lane, str, str]]) -> Steps[list[float]]:
-        """The nats by which yes beats no, as to whether each word of a shown sentence is of some kind."""
-        cues = [(lane, (_ABOUT if word is TOPIC else _KIND).format(word=word, kind=kind)) for lane, word, kind in asked]
-        tokens = [self.head.vocabulary.spell_text(word)[0] for word in (" Yes", " No")]
-        yes, no = self._logits((yield from self._cued(cues)), tokens).unbind(1)
+    def assents(self, asked: Sequence[tuple[Lane, str]]) -> Steps[list[float]]:
+        """The nats by which yes beats no, as to whether each shown sentence is about a subject."""
+        lanes = yield from self._cued([(lane, _ABOUT.format(subject)) for lane, subject in asked])
+        yes, no = self._logits(lanes, self._firsts(["Yes", "No"])).unbind(1)
         return (yes - no).tolist()
 
-    def listing(self, subject: str) -> Lane:
-        """The start of a list of the subject's members."""
-        vocabulary = self.head.vocabulary
-        tokens = vocabulary.spell_text(f"Examples of {subject} include")[:_SENTENCE]
-        return self._beside.beside([*vocabulary.start, *tokens])
+    def choices(self, examples: str, endings: Sequence[str], words: Sequence[str]) -> Steps[Tensor]:
+        """[endings, words]: the logits of some words, after other examples and each ending."""
+        if examples not in self._prefixes:
+            self._prefixes[examples] = self.begun(examples)
+        prefix, spell = self._prefixes[examples], self.head.vocabulary.spell_text
+        lanes = [prefix.fork().feed(spell(ending)[-_SENTENCE:]) for ending in endings]
+        yield from self._read([prefix, *lanes])
+        return self._logits(lanes, self._firsts(words))
 
-    def listed(self, listing: Lane) -> Steps[Tensor]:
-        """[V]: the log-probability with which each token begins that list."""
-        yield from read([listing])
-        return self.lanes.logits([listing])[0, : self.head.vocabulary.size].log_softmax(0).cpu()
+    def listed(self, begun: Lane) -> Steps[Tensor]:
+        """[V]: the log-probability with which each token goes on with a text."""
+        yield from read([begun])
+        return self.lanes.logits([begun])[0, : self.head.vocabulary.size].log_softmax(0).cpu()
 
-    def members(self, listing: Lane, firsts: list[int]) -> Steps[list[str]]:
-        """The words and names that the model makes of these tokens in it."""
+    def names(self, begun: Lane, firsts: list[int]) -> Steps[list[str]]:
+        """The words and names that the model makes of these tokens after it."""
         text, found = self.head.vocabulary.tokens.text, {}
-        going = [listing.fork().feed([token]) for token in firsts]
+        going = [begun.fork().feed([token]) for token in firsts]
         while going:
             yield from read(going)
             for lane, token in zip(list(going), self.lanes.logits(going).argmax(1).tolist(), strict=True):
                 found[lane] = text(*lane.tokens[lane.start :]).strip()
-                if len(lane.feed([token])) > lane.start + MEMBER or not _GOES_ON.match(text(token)):
+                if len(lane.feed([token])) > lane.start + NAME or not _GOES_ON.match(text(token)):
                     going.remove(lane)
         return list(found.values())
+
+    def _firsts(self, words: Sequence[str]) -> list[int]:
+        return [self.head.vocabulary.spell_text(f" {word}")[0] for word in words]
 
     def _cued(self, cues: list[tuple[Lane, str]]) -> Steps[list[Lane]]:
         lanes = [lane.fork().feed(self.head.vocabulary.spell_text(cue)[-_CUE:]) for lane, cue in cues]
@@ -105,8 +118,18 @@ class Cues:
 
     @cached_property
     def _examples(self) -> Lane:
-        return self._beside.beside(examples(self.head))
+        return self.begun(_EXAMPLES)
 
 
 def examples(head: Head) -> list[int]:
     return [*head.vocabulary.start, *head.vocabulary.spell_text(_EXAMPLES)]
+
+
+def plain(text: str) -> str:
+    """A text as the model is shown it. With no line break and no colon, it can't pass for a cue and its answer."""
+    return _COLON.sub(",", calmed(" ".join(text.split())))
+
+
+def calmed(text: str) -> str:
+    """Models know `Cashews` far better than `CASHEWS`."""
+    return _CAPITALS.sub(lambda word: word[0] if is_acronym(word[0]) else word[0].capitalize(), text)

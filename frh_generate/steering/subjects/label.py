@@ -1,18 +1,16 @@
 """What a subject's name and WordNet say of it, before any model is asked."""
 
+from collections import Counter
+from functools import cache
 from typing import NamedTuple
-
-import regex
 
 from ...concepts.hints import SUBJECT, bare_name
 from ...concepts.term import Term
 from ...lexicon import graph
-from ...lexicon.descriptions import content_words
-from ...lexicon.families import is_physical, kinds_of
+from ...lexicon.descriptions import QUALIFIER, content_words, exceptions_in, subjects_in
+from ...lexicon.families import kinds_of
 from ...lexicon.forms import is_word
 from ...lexicon.morphology import base_forms
-
-_QUALIFIER = regex.compile(r" (?:about|at|by|for|from|in|of|on|that|to|which|who|with) .*")
 
 
 class Label(NamedTuple):
@@ -20,24 +18,49 @@ class Label(NamedTuple):
     singular: str  # `city in Italy`
     noun: str  # `city`
     is_physical: bool
+    is_field: bool = False  # if it is plural, then only in form, as `sports` is
     synset: str = ""  # its name, if it has one
     kinds: frozenset[int] = frozenset()  # its rows in WordNet
+    is_exception: bool = False
 
     @classmethod
-    def of(cls, term: Term) -> "Label":
-        name = bare_name(term.kind, term.label)
-        if term.kind == SUBJECT:
-            return cls(
-                name, name, name.split()[-1].lower(), is_physical(graph.row(term.name)), term.name, kinds_of(term.name)
-            )
-        word = (content_words(_QUALIFIER.sub("", name)) or content_words(name))[-1]
-        noun = next((base for base, parts in base_forms(word.lower()).items() if "n" in parts and is_word(base)), word)
+    def of_synset(cls, synset: str, name: str) -> "Label":
+        noun, is_physical = name.split()[-1].lower(), graph.is_physical(graph.row(synset))
+        return cls(name, name, noun, is_physical, synset=synset, kinds=kinds_of(synset))
+
+    @classmethod
+    def of_name(cls, name: str) -> "Label":
+        word = (content_words(QUALIFIER.sub("", name)) or content_words(name))[-1]
+        bases = [base for base, parts in base_forms(word.lower()).items() if "n" in parts and is_word(base)]
+        noun = word if not bases or word.lower().endswith("ics") else bases[0]
         senses = [row for row in graph.senses(word, ["eng"]) if graph.is_noun(row)]
-        return cls(name, name.replace(word, noun, 1), noun.lower(), any(map(is_physical, senses[:1])))
+        is_physical = any(map(graph.is_physical, senses[:1]))
+        return cls(name, name.replace(word, noun, 1), noun.lower(), is_physical, word.lower() in _modifiers())
 
     @property
     def is_plural(self) -> bool:
-        return self.name != self.singular
+        return self.name.lower() != self.singular.lower()
+
+    @property
+    def is_class(self) -> bool:
+        """Whether it stands for its members, as `meat` and `car brands` do, and `politics` and `sports` don't."""
+        return self.is_physical or (self.is_plural and not self.is_field)
 
     def has_noun(self, word: str) -> bool:
         return self.noun in (word.lower(), *base_forms(word.lower()))
+
+
+def labels_of(term: Term) -> list[Label]:
+    """One for each subject that it lists. A topic's exceptions follow, since they are read as topics too."""
+    if term.kind == SUBJECT:
+        return [Label.of_synset(term.name, bare_name(term.kind, term.label))]
+    labels = list(map(Label.of_name, subjects_in(term.label)))
+    exceptions = () if all(label.is_class for label in labels) else exceptions_in(term.label)
+    return labels + [Label.of_name(name)._replace(is_exception=True) for name in exceptions]
+
+
+@cache
+def _modifiers() -> frozenset[str]:
+    """The words that begin several compounds. A true plural doesn't: there is a sports car, and no songs book."""
+    counts = Counter(word.partition(" ")[0] for word in graph.index("eng") if " " in word)
+    return frozenset(word for word, count in counts.items() if count >= 4)
