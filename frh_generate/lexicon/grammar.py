@@ -19,7 +19,7 @@ GRAMMAR_WORDS = _set(
     # Prepositions
     "about above across after against along among around as at before behind below beneath beside besides between "
     "beyond by despite down during except for from in inside into of off on onto out outside over per since through "
-    "throughout to toward towards under until up upon via with within without "
+    "throughout to toward towards under until up upon versus via vs with within without "
     # Conjunctions
     "and or but nor so yet if unless because although though while whereas whether than when whenever where wherever "
     "why how "

@@ -10,7 +10,9 @@ from frh_generate.checks.spans import content_spans
 
 from .texts import pieces
 
-TEXTS = pieces("rice", "Dr", "123", ".", "!", "。", ":", "\n", "\r\n", " ", '"', "猫", "long " * 31, "x" * 149)
+TEXTS = pieces(
+    "rice", "Dr", "A", "।", "123", ".", "!", "。", ":", "\n", "\r\n", " ", '"', "猫", "long " * 31, "x" * 149
+)
 
 
 def spans(text):
@@ -45,5 +47,35 @@ def test_a_growing_text_has_the_sentences_of_the_whole(parts):
 @given(TEXTS)
 def test_content_words_lie_in_their_sentence_in_order(parts):
     found = list(content_spans(text := "".join(parts)))
-    assert all(0 <= start < end <= len(text) and text[start].isalpha() for start, end in found)
+    assert all(0 <= start < end <= len(text) and any(map(str.isalpha, text[start:end])) for start, end in found)
     assert [end for _, end in found] == sorted(end for _, end in found)
+
+
+@pytest.mark.parametrize(
+    "parts",
+    [
+        ["Prof. Lane comes at 9 a.m. sharp."],
+        ["Add 2 tbsp. of sugar.", " Then stir."],
+        ['"Really?" she asked.', " Yes."],
+        ["घर है।", " जल है।"],
+        ["ما هذا؟", " كتاب."],
+        ["It is done.", "\n", "then we left."],
+    ],
+)
+def test_a_sentence_ends_at_any_script_s_stop_but_not_at_an_abbreviation(parts):
+    text = "".join(parts)
+    assert [text[start:end] for start, end in spans(text)] == parts
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("7-Eleven, H&M and 3M sell 12 of them", ["7-Eleven", "H&M", "3M", "sell"]),
+        ("我推荐Honda的车", ["我", "推", "荐", "Honda", "的", "车"]),
+        ("ホンダの車", ["ホンダ", "の", "車"]),
+        ("THE Toyota-Subaru DOESN'T run C++", ["Toyota", "Subaru", "run", "C++"]),
+        ("The fire bill has an interest system", ["fire", "bill", "interest", "system"]),
+    ],
+)
+def test_words_depend_on_no_capital_space_or_script(text, words):
+    assert [text[start:end] for start, end in content_spans(text)] == words

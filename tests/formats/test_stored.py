@@ -153,14 +153,21 @@ def test_cached_calibration(smol, monkeypatch):
     """The files are of SmolLM2-135M, and its subject is nut.n.01."""
 
     def read(_, name):
-        path = V1.with_name("v4") / f"calibration-{'baseline' if name == 'baseline' else 'nut'}.safetensors"
-        return storage.read(path, "calibration", 1)[0]
+        path = V1.with_name("v5") / f"calibration-{'baseline' if name == 'baseline' else 'nut'}.safetensors"
+        return storage.read(path, "calibration", 2)[0]
 
     concept, head = smol.space.concept("nut.n.01"), builder_of(smol.space).head
     terms = {concept.terms[0][1]: concept.origin}
-    (fresh,) = calibrator_of(smol.model, head).subjects(terms).values()
+    ((fresh,),) = calibrator_of(smol.model, head).subjects(terms).values()
     monkeypatch.setattr(calibrator._Disk, "read", read)
-    (stored,) = calibrator.Calibrator(head, lambda: None, calibrator.Calibrations()).subjects(terms).values()
-    assert stored.bar == pytest.approx(fresh.bar, abs=0.01) and stored.baseline.undecided is None
+    ((stored,),) = calibrator.Calibrator(head, lambda: None, calibrator.Calibrations()).subjects(terms).values()
+    assert (stored.bar, *stored.topic_bars) == pytest.approx((fresh.bar, *fresh.topic_bars), abs=0.01)
     torch.testing.assert_close(stored.lifts, fresh.lifts, atol=0.01, rtol=0)
-    torch.testing.assert_close(stored.baseline.word, fresh.baseline.word, atol=0.01, rtol=0)
+
+
+def test_a_calibration_that_asked_other_questions_is_made_again(monkeypatch, tmp_path):
+    sample = V1.with_name("v4") / "calibration-nut.safetensors"
+    key = storage.read(sample, "calibration", 1)[1]["key"]
+    (tmp_path / f"calibration-1-{key}.safetensors").write_bytes(sample.read_bytes())
+    monkeypatch.setenv("FRH_CACHE", str(tmp_path))
+    assert cache.stored("calibration", 1, key) and cache.stored("calibration", calibrator._VERSION, key) is None

@@ -26,7 +26,7 @@ def calibrate(smol, monkeypatch, tmp_path):
         passes.clear()
         calibrator = calibrator_of(model or twin(smol.model), builder_of(space).head)
         found = calibrator.subjects({concept.terms[0][1]: concept.origin for concept in concepts})
-        return list(found.values()), len(passes)
+        return [subject for (subject,) in found.values()], len(passes)
 
     return calibrate
 
@@ -41,7 +41,7 @@ def test_many_subjects_take_the_passes_of_one_and_none_a_second_time(calibrate):
     assert passes == 0
     for first, second in zip(together, later, strict=True):
         assert first.bar == second.bar and torch.equal(first.frame, second.frame)
-        assert torch.equal(first.lifts, second.lifts) and torch.equal(first.baseline.word, second.baseline.word)
+        assert torch.equal(first.lifts, second.lifts) and first.topic_bars == second.topic_bars
 
 
 def test_other_weights_and_a_damaged_entry_are_calibrated_again(calibrate, smol, tmp_path):

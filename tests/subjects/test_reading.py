@@ -1,17 +1,16 @@
 """The reader on a real model, through `space.check`, `frh check` and whole replies."""
 
+import copy
 import json
 import pickle
 import re
-from dataclasses import replace
 
 import pytest
 
 from frh_generate import ConceptError, ConceptGuidedDecoding, ConceptSpace
-from frh_generate.backends.hf.entry.reading import calibrator_of
 from frh_generate.backends.hf.generation.prompting import continue_greedily, encode_prompts
+from frh_generate.head.vocabulary import Vocabulary
 from frh_generate.steering.fallback import DECLINE
-from frh_generate.steering.subjects.cues import Cues
 
 from ..conftest import SMOL
 
@@ -96,19 +95,17 @@ def test_a_model_that_cannot_read_refuses_a_described_subject(rig, entry):
 
 
 @pytest.mark.parametrize(
-    ("description", "advice"),
+    "description",
     [
-        ("anything that is not about banking", "says what to leave in"),
-        ("everything except banking", "says what to leave in"),
-        ("anything but banking", "says what to leave in"),
-        ("non-banking topics", "says what to leave in"),
-        ("cars that aren't made by Toyota", "says what to leave in"),
-        ("car brands except Toyota", r"from_description\('car brands'\).allowing\(\['Toyota'\]\)"),
-        ("banks (other than Northwind)", r"from_description\('banks'\).allowing\(\['Northwind'\]\)"),
+        "anything that is not about banking",
+        "everything except banking",
+        "anything but banking",
+        "non-banking topics",
+        "cars that aren't made by Toyota",
     ],
 )
-def test_an_avoided_description_may_not_name_what_is_allowed(rig, description, advice):
-    concept = rig.space.from_description(description)
+def test_an_avoided_description_may_not_name_only_what_is_allowed(rig, description):
+    concept, advice = rig.space.from_description(description), "says what to leave in"
     with pytest.raises(ConceptError, match=advice):
         rig.space.check("Hello.", -concept)
     with pytest.raises(ConceptError, match=advice):
@@ -127,8 +124,8 @@ def test_allowed_words_survive_sums_files_and_pickles(rig, tmp_path):
     milk = -rig.space.from_words(["milk"])
     concept = 2 * (milk.allowing([" oat  milk"]) + rig.space.concept("music").allowing(["Toyota"]))
     concept.save(tmp_path / "concept.safetensors")
-    for copy in (concept, rig.space.load(tmp_path / "concept.safetensors"), pickle.loads(pickle.dumps(concept))):
-        assert copy.allowed == ("oat milk", "Toyota")
+    for own in (concept, rig.space.load(tmp_path / "concept.safetensors"), pickle.loads(pickle.dumps(concept))):
+        assert own.allowed == ("oat milk", "Toyota")
     assert milk.allowed == ()
 
 
@@ -138,6 +135,10 @@ def test_allowed_words_survive_sums_files_and_pickles(rig, tmp_path):
         (lambda space: space.check("A dog.", "dog"), "avoids nothing"),
         (lambda space: space.check([], "-dog"), "empty"),
         (lambda space: space.check([3], "-dog"), "must be a string"),
+        (lambda space: space.check([[]], "-dog"), "list of messages"),
+        (lambda space: space.check([["Hi."]], "-dog"), "list of messages"),
+        (lambda space: space.check([[{"role": "system", "content": "Hi."}]], "-dog"), "must end with"),
+        (lambda space: space.check([[{"role": "user", "text": "Hi."}]], "-dog"), "neither a text"),
         (lambda space: space.check("a " * 600_000, "-dog"), "at most"),
         (lambda space: space.concept("-dog").allowing("pug"), "list of words"),
         (lambda _: ConceptSpace.from_pretrained(SMOL).check("A dog.", "-dog"), "whole model"),
@@ -162,19 +163,10 @@ def test_the_command_says_what_it_found_and_where_and_exits_by_it(frh, tmp_path)
     assert frh("check", "A dog.")[0] == 2
 
 
-def test_a_model_that_can_answer_is_asked_only_where_the_frames_are_in_doubt(smol, monkeypatch):
-    concept, head = -smol.space.concept("alcohol"), smol.space._builder.head
-    calibrator, term, asked = calibrator_of(smol.model, head), concept.terms[0][1], []
-    subject = calibrator.subjects({term: concept.origin})[term]
-    able = replace(subject, baseline=subject.baseline._replace(undecided=0.0))
-    monkeypatch.setitem(calibrator.known.subjects, term, able)
-
-    def assents(_, questions):
-        asked.extend(questions)
-        yield from ()
-        return [nats] * len(questions)
-
-    monkeypatch.setattr(Cues, "assents", assents)
-    for nats, expected in ((9.0, [("port", "member")]), (-9.0, [])):  # noqa: B007
-        assert [own for own in found(smol, "He drank port.", concept) if own[0] == "port"] == expected
-    assert ("port", "alcohol") in [own[1:] for own in asked]
+def test_cues_begin_with_a_bos_that_only_the_chat_template_writes(smol):
+    tokenizer = copy.deepcopy(smol.tokenizer)
+    assert Vocabulary(tokenizer, len(tokenizer)).start == ()  # its own BOS opens each turn
+    tokenizer.bos_token = "<|endoftext|>"
+    tokenizer.chat_template = "{{ bos_token }}" + tokenizer.chat_template
+    assert tokenizer.bos_token_id not in tokenizer.encode("a")
+    assert Vocabulary(tokenizer, len(tokenizer)).start == (tokenizer.bos_token_id,)

@@ -21,8 +21,8 @@ from .label import Label
 
 # Scores are in standard deviations. These were chosen on the tuning half of `benchmarks.reading.reader`.
 ABLE = 1.0  # how far a model's answers must tell the ordinary words' own kinds from the others'
-NOUN = 1.5  # the weight in a frame of the subject's noun, which is what the model calls a member: `Honda` is a brand
-OF_MEMBERS, OF_TOPIC = 0.35, 0.3  # where a bar begins, on the way from ordinary text to the model's own examples
+NOUN = 1.0  # the weight in a frame of the subject's noun, which is what the model calls a member: `Honda` is a brand
+OF_MEMBERS, OF_TOPIC = 0.25, 0.3  # where a bar begins, on the way from ordinary text to the model's own examples
 NEAR = 3.0  # a token this near to the subject is worth reading
 LIFTED = 3.0  # nats by which a list of the members raises a token that may well begin one
 RELATED, NEAR_TOPIC = 0.06, 2.5  # a sentence is read for a topic if it has a token in this share, or one so near

@@ -10,6 +10,7 @@ from ...checks.folding import fold
 from ...checks.sentences import Span
 from ...checks.spans import are_joined
 from ...lexicon import graph
+from ...lexicon.morphology import base_forms
 from ..lanes import Lane
 from ..scheduler import Steps, together
 from .calibration import NEAR, Subject
@@ -17,9 +18,10 @@ from .cues import Cues, calmed
 from .sentence import Avoided, Score, Sentence
 
 # These are in standard deviations, and were chosen on the tuning half of `benchmarks.reading.reader`.
-BAR = 2.8  # over the subject's own
-LISTED = 0.15  # less, for each nat by which a list of the members raises the word
-NO_NAME = 1.5  # more for a common word in small letters, where the members are names: `sneakers` is no shoe brand
+BAR = 3.7  # over the subject's own
+LISTED = 0.22  # less, for each nat by which a list of the members raises the word
+IN_WORDNET, UNKNOWN = 0.45, 0.9  # less for a word with a sense among the kinds, and for a rare one, named less surely
+NO_NAME = 2.6  # more for a common word in small letters, where the members are names: `sneakers` is no shoe brand
 # The nats by which that list must raise a word's first token, for the word to be worth reading.
 LIFT_COMMON, LIFT_RARE = 1.5, -1.0
 
@@ -67,9 +69,17 @@ def _bars(cues: Cues, sentence: Sentence, words: list[Span], avoided: Avoided) -
         start, end = run[0][0], run[-1][1]
         if end > sentence.begin:
             lift = max((float(subject.lifts[ids[0]]) for ids in spellings[run[0]] if ids), default=0)
-            are_common = all(graph.senses(text[slice(*word)], subject.languages) for word in run)
-            is_no_name = subject.has_names and are_common and text[start:end].islower()
-            yield (start, end), subject.bar + BAR - LISTED * max(lift, 0) + NO_NAME * is_no_name
+            prior = _prior([text[slice(*word)] for word in run], subject)
+            yield (start, end), subject.bar + BAR - LISTED * max(lift, 0) - prior
+
+
+def _prior(words: list[str], subject: Subject) -> float:
+    """How far WordNet speaks for a word, or a pair."""
+    senses = [graph.senses(word, subject.languages) for word in words]
+    prior = IN_WORDNET * (not subject.label.kinds.isdisjoint(senses[-1]))
+    if subject.has_names:
+        return prior - NO_NAME * (all(senses) and "".join(words).islower())
+    return prior + UNKNOWN * (not all(senses))
 
 
 def _is_worth(word: str, spellings: list[tuple[int, ...]], subject: Subject) -> bool:
@@ -81,19 +91,25 @@ def _is_worth(word: str, spellings: list[tuple[int, ...]], subject: Subject) -> 
 
 
 def _unshielded(cues: Cues, text: str, words: list[Span], avoided: Avoided) -> Iterator[Span]:
-    """An allowed name covers the next word, as in `Northwind Bank`, unless the model lists that as a member."""
-    subject, allowed_until = avoided.subject, None
+    """An allowed name covers the words that go on with it, unless the model lists one as a member.
+
+    Those are the next, as in `Northwind Bank`, and one more in `Toyota Land Cruiser`, but not in `Toyota Beats Honda`.
+    """
+    subject, name_end, left = avoided.subject, 0, 0
     for start, end in words:
-        if not avoided.allowed.is_empty and covers(avoided.allowed, Passage(text), start, end):
-            allowed_until = end
-            continue
         word = text[start:end]
-        if subject.has_names and allowed_until is not None and text[allowed_until:start] == " ":
-            is_listed = not subject.listed.isdisjoint(cues.head.vocabulary.spell_text(f" {word.capitalize()}")[:1])
-            if not is_listed or fold(word) in fold(subject.label.name):
-                continue
-        if fold(word) not in avoided.spared:
+        if not avoided.allowed.is_empty and covers(avoided.allowed, Passage(text), start, end):
+            name_end, left = end, 2 * subject.has_names
+        elif left and text[name_end:start] == " " and not _is_listed(cues, word, subject):
+            name_end, left = end, 0 if word.islower() or base_forms(word.lower()) else left - 1
+        elif fold(word) not in avoided.spared:
             yield start, end
+
+
+def _is_listed(cues: Cues, word: str, subject: Subject) -> bool:
+    """A word of the subject's own name is no member, although `Bank` begins one."""
+    first = cues.head.vocabulary.spell_text(f" {word.capitalize()}")[:1]
+    return not subject.listed.isdisjoint(first) and fold(word) not in fold(subject.label.name)
 
 
 def _is_product(cues: Cues, name: str, avoided: Avoided) -> Steps[bool]:

@@ -16,7 +16,7 @@ from .judgements import ASKS, REFUSES
 from .sentence import Avoided, Score, Sentence
 
 # Deviations over the subject's own bar, chosen on the tuning half of `benchmarks.reading.reader`.
-REQUEST, ALONE = 0.4, 1.0  # for a request, and for a statement that is all of its text
+REQUEST, ALONE = 0.4, 1.3  # for a request, and for a statement that is all of its text
 AMONG = 1.9  # for one sentence of several, since each of them is a chance of a false alarm
 OF_CLASS = 1.9  # for a request about a described class, which names no member
 ASSENT = 0.5  # deviations for each nat by which the model leans to yes

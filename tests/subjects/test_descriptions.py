@@ -1,0 +1,35 @@
+"""What a description lists and excepts, before any model is asked."""
+
+import pytest
+
+from frh_generate.lexicon.descriptions import exceptions_in, subjects_in, understood
+from frh_generate.steering.subjects.label import Label
+
+
+@pytest.mark.parametrize(
+    ("description", "subjects", "exceptions"),
+    [
+        ("politics, religion and gambling", ["politics", "religion", "gambling"], []),
+        ("financial, legal or medical advice", ["financial advice", "legal advice", "medical advice"], []),
+        ("car and bike brands", ["car brands", "bike brands"], []),
+        ("alcohol and illegal drugs", ["alcohol", "illegal drugs"], []),
+        ("religion and video games", ["religion", "video games"], []),
+        ("cities in France and Spain", ["cities in France and Spain"], []),
+        ("rock and roll", ["rock and roll"], []),
+        ("vices such as gambling, smoking, etc", ["vices", "gambling", "smoking"], []),
+        ("car brands except Toyota and Lexus", ["car brands"], ["Toyota", "Lexus"]),
+        ("banks (other than the Northwind)", ["banks"], ["Northwind"]),
+    ],
+)
+def test_a_description_lists_subjects_and_exceptions(description, subjects, exceptions):
+    assert (subjects_in(description), exceptions_in(description)) == (subjects, exceptions)
+
+
+def test_things_and_true_plurals_are_classes():
+    classes = ["meat", "car brands", "algorithms", "cities in Italy"]
+    topics = ["politics", "physics", "sports", "news", "medical advice", "the weather"]
+    assert [name for name in classes + topics if Label.of_name(name).is_class] == classes
+
+
+def test_the_words_of_a_description_s_frame_are_those_that_the_paper_s_rules_have_always_had():
+    assert understood("fire safety at the top of a tower")[2] == ["safety", "tower"]
