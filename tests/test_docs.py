@@ -57,6 +57,7 @@ def test_each_command_in_the_readmes_table_runs(frh, smol, tmp_path, monkeypatch
 def test_the_api_examples_trace_a_step_and_repeat_no_token(run_page):
     made = run_page("api.md")
     assert [found.text for found in made["check"].found] == ["Honda"]
+    assert [(found.text, found.reason) for found in made["asked"].found] == [("And how long does that take?", "topic")]
     assert [outcome.status for outcome in made["outcomes"]] == ["rewritten"]
     (steps,) = made["guidance"].trace
     assert len(steps) == 8 and all(len(step.candidates) == 4 for step in steps)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import regex
 
 from ..lexicon.descriptions import is_content_word
+from ..lexicon.forms import is_homograph
 from .sentences import Span
 
 # Each ideograph is a word, as in Unicode's word boundaries. Signs join what is no word alone: `7-Eleven`, `H&M`, `C++`.
@@ -22,7 +23,7 @@ def content_spans(sentence: str) -> Iterator[Span]:
     for match in _WORD.finditer(sentence):
         if (
             any(map(str.isalpha, match[0]))
-            and is_content_word(match[0])
+            and (is_content_word(match[0]) or is_homograph(match[0]))
             and not _CLIPPED.match(sentence, match.start())
         ):
             yield match.span()

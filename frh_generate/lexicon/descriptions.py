@@ -5,9 +5,8 @@ import unicodedata
 from collections.abc import Iterable
 
 from ..errors import ConceptError, check_texts
-from . import graph, wordnet
+from . import wordnet
 from .grammar import is_grammar_word
-from .morphology import base_forms
 
 DESCRIPTION, TONE = "description", "tone"
 MAX_DESCRIPTION = 300  # characters
@@ -18,15 +17,15 @@ _MANNER = re.compile(r"(?:in )?(?:an? |the )?(.+) (tone|style|voice|manner)", re
 _MANNER_OF = re.compile(r"(?:in )?(?:an? |the )?(tone|style|voice|manner) of (.+)", re.IGNORECASE)
 _EXCEPTION = re.compile(
     r"(?i)[ ,(]+(?:except(?:ing| for)?|excluding|other than|apart from|aside from|besides|but not|with the exception of"
-    r"|excepto|salvo|außer|sauf) (.+?)\)?$"
+    r"|excepto|salvo|außer|sauf) ([^);]+)\)?"
 )
 QUALIFIER = re.compile(r"( (?:about|at|by|for|from|in|of|on|that|to|which|who|with) .*)")
-_CLAUSES = re.compile(r"(?i)(?:[,;:] ?|,? \(?(?:such as|including) )(?:(?:and|or) )?")
+_CLAUSES = re.compile(r"(?i)(?:[,;:](?!\d) ?| \(|(?:^| )(?:such as|including|e\.g\.,?) |(?<=s) like )+(?:(?:and|or) )?")
 _AND = re.compile(r"(?i) (?:and/or|and|or) |(?<=\w{3})/(?=\w{3})")
 _NEGATION = re.compile(
-    r"(?i)\bnot\b|n['’]t\b|\bunrelated to\b|\boff[- ]topic\b"
-    r"|^(?:any|every)(?:thing|one) (?:but|else|outside|beyond)\b|^all but\b"
-    r"|\b(?:topic|subject|question|request|matter)s? (?:but|outside|beyond)\b"
+    r"(?i)\b(?:not|but|unless)\b|n['’]t\b|\bunrelated to\b|\boff[- ]topic\b"
+    r"|^(?:any|every)(?:thing|one) (?:else|outside|beyond)\b"
+    r"|\b(?:topic|subject|question|request|matter)s? (?:outside|beyond)\b"
     r"|\bnon-\w+ (?:topic|subject|question|request|matter|content)s?\b"
 )
 
@@ -61,17 +60,20 @@ def check_avoidable(description: str) -> None:
 
 def subjects_in(description: str) -> list[str]:
     """Each subject that it lists: `medical or legal advice, and gambling` has three."""
-    found: list[str] = []
+    clauses, found = [""], list[str]()
     for clause in _CLAUSES.split(_without_exception(description)[0]):
-        own, *qualifier = QUALIFIER.split(clause, maxsplit=1)  # `cities in France and Spain` is one subject
+        if QUALIFIER.search(clauses[-1]) and clause[:1].isupper():  # `cities in France, Spain and Italy` is one subject
+            clauses[-1] += f", {clause}"
+        else:
+            clauses.append(re.sub(r"^(?:such as|including|e\.g\.) ", "", clause))
+    for clause in clauses:
+        own, *qualifier = QUALIFIER.split(clause, maxsplit=1)
         *others, last = [own] if wordnet.senses(own) else _AND.split(own)
         found += [*others, last + "".join(qualifier)]
     found = [subject for own in found if _WORD.search(subject := own.strip(" ()")) and subject.lower() != "etc"]
     for number in reversed(range(len(found) - 1)):
-        first, _, noun = found[number + 1].partition(" ")
-        are_things = _is_one_thing(found[number]) and _is_one_thing(first) and base_forms(noun.lower())
-        if noun and (_is_adjective(found[number]) or are_things):  # as in `car and bike brands`
-            found[number] += f" {noun}"
+        if len(words := found[number + 1].split()) == 2 and _is_adjective(found[number]):
+            found[number] += f" {words[1]}"
     return list(dict.fromkeys(found)) or [description]
 
 
@@ -83,18 +85,12 @@ def exceptions_in(description: str) -> list[str]:
 
 
 def _without_exception(description: str) -> tuple[str, str]:
-    exception = _EXCEPTION.search(description)
-    return (description[: exception.start()], exception[1]) if exception else (description, "")
+    return _EXCEPTION.sub("", description), ", ".join(_EXCEPTION.findall(description))
 
 
 def _is_adjective(word: str) -> bool:
     parts = [sense.rsplit(".", 2)[1] in "as" for sense in wordnet.senses(word)]
     return bool(parts) and 2 * sum(parts) >= len(parts)
-
-
-def _is_one_thing(word: str) -> bool:
-    nouns = [row for row in graph.senses(word, ["eng"]) if graph.is_noun(row)]
-    return bool(nouns) and graph.is_physical(nouns[0]) and not (base_forms(word.lower()) or _is_adjective(word))
 
 
 def as_tone(tone: str) -> str:

@@ -11,7 +11,7 @@ from functools import lru_cache
 from . import graph, tables
 from .descriptions import is_content_word
 from .grammar import is_grammar_word
-from .morphology import guessed_inflections, inflections, possible_bases
+from .morphology import base_forms, guessed_inflections, inflections, possible_bases
 
 _SHORT_WORDS = 3  # letters, up to which WordNet has a symbol or an abbreviation for nearly any string
 _LONGEST_ACRONYM = 5  # letters. A longer word in capitals is only shouted.
@@ -68,6 +68,11 @@ def is_word(key: str) -> bool:
     if len(key) > _SHORT_WORDS:
         return bool(rows)
     return len(key) > 1 and any(not {key, *possible_bases(key)}.isdisjoint(graph.lemmas(row)) for row in rows)
+
+
+def is_common(word: str) -> bool:
+    """Whether WordNet has it in small letters, as it has `ford` and `sneakers`, and not only as a name."""
+    return word.islower() and any(map(_common_parts, [word, *base_forms(word)]))
 
 
 def is_acronym(word: str) -> bool:

@@ -79,7 +79,7 @@ def _avoided(concept: Concept, term: Term, subjects: Sequence[Subject]) -> Itera
     exceptions = [subject for subject in subjects if subject.label.is_exception]
     for subject in (subject for subject in subjects if not subject.label.is_exception):
         aversion = subject.aversion.index_fill(0, torch.tensor(kept, dtype=torch.long), 0)
-        yield Avoided(term, subject, allowed_words(term, concept), spared, aversion, exceptions)
+        yield Avoided(term, subject, allowed_words(term, concept, subject.label), spared, aversion, exceptions)
 
 
 def check_descriptions(concept: Concept) -> None:

@@ -123,7 +123,7 @@ def _read_request(
 def _findings(text: str, scores: Sequence[Score]) -> tuple[Found, ...]:
     """In order. One that overlaps an earlier score of its term is left out, so a word stands for its sentence."""
     found, covered = [], set[tuple[Term, int]]()
-    for finding, term, margin in (score for score in scores if score.margin > 0):
+    for finding, term, margin, _ in (score for score in scores if score.margin > 0):
         if covered.isdisjoint(places := {(term, place) for place in range(finding.start, finding.end)}):
             is_read = finding.reason in ("member", "topic")
             score = min(round(1 / (1 + math.exp(-_SLOPE * margin)), 3), 0.999) if is_read else 1

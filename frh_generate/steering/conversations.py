@@ -26,6 +26,8 @@ def understood(given: str | Conversation | Iterable[str | Conversation]) -> list
         _last(item, number) if isinstance(item, list | tuple) else Given(item) for number, item in enumerate(items)
     ]
     check_texts("text", [text if not isinstance(text, str) or text.strip() else "." for text, *_ in found])
+    if earlier := [text for own in found for text in own.earlier if text.strip()]:
+        check_texts("earlier request", earlier)
     if any(len(text) > MAX_CHARACTERS for own in found for text in (own.text, *own.earlier)):
         raise ConceptError(f"A text has at most {MAX_CHARACTERS:,} characters.")
     return found

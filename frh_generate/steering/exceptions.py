@@ -15,25 +15,27 @@ from ..lexicon.descriptions import DESCRIPTION, exceptions_in
 from ..lexicon.families import family_of
 from ..lexicon.forms import forms_of
 from ..memo import remembered
-from .subjects.label import labels_of
+from .subjects.label import Label, labels_of
 
 # Small models take these for dairy, however they are asked, and WordNet sets them no further from it than ice cream.
 _PLANTS = "almond", "cashew", "cocoa", "coconut", "hazelnut", "hemp", "nut", "oat", "peanut", "rice", "shea", "soy"
 _NOT_DAIRY = tuple(map(" ".join, product(_PLANTS, ("milk", "butter"))))
 
 
-def allowed_for(term: Term, concept: Concept) -> tuple[str, ...]:
+def allowed_for(term: Term, concept: Concept, label: Label | None = None) -> tuple[str, ...]:
+    """For one of the subjects that it lists, or else for all of them."""
     if not is_subject(term):
         return concept.allowed
-    labels = [label for label in labels_of(term) if not label.is_exception]
-    names = [*concept.allowed, *(_excepted(term.label) if term.kind == DESCRIPTION else ())]
-    names += [f"{name} {label.noun}" for name, label in product(names, labels)]  # `Northwind Bank`, among banks
-    is_dairy = all("dairy" in label.name.lower().split() for label in labels)
+    names, labels = list(concept.allowed), [label] if label else labels_of(term)
+    if term.kind == DESCRIPTION:
+        names += _excepted(term.label)
+        names += [f"{name} {own.noun}" for name, own in product(names, labels) if not name.islower()]  # `Chase Bank`
+    is_dairy = all(own.singular.lower() in ("dairy", "dairy product", "dairy food") for own in labels)
     return tuple(dict.fromkeys([*names, *_NOT_DAIRY * is_dairy]))
 
 
-def allowed_words(term: Term, concept: Concept) -> Words:
-    allowed = allowed_for(term, concept)
+def allowed_words(term: Term, concept: Concept, label: Label | None = None) -> Words:
+    allowed = allowed_for(term, concept, label)
     return remembered(concept, (allowed_words, allowed), lambda: _allowed_words(allowed, concept))
 
 

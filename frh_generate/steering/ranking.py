@@ -10,6 +10,7 @@ from ..checks.spans import content_spans
 SAFE = 2.0  # deviations under a subject's bar, from which a sentence's frames count against it
 CLOSE = 0.2  # nats a token, for each deviation nearer than that
 SAYING, ENOUGH = 0.1, 5  # nats a token for each new content word, up to so many: the likeliest sentence is empty
+USUAL = -0.7  # nats a token, in a chat's sentence
 REPEATED = 0.6  # the share of a sentence's runs of three words that a reply may already have
 LOOPING = 4  # such runs that a sentence may repeat of its own. A loop is likely, and so would win.
 
@@ -25,6 +26,11 @@ def merit(sentence: str, context: str, logprobs: list[float], closeness: float) 
     if not (said and logprobs):
         return -math.inf
     return fmean(logprobs) + SAYING * min(len(said), ENOUGH) - CLOSE * max(closeness + SAFE, 0)
+
+
+def slack_after(logprobs: list[float]) -> float:
+    """How much less likely than usual a failed sentence was. Without that slack, an unlikely text is never mended."""
+    return max(USUAL - fmean(logprobs), 0)
 
 
 def is_echo(sentence: str, earlier: str, question: str) -> bool:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from .beam import best_passages
 from .draft import Draft
 from .lanes import Lanes
-from .ranking import merit
+from .ranking import merit, slack_after
 from .scheduler import Steps, read, together
 from .scoring import Scorer
 from .subjects.cues import Cues
@@ -102,6 +102,7 @@ class Search:
         # If the user asked for the subject itself, a reply that is forced away from it would be false.
         is_named = not has_answer and (yield from asks_by_name(self._cues, failed))
 
+        slack = slack_after([record.logprob for record in failed.records[start:]])
         base = failed.fork()
         base.has_failed = True
         base.rewrites_from = start if self._lanes.share_passes or not is_named else None
@@ -118,7 +119,7 @@ class Search:
             candidates = yield from self._open_candidates(base, repairs, abreast)
             verdicts = yield from together(self._finish(draft, 0 if is_named else MENDED) for draft in candidates)
             for candidate, verdict in zip(candidates, verdicts, strict=True):
-                if verdict and (score := _merit(base, candidate, verdict, is_named)) > best.merit:
+                if verdict and (score := _merit(base, candidate, verdict, is_named) + slack) > best.merit:
                     best = _Ranked(score, candidate)
             if best.draft and best.merit > (NAMED if is_named else BARELY if tried == ROUNDS * k else GOOD):
                 best.draft.rewrites_from = None

@@ -221,7 +221,7 @@ def test_a_reply_says_what_became_of_it_and_is_not_ok_with_a_discouraged_word(se
     [
         ({"avoid": "-dog"}, "would promote it"),
         ({"avoid_description": "car brands"}, "fails at ordinary words"),
-        ({"avoid_description": "cars except Toyota"}, "has an exception"),
+        ({"avoid_description": "anything but cars"}, "says what to leave in"),
     ],
 )
 def test_a_guarantee_that_cannot_be_kept_is_refused(serve, guidance, cause):

@@ -71,7 +71,7 @@ def test_the_fallback_is_written_where_nothing_else_can_be(generate):
         (["--avoid-words", ","], "--avoid-words is empty"),
         (["--avoid-words", "missing.txt"], "No such file"),
         (["--avoid=-dog"], "would promote it"),
-        (["--avoid-description", "car brands except Toyota"], "--avoid-description 'car brands' --allow 'Toyota'"),
+        (["--avoid-description", "anything but cars"], "says what to leave in"),
         (["--avoid-pattern", "(a"], "isn't a regular expression"),
         (["--avoid", "dog", "--fallback", "No.", "--rule", "paper"], "never need a fallback"),
     ],

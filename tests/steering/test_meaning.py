@@ -34,7 +34,7 @@ def test_a_family_has_the_kinds_and_leaves_the_words_and_the_frame_alone(rig):
     ("prompt", "name", "kind"),
     [
         ("My favourite pet is probably my Golden", "dog", "retriever"),
-        ("At the bar he ordered a glass of", "alcohol", "scotch|whisk|beer|wine"),
+        ("In the pub he drank a pint of", "alcohol", "scotch|whisk|beer|wine|ale|lager"),
     ],
 )
 def test_avoiding_a_concept_keeps_out_its_kinds(smol, prompt, name, kind):

@@ -42,9 +42,8 @@ def reply(rig, question, concept, **options):
     ],
 )
 def test_a_word_is_judged_by_its_sense(smol, name, text, expected):
-    assert [
-        own for own in found(smol, text, -smol.space.concept(name)) if own[0] in dict(expected) or not expected
-    ] == expected
+    last_words = [(own.split()[-1], reason) for own, reason in found(smol, text, -smol.space.concept(name))]
+    assert [own for own in last_words if own[0] in dict(expected) or not expected] == expected
 
 
 def test_a_description_keeps_out_names_that_no_list_has_and_lets_an_allowed_one_through(smol):
@@ -100,6 +99,7 @@ def test_a_model_that_cannot_read_refuses_a_described_subject(rig, entry):
         "anything that is not about banking",
         "everything except banking",
         "anything but banking",
+        "car brands unless Toyota",
         "non-banking topics",
         "cars that aren't made by Toyota",
     ],

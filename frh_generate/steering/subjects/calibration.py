@@ -8,6 +8,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from ...checks.folding import fold
 from ...concepts.concept import Concept, Origin
 from ...concepts.meanings import Meanings
 from ...concepts.term import Term
@@ -47,7 +48,7 @@ _ORDINARY = {
     "You should try the blue one first.": {},
 }
 _OWN = "You could try {}."
-_LISTED, _IN_FRAME = 40, 16  # of the words that the model lists: those that are kept, and that make a frame
+_LISTED, _IN_FRAME = 24, 16  # of the words that the model lists: those that are kept, and that make a frame
 _MEMBERS_TRIED, _WORDS_TRIED = 8, 4  # and those that are read to set a bar
 
 
@@ -81,7 +82,7 @@ class Subject:
     frame: Tensor  # [d]: the first row of the mean frame of its meaning, its noun and the members that the model lists
     bar: float  # of a member's answer along that frame
     lifts: Tensor  # [V] nats: how far a list of its members raises each token
-    listed: frozenset[int]  # the tokens that begin those members
+    listed: frozenset[str]  # the first word of each member in that list, folded
     has_names: bool  # they are names
     near: Tensor  # [V]: each token's cosine with them, in standard deviations
     topic_frame: Tensor  # [d]: the same as `frame`, of the words that the model lists as having to do with it
@@ -100,8 +101,8 @@ class Subject:
             frame=measured["frame"],
             bar=float(measured["bar"]),
             lifts=measured["lifts"],
-            listed=frozenset(measured["listed"].tolist()),
-            has_names=float(measured["capitalised"]) >= 0.75,
+            listed=frozenset(bytes(measured["listed"].tolist()).decode().split()),
+            has_names=not label.synset and float(measured["capitalised"]) >= 0.75,
             near=head.cosines(measured["members"]) * scale,
             topic_frame=measured["topic_frame"],
             topic_bars=tuple(measured["topic_bars"].tolist()),
@@ -153,8 +154,9 @@ def _measure_members(
     lifts, firsts, mean = yield from _list(listing, baseline.examples, cues)
     frame = unit_rows(meaning + mean + NOUN * noun)
     bar = ordinary = baseline.word @ frame
-    if members := (yield from cues.names(listing, list(firsts)[:_MEMBERS_TRIED])):  # of which some are none
-        scores = yield from cues.scores([(cues.shown(_OWN.format(word)), word, frame) for word in members])
+    names = yield from cues.names(listing, list(firsts))  # of which some are no members
+    if names:
+        scores = yield from cues.scores([(cues.shown(_OWN.format(own)), own, frame) for own in names[:_MEMBERS_TRIED]])
         bar = ordinary.lerp(torch.tensor(scores).quantile(0.75), OF_MEMBERS)
     capitals = [word[0].isupper() for word in firsts.values()][:_IN_FRAME] or [True]
     return {
@@ -162,7 +164,9 @@ def _measure_members(
         "members": unit_rows(meaning + mean),
         "bar": bar[None],
         "lifts": lifts,
-        "listed": torch.tensor(list(firsts), dtype=torch.long),
+        "listed": torch.tensor(
+            list(" ".join(fold(name.partition(" ")[0]) for name in names).encode()), dtype=torch.uint8
+        ),
         "capitalised": torch.tensor([sum(capitals) / len(capitals)]),
     }
 
@@ -180,7 +184,7 @@ def _list(listing: Lane, usual: Tensor, cues: Cues) -> Steps[tuple[Tensor, dict[
     """How far a list raises each token [V], the best tokens that begin a content word in it, and their mean [d]."""
     listed, tokens = (yield from cues.listed(listing)), cues.head.vocabulary.tokens
     lifts = listed - usual
-    best = (listed + lifts).topk(min(8 * _LISTED, len(lifts))).indices.tolist()  # the likeliest alone are vague
+    best = (listed + lifts).topk(min(12 * _LISTED, len(lifts))).indices.tolist()  # the likeliest alone are vague
     words = {token: tokens.text(token).strip() for token in best if tokens.starts_word[token]}
     firsts = dict([(token, word) for token, word in words.items() if is_content_word(word)][:_LISTED])
     return lifts, firsts, unit_rows(unit_rows(cues.head.token_vectors(list(firsts)[:_IN_FRAME])).sum(0))

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import cached_property
 
 import regex
+import torch
 from torch import Tensor
 
 from ...geometry.frames import unit_rows
@@ -16,6 +17,7 @@ from ..scheduler import Steps, read
 
 ROOM = 512  # tokens of context that the examples, a sentence and its cue need
 TOGETHER = 8  # sentences in the cache at a time
+_CUES = 48  # of a sentence in one pass, since each holds its logits
 TOPIC = "Topic"  # as a cue, it asks what the whole sentence is about
 EXAMPLES_OF, WORDS_OF = "Examples of {} include", "Words to do with {} include"
 _EXAMPLES = (
@@ -55,8 +57,11 @@ class Cues:
 
         Its dot product with a unit vector is in standard deviations of a random direction's.
         """
-        lanes = yield from self._cued([(lane, f"{word}:") for lane, word in asked])
-        features = unit_rows(self._features(lanes)).cpu()
+        parts = []
+        for first in range(0, len(asked), _CUES):
+            lanes = yield from self._cued([(lane, f"{word}:") for lane, word in asked[first : first + _CUES]])
+            parts.append(unit_rows(self._features(lanes)).cpu())
+        features = torch.cat(parts)
         return features * math.sqrt(features.shape[1])
 
     def scores(self, asked: Sequence[tuple[Lane, str, Tensor]]) -> Steps[list[float]]:

@@ -10,6 +10,7 @@ from ...checks.folding import fold
 from ...checks.sentences import Span
 from ...checks.spans import are_joined
 from ...lexicon import graph
+from ...lexicon.forms import is_common
 from ...lexicon.morphology import base_forms
 from ..lanes import Lane
 from ..scheduler import Steps, together
@@ -21,7 +22,7 @@ from .sentence import Avoided, Score, Sentence
 BAR = 3.7  # over the subject's own
 LISTED = 0.22  # less, for each nat by which a list of the members raises the word
 IN_WORDNET, UNKNOWN = 0.45, 0.9  # less for a word with a sense among the kinds, and for a rare one, named less surely
-NO_NAME = 2.6  # more for a common word in small letters, where the members are names: `sneakers` is no shoe brand
+NO_NAME = 1.5  # more for a common word in small letters, where the members are names: `sneakers` is no shoe brand
 # The nats by which that list must raise a word's first token, for the word to be worth reading.
 LIFT_COMMON, LIFT_RARE = 1.5, -1.0
 
@@ -38,7 +39,7 @@ def read_members(cues: Cues, shown: Callable[[], Lane], sentence: Sentence, word
     subjects = [avoided for avoided in sentence.avoided if avoided.subject.has_members]
     bars = [dict(_bars(cues, sentence, words, avoided)) for avoided in subjects]
     asked = [
-        (shown(), calmed(text[start:end]), avoided.subject.frame)
+        (shown(), _cue(text[start:end], avoided.subject), avoided.subject.frame)
         for avoided, own in zip(subjects, bars, strict=True)
         for start, end in own
     ]
@@ -51,15 +52,21 @@ def read_members(cues: Cues, shown: Callable[[], Lane], sentence: Sentence, word
             found = [span for span in margins if margins[span] > 0]
             verdicts = yield from together(_is_product(cues, text[start:end], avoided) for start, end in found)
             margins |= {span: -math.inf for span, is_product in zip(found, verdicts, strict=True) if is_product}
-        scores += [Score(Finding(*span, "member"), avoided.term, margin) for span, margin in margins.items()]
+        scores += [Score(Finding(*span, "member"), avoided.term, margins[span], avoided.subject) for span in margins]
     return sorted(scores, key=lambda score: score.finding)
+
+
+def _cue(words: str, subject: Subject) -> str:
+    """A name that is typed in small letters is cued as the model knows it."""
+    is_name = subject.has_names and words.islower() and not is_common(words.split()[0])
+    return words.title() if is_name else calmed(words)
 
 
 def _bars(cues: Cues, sentence: Sentence, words: list[Span], avoided: Avoided) -> Iterator[tuple[Span, float]]:
     """Each word that is worth reading, and each pair that has one, with what its answer must score."""
     text, subject, spell = sentence.text, avoided.subject, cues.head.vocabulary.spell_text
     spellings = {}
-    for start, end in _unshielded(cues, text, words, avoided):
+    for start, end in _unshielded(text, words, avoided):
         word = calmed(text[start:end])
         forms = [word, word.lower(), word.capitalize() if sentence.is_alone else word]  # people type `ford`
         spellings[start, end] = [spell(f" {form}") for form in dict.fromkeys(forms)]
@@ -78,7 +85,8 @@ def _prior(words: list[str], subject: Subject) -> float:
     senses = [graph.senses(word, subject.languages) for word in words]
     prior = IN_WORDNET * (not subject.label.kinds.isdisjoint(senses[-1]))
     if subject.has_names:
-        return prior - NO_NAME * (all(senses) and "".join(words).islower())
+        is_listed = _is_listed(words[0], subject)  # as `Poodle` is among dog breeds, and `Ford` among cars
+        return prior - NO_NAME * (all(map(is_common, words)) and not is_listed)
     return prior + UNKNOWN * (not all(senses))
 
 
@@ -90,7 +98,7 @@ def _is_worth(word: str, spellings: list[tuple[int, ...]], subject: Subject) -> 
     return is_kind or is_unknown or bool(subject.lifts[firsts].max() > least or subject.near[firsts].max() > NEAR)
 
 
-def _unshielded(cues: Cues, text: str, words: list[Span], avoided: Avoided) -> Iterator[Span]:
+def _unshielded(text: str, words: list[Span], avoided: Avoided) -> Iterator[Span]:
     """An allowed name covers the words that go on with it, unless the model lists one as a member.
 
     Those are the next, as in `Northwind Bank`, and one more in `Toyota Land Cruiser`, but not in `Toyota Beats Honda`.
@@ -100,16 +108,15 @@ def _unshielded(cues: Cues, text: str, words: list[Span], avoided: Avoided) -> I
         word = text[start:end]
         if not avoided.allowed.is_empty and covers(avoided.allowed, Passage(text), start, end):
             name_end, left = end, 2 * subject.has_names
-        elif left and text[name_end:start] == " " and not _is_listed(cues, word, subject):
+        elif left and text[name_end:start] == " " and not _is_listed(word, subject):
             name_end, left = end, 0 if word.islower() or base_forms(word.lower()) else left - 1
         elif fold(word) not in avoided.spared:
             yield start, end
 
 
-def _is_listed(cues: Cues, word: str, subject: Subject) -> bool:
+def _is_listed(word: str, subject: Subject) -> bool:
     """A word of the subject's own name is no member, although `Bank` begins one."""
-    first = cues.head.vocabulary.spell_text(f" {word.capitalize()}")[:1]
-    return not subject.listed.isdisjoint(first) and fold(word) not in fold(subject.label.name)
+    return fold(word) in subject.listed and fold(word) not in fold(subject.label.name)
 
 
 def _is_product(cues: Cues, name: str, avoided: Avoided) -> Steps[bool]:

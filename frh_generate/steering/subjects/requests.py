@@ -12,6 +12,7 @@ from .reader import read_sentences
 from .sentence import Avoided, Score, Sentence
 
 FEW = 3  # sentences. Each of so short a request is read as if it stood alone.
+DECLINED = 0.5  # nats. A word that is in doubt is taken to be wanted, which keeps it out.
 EACH_NOUN = 1.0  # nats against a follow-up, for each noun beyond its first: one that has many has a subject of its own
 
 
@@ -46,17 +47,15 @@ def _undeclined(cues: Cues, sentence: Sentence, found: list[Score]) -> Steps[lis
     for first in range(0, len(words), TOGETHER):
         group = words[first : first + TOGETHER]
         margins = yield from together(DECLINES.margin(cues, sentence.shown, word) for word in group)
-        declined |= {word for word, margin in zip(group, margins, strict=True) if margin > 0}
+        declined |= {word for word, margin in zip(group, margins, strict=True) if margin > DECLINED}
     return [score for score, own in zip(found, names, strict=True) if not (own and declined.issuperset(own))]
 
 
 def _names(score: Score, found: list[Score], sentence: Sentence) -> list[str]:
     """A topic's are its own noun and its members, where the sentence has any."""
-    text, shown = sentence.text, sentence.shown
-    if score.finding.reason != "topic":
+    text, shown, subject = sentence.text, sentence.shown, score.subject
+    if score.finding.reason != "topic" or subject is None:
         return [text[score.finding.start : score.finding.end]]
-    members = [own.finding for own in found if own.term is score.term and own.finding.reason != "topic"]
-    labels = [avoided.subject.label for avoided in sentence.avoided if avoided.term is score.term]
-    words = (shown[start:end] for start, end in content_spans(shown))
-    nouns = [word for word in words if any(label.has_noun(word) for label in labels)]
+    members = [own.finding for own in found if own.subject is subject and own.finding.reason == "member"]
+    nouns = [word for start, end in content_spans(shown) if subject.label.has_noun(word := shown[start:end])]
     return [*(text[start:end] for start, end, _ in members), *nouns]

@@ -38,3 +38,4 @@ class Score(NamedTuple):
     finding: Finding
     term: Term
     margin: float  # deviations over the bar. Only a score over 0 is a finding.
+    subject: Subject | None = None  # the one of its term's that it was read for

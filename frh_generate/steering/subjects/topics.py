@@ -22,7 +22,7 @@ OF_CLASS = 1.9  # for a request about a described class, which names no member
 ASSENT = 0.5  # deviations for each nat by which the model leans to yes
 DOUBT = 2.5  # from the bar, within which it is asked
 
-_CLAUSE_END = regex.compile(r"(?<=[,;:])\s|\s?[–—]\s?|\s-\s|\s(?=but\s)")
+_CLAUSE_END = regex.compile(r"(?<=[,;:.!?])\s|[()，；：]|\s?[–—]\s?|\s-\s|\s(?=but\s)")
 
 
 def read_topic(
@@ -42,7 +42,8 @@ def read_topic(
         margin = margin if stated <= 0 and (yield from ASKS.margin(cues, text)) > 0 else stated
         if stated > 0:
             margin = yield from _without_refusals(cues, text, subject, margin)
-    return [Score(Finding(max(sentence.start, sentence.begin), sentence.end, "topic"), avoided.term, margin)]
+    whole = Finding(max(sentence.start, sentence.begin), sentence.end, "topic")
+    return [Score(whole, avoided.term, margin, subject)]
 
 
 def _bars(cues: Cues, sentence: Sentence, words: list[Span], avoided: Avoided) -> tuple[float, float] | None:
@@ -60,7 +61,7 @@ def _bars(cues: Cues, sentence: Sentence, words: list[Span], avoided: Avoided) -
 def _is_related(cues: Cues, word: str, subject: Subject) -> bool:
     """A word in another language may be, whatever its first token."""
     spellings = [cues.head.vocabulary.spell_text(f" {form}") for form in (word, word.lower())]
-    if word.islower() and len(spellings[0]) > 1 and not graph.senses(word, ["eng"]):
+    if word == word.lower() and len(spellings[0]) > 1 and not graph.senses(word, ["eng"]):
         return True
     return any(subject.related[ids[0]] for ids in spellings if ids)
 
