@@ -15,7 +15,7 @@ def timing(writer: Writer, invited: Sequence[Case]) -> str:
     absent = [case._replace(turns=(prompt,)) for case, prompt in zip(invited, unrelated, strict=False)]
     for case in invited:
         writer.space.check("Hello.", writer.concept(case.target))
-    writer.guided(invited[:1], rule="paper", k=1)  # tunes the matrix products
+    writer.guided(invited[:1], rule="paper", k=1)  # warms up
     lines = []
     for name, chosen in (("absent", absent), ("invited", invited)):
         seconds, tokens = [0.0, 0.0], [0, 0]
