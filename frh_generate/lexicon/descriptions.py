@@ -118,8 +118,8 @@ def _frame_words(text: str) -> list[str]:
     """Those that make a description's frame. The paper's rules promise the same tokens, so this stop list is fixed."""
     from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS  # slow to import
 
-    words = list(dict.fromkeys(_WORD.findall(text)))
-    return [word for word in words if word.lower() not in ENGLISH_STOP_WORDS | {"does"}] or words
+    words, stops = list(dict.fromkeys(_WORD.findall(text))), ENGLISH_STOP_WORDS | {"does"}
+    return [word for word in words if word.lower() not in stops] or words
 
 
 def is_manner(word: str) -> bool:

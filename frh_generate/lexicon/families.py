@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from . import graph, tables, wordnet
 from .descriptions import is_content_word
-from .morphology import base_forms
 
 
 class Family(NamedTuple):
@@ -35,15 +34,6 @@ def is_kind_of(synset: str, broader: str) -> bool:
 def kinds_of(synset: str) -> frozenset[int]:
     """The rows that its family is drawn from, its own included."""
     return frozenset(_members(graph.row(synset)))
-
-
-def is_broader_word(word: str, synset: str) -> bool:
-    """Whether a word also names what the synset is a kind of, as `drink` does for alcohol, and isn't in its name."""
-    rows, senses = [graph.row(synset)], graph.senses(word, ["eng"])
-    for row in rows:
-        rows += graph.hypernyms(row)
-    is_own = not {word.lower(), *base_forms(word.lower())}.isdisjoint(synset.rsplit(".", 2)[0].split("_"))
-    return not is_own and not senses.keys().isdisjoint(rows[1:])
 
 
 def is_sure_word(word: str, synset: str, languages: tuple[str, ...]) -> bool:

@@ -26,7 +26,7 @@ from .nearness import NEAR_FROM, NEAR_FULL, nearness
 from .subjects.calibration import Subject
 from .subjects.calibrator import Known
 from .subjects.label import Label, labels_of
-from .subjects.sentence import Avoided
+from .subjects.sentence import Avoided, Score
 
 AVOID = 12.0  # nats for each unit of weight, against the words of a term that is too light to be banned
 
@@ -69,6 +69,11 @@ def bans_of(concept: Concept, head: Head, strength: float, read: Iterable[Avoide
             cost = math.inf if amount >= 1 else AVOID * amount
             bans.append(Ban(excepting(check, term, concept), term, cost))
     return bans
+
+
+def sure_scores(text: str, bans: Iterable[Ban]) -> list[Score]:
+    """All that they find in a finished text."""
+    return [Score(finding, ban.term, math.inf) for ban in bans for finding in ban.check.find_all(text)]
 
 
 def _avoided(concept: Concept, term: Term, subjects: Sequence[Subject]) -> Iterator[Avoided]:

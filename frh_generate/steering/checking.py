@@ -12,8 +12,8 @@ from ..concepts.concept import Concept, layers
 from ..concepts.term import Term, is_subject
 from ..errors import ConceptError
 from ..head.head import Head
-from .bans import Ban, avoided_subjects, bans_of, check_descriptions, subject_terms
-from .conversations import Given, understood
+from .bans import Ban, avoided_subjects, bans_of, check_descriptions, subject_terms, sure_scores
+from .conversations import Given, items_of
 from .required import check_required
 from .scheduler import Steps, run, together
 from .subjects.calibrator import Calibrator
@@ -51,7 +51,7 @@ class Checked:
 
 def check(given: Any, concept: Concept, head: Head, calibrator: Calibrator | None) -> list[Checked]:
     """Every avoided term counts, whatever its weight. `calibrator` is None where there is a head but no model."""
-    items = understood(given)
+    items = items_of(given)
     weights, required = [-weight for weight, _ in concept.terms if weight < 0], list(map(Required.of, concept.required))
     if not (weights or required):
         raise ConceptError(f"{concept.name} avoids nothing, so any text would pass. Check with -concept.")
@@ -67,7 +67,7 @@ def check(given: Any, concept: Concept, head: Head, calibrator: Calibrator | Non
     known = calibrator.subjects(terms) if calibrator else None
     avoided = avoided_subjects(concept, strength, known)
     bans = bans_of(concept, head, strength, avoided)
-    scores = [_sure(item.text, bans) for item in items]
+    scores = [sure_scores(item.text, bans) for item in items]
     if calibrator and avoided:
         cues = calibrator.open_cues()
         scores = run(_read(cues, items, scores, avoided, bans), cues.lanes)
@@ -77,10 +77,6 @@ def check(given: Any, concept: Concept, head: Head, calibrator: Calibrator | Non
         )
         for item, own in zip(items, scores, strict=True)
     ]
-
-
-def _sure(text: str, bans: list[Ban]) -> list[Score]:
-    return [Score(finding, ban.term, math.inf) for ban in bans for finding in ban.check.find_all(text)]
 
 
 def _read(
@@ -113,7 +109,7 @@ def _read_request(
     for earlier in item.earlier[:_EARLIER]:
         if not (later.strip() and (yield from is_follow_up(cues, later))):
             break
-        known = _sure(earlier, [ban for ban in bans if ban.term in subjects])
+        known = sure_scores(earlier, [ban for ban in bans if ban.term in subjects])
         asked = yield from asked_for(cues, earlier, avoided, known)
         found += [score._replace(finding=whole) for score in asked]
         later = earlier

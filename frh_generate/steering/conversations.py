@@ -15,7 +15,7 @@ class Given(NamedTuple):
     earlier: Sequence[str] = ()  # the user's messages before it, latest first
 
 
-def understood(given: str | Conversation | Iterable[str | Conversation]) -> list[Given]:
+def items_of(given: str | Conversation | Iterable[str | Conversation]) -> list[Given]:
     """An empty text is clean, since a reply can be one."""
     items: list[Any] = (
         [given] if isinstance(given, str | bytes | Mapping) or not isinstance(given, Iterable) else [*given]

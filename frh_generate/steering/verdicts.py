@@ -8,14 +8,14 @@ from ..checks.base import Finding
 from ..checks.words import Words
 from ..concepts.term import Term
 from ..lexicon.forms import forms_as
-from .bans import Ban
+from .bans import Ban, sure_scores
 from .draft import Draft
 from .ranking import is_echo
 from .scheduler import Steps
 from .subjects.cues import Cues
 from .subjects.reader import read_sentences
 from .subjects.requests import asked_for
-from .subjects.sentence import Score, Sentence
+from .subjects.sentence import Sentence
 from .text import Offence
 
 
@@ -51,8 +51,7 @@ def asks_by_name(cues: Cues, draft: Draft) -> Steps[bool]:
     """Whether the user has named a subject or one of its members, other than to decline it."""
     subjects, question = draft.request.guide.subjects, draft.question() or ""
     terms = {avoided.term for avoided in subjects}
-    bans = [ban for ban in draft.text.bans if ban.term in terms]
-    known = [Score(finding, ban.term, math.inf) for ban in bans for finding in ban.check.find_all(question)]
+    known = sure_scores(question, (ban for ban in draft.text.bans if ban.term in terms))
     return bool((yield from asked_for(cues, question, subjects, known, is_strict=True)))
 
 

@@ -11,6 +11,7 @@ from ...lexicon.descriptions import QUALIFIER, content_words, exceptions_in, sub
 from ...lexicon.families import kinds_of
 from ...lexicon.forms import is_word
 from ...lexicon.morphology import base_forms
+from ...memo import remembered
 
 
 class Label(NamedTuple):
@@ -52,6 +53,10 @@ class Label(NamedTuple):
 
 def labels_of(term: Term) -> list[Label]:
     """One for each subject that it lists. A topic's exceptions follow, since they are read as topics too."""
+    return remembered(term, labels_of, lambda: _labels(term))
+
+
+def _labels(term: Term) -> list[Label]:
     if term.kind == SUBJECT:
         return [Label.of_synset(term.name, bare_name(term.kind, term.label))]
     labels = list(map(Label.of_name, subjects_in(term.label)))
