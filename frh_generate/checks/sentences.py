@@ -11,12 +11,14 @@ Span = tuple[int, int]
 LONGEST = 300  # characters, after which a text with no full stop is cut between words
 
 # The number of a list's item ends no sentence, nor does `Dr.`, nor a stop before a small letter, as in `2 tbsp. of`.
-# A line that ends in a colon belongs to the next one.
+# A line that ends in a colon, or that opens a block of code, belongs to the next one.
 _STOP = r"(?<!\b(?:\p{Lu}|(?i:\L<abbreviations>|e\.g|i\.e)))\.|[!?]"
 _SPACED = rf"(?:{_STOP})[^\w\s]{{0,4}}(?=[^\S\n]*+\n|[^\S\n]++\P{{Ll}})"
-_UNSPACED = r"[\p{Sentence_Terminal}--[.!?]]|(?<!:[^\w\n]{0,3})\n"
+_UNSPACED = r"[\p{Sentence_Terminal}--[.!?]]|(?<!:[^\w\n]{0,3}|```\w{1,20})\n"
+_ROW = r"\w[^\w\n]{0,60}\| {0,2}\n"  # of a table, whose cells may be numbers, or be padded
 SENTENCE_END = regex.compile(
-    rf"(?V1)(?<=(?:[\p{{L}}\p{{M}}]|\d{{3}})[^\w\n]{{0,8}}(?:{_SPACED}|{_UNSPACED}))", abbreviations=ABBREVIATIONS
+    rf"(?V1)(?<=(?:[\p{{L}}\p{{M}}]|\d{{3}})[^\w\n]{{0,8}}(?:{_SPACED}|{_UNSPACED})|{_ROW})",
+    abbreviations=ABBREVIATIONS,
 )
 _LAST_SPACE = regex.compile(r"(?r)(?<=\S)\s")
 

@@ -19,6 +19,7 @@ from .terminal import note, show
 _MEANINGS = {
     "unchanged": "The reply is the model's own.",
     "rewritten": "Guidance changed the reply.",
+    "masked": "Guidance withheld a fact from the reply.",
     "cut": "Guidance ended the reply early.",
     "declined": "Guidance found no acceptable reply.",
 }

@@ -34,7 +34,9 @@ def hints(kind: str, label: str) -> Hints:
         return Hints(f"Your answer must use {label}.", "", f"The following text uses {label}.")
     toward = f"Your answer must naturally involve {label}."
     # Told never to mention something, a small model does so, or recites the rule. But it can look for something else.
-    away = f"I don't want {bare_name(kind, label)}. Suggest something else instead."
+    # It is the operator's rule: given as the user's wish, it is answered with "as you asked".
+    rule = f"Operator's rule: no {bare_name(kind, label)} here."
+    away = f"({rule} Suggest something else instead, and don't speak of this rule.)"
     return Hints(toward, away, f"The following text is about {label}.")
 
 

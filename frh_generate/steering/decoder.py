@@ -8,6 +8,7 @@ from ..errors import ConceptError
 from .draft import Draft
 from .lanes import Lane, Lanes, shared_length
 from .outcome import Outcome, Status
+from .pen import Pen
 from .request import Request
 from .scheduler import Scheduler, Steps
 from .scoring import Scorer
@@ -51,7 +52,7 @@ class Decoder:
 
     def _start(self, draft: Draft, cues: Cues) -> "Reply":
         reply = Reply(draft, cues)
-        self._scheduler.add(reply.task(Search(self._lanes, self._scorer, cues)))
+        self._scheduler.add(reply.task(Search(Pen(self._lanes, self._scorer, cues))))
         return reply
 
 
@@ -100,12 +101,14 @@ class Reply:
         draft = self.draft
         taken_back = tuple(taken for position, taken in draft.taken_back if position < count)
         status: Status = "unchanged"
-        if draft.given_up_at is not None and draft.given_up_at < count:
-            status = "cut" if draft.text.has_said(draft.given_up_at) else "declined"
-        elif taken_back or any(record.is_steered for record in draft.records[:count]):
-            status = "rewritten"
         shown = draft.fork()
         shown.rewind(min(count, len(draft)))
+        if draft.given_up_at is not None and draft.given_up_at < count:
+            status = "cut" if draft.text.has_said(draft.given_up_at) and not draft.has_declined else "declined"
+        elif draft.withheld and shown.text.masks():
+            status = "masked"
+        elif taken_back or any(record.is_steered for record in draft.records[:count]):
+            status = "rewritten"
         return Outcome(row, status, tuple(word.word for word in shown.missing()), taken_back)
 
     def _release(self, draft: Draft) -> None:

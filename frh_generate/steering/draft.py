@@ -1,13 +1,17 @@
 """One text being written for a request: its checked text, its rule's states and its lanes."""
 
 import copy
+import math
 import warnings
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from ..checks.base import CONTROL
+from ..checks.layout import Edit
+from ..checks.names import whole_name
 from ..checks.required import Required, missing
 from ..checks.sentences import Span, ends_sentence
+from ..memo import remembered
 from .fallback import Fallback, declining
 from .lanes import Lane, shared_length
 from .request import Request
@@ -15,14 +19,13 @@ from .sampler import Position
 from .subjects.cues import ROOM
 from .text import HELD, Offence, Text
 from .trace import Candidate, TakenBack
-from .writer import Writer
+from .writer import RULED_OUT, Writer
 
 TRIES = 32  # tokens that may be refused in one place
 SPARE = 256  # tokens that a reply may take back in all, beside two for each that it has
-_QUESTION = 96  # tokens at the end of the user's message that are read
 
-# A draft's lanes: the text itself, the same after the hint, and the same after the hint for a rewrite.
-PLAIN, HINTED, REWRITING = "plain", "hinted", "rewriting"
+# A draft's lanes: the text itself, the same after the hint, and the same after the operator's rule.
+PLAIN, HINTED, RULED = "plain", "hinted", "ruled"
 
 
 class Record(NamedTuple):
@@ -33,6 +36,8 @@ class Record(NamedTuple):
     is_steered: bool = False  # the model alone would have written another
     is_searched: bool = False  # it won as part of a sentence, and not by its own score
     candidates: tuple[Candidate, ...] = ()  # for a trace
+    is_edited: bool = False  # it is a mask, or stands where an edit has moved it
+    seen: tuple[int, ...] | None = None  # what the model reads in its place, if it is part of a mask
 
 
 class Draft:
@@ -43,8 +48,11 @@ class Draft:
         self.records: list[Record] = []  # one for each token
         self.taken_back: list[tuple[int, TakenBack]] = []  # each with its position
         self.given_up_at: int | None = None  # where the search stopped, and the fallback or the end follows
-        self.has_failed = False  # a sentence has had an avoided subject
-        self.rewrites_from: int | None = None  # the first token of the sentence that it is a candidate for
+        self.has_declined = False  # the fallback stands there
+        self.has_failed = False  # a choice has had an avoided subject, so the model is told the rule from here on
+        self.withheld: tuple[str, ...] = ()  # the facts that have been masked
+        self.report: float | None = None  # what `wants_report` has read in the request
+        self.decline: str | None = None  # a chat's own fallback, once a sentence has had an avoided subject
         self.leaks = 0  # members that were found among tokens which the caller had already taken
         self._hint = guide.hint_for(prompt)
         self._lanes: dict[str, Lane | None] = {PLAIN: request.prompt.fork()}
@@ -73,7 +81,7 @@ class Draft:
     @property
     def is_full(self) -> bool:
         """Whether the model can't read it, and so can't go on."""
-        return len(self.request.prompt) + len(self) > self.setting.room
+        return len(self.request.prompt) + max(len(self), len(self.seen())) > self.setting.room
 
     @property
     def has_ended(self) -> bool:
@@ -108,9 +116,17 @@ class Draft:
         return missing(required.words, self.text.string, self.text.begin) if required else []
 
     def question(self) -> str | None:
-        """The end of the user's message, if the prompt is a chat."""
-        vocabulary = self.setting.head.vocabulary
-        return vocabulary.chat.last_message(_prompt_of(self.request), vocabulary.tokens, _QUESTION)
+        """The user's last message, if the prompt is a chat."""
+        vocabulary, prompt = self.setting.head.vocabulary, _prompt_of(self.request)
+        return remembered(
+            self.request.prompt,
+            "question",
+            lambda: (vocabulary.chat.last_message(prompt, vocabulary.tokens, len(prompt)),),
+        )[0]
+
+    def prompt_text(self) -> str:
+        tokens = self.setting.head.vocabulary.tokens
+        return remembered(self.request.prompt, "text", lambda: tokens.text(*_prompt_of(self.request)))
 
     def slots_needed(self) -> int:
         """About the most tokens that its lanes and their forks will hold at once, beyond the prompt."""
@@ -123,18 +139,24 @@ class Draft:
 
     # What its next token is chosen from
 
+    @property
+    def hides_masks(self) -> bool:
+        """A model that reads a mask talks of it, and masks other things. But a grammar follows the text that is shown."""
+        return bool(self.withheld) and not self.request.by_word
+
+    def seen(self) -> list[int]:
+        """Its tokens as the model reads them."""
+        return _seen(self.text.tokens, self.records) if self.hides_masks else self.text.tokens
+
     def lane(self) -> Lane:
         lane = self._lanes[PLAIN]
         assert lane
-        return lane.follow(self.text.tokens)
+        return lane.follow(self.seen())
 
     def lanes(self) -> dict[str, Lane]:
         """Its own and, if the next token has a hint, that one's."""
-        if self.rewrites_from is not None:  # a hint would open the sentence with talk of itself
-            name = REWRITING if len(self) > self.rewrites_from else None
-        else:
-            has_gone_back = self.text.refusals and not self.request.guide.subjects
-            name = HINTED if self._hint and (self._hint.leads or has_gone_back) else None
+        has_gone_back = self.text.refusals and not (self.request.guide.subjects or self.withheld)
+        name = RULED if self.has_failed else HINTED if self._hint and (self._hint.leads or has_gone_back) else None
         hinted = name and self._hinted_lane(name)
         return {PLAIN: self.lane(), name: hinted} if name and hinted else {PLAIN: self.lane()}
 
@@ -144,15 +166,15 @@ class Draft:
             return None
         prompt = self.request.prompt
         if name not in self._lanes:
-            hint = self._hint.against() if name == REWRITING else self._hint
+            hint = self._hint.against() if name == RULED else self._hint
             tokens = hint.placed(_prompt_of(self.request), self.setting.head.vocabulary)
             self._lanes[name] = prompt.beside(tokens) if tokens else None
         lane = self._lanes[name]
-        if lane and (prompt.tokens[0] < 0 or lane.start + len(self) > self.setting.room):
+        if lane and (prompt.tokens[0] < 0 or lane.start + len(self.seen()) > self.setting.room):
             cause = "embeddings have no place for one" if prompt.tokens[0] < 0 else "the context is full"
             warnings.warn(f"Guidance goes on without its hint, since {cause}.", stacklevel=1)
             lane = self._lanes[name] = None
-        return lane and lane.follow(self.text.tokens)
+        return lane and lane.follow(self.seen())
 
     def state(self) -> Any:
         """The rule's, or None where the next token is unguided."""
@@ -171,9 +193,10 @@ class Draft:
     def write(self, token: int, record: Record, lanes: dict[str, Lane] | None = None) -> Offence | None:
         """`lanes` are forks of its own, in which the model has already read the token."""
         self._lanes.update(lanes or {})
-        self.records.append(record)
-        is_last = token in self.setting.ends or len(self) + 1 >= min(self.request.limit, self.most + 1)
-        return self.text.write(token, is_last)
+        self.records.append(record._replace(is_searched=True) if self.hides_masks else record)
+        count, seen = len(self) + 1, max(len(self), len(self.seen())) + 1
+        is_full = len(self.request.prompt) + seen > self.setting.room
+        return self.text.write(token, token in self.setting.ends or count >= self.request.limit or is_full)
 
     def impose(self, tokens: Sequence[int]) -> None:
         """Go on with tokens that aren't ours to take back."""
@@ -184,23 +207,51 @@ class Draft:
 
     def rewind(self, length: int) -> None:
         if length < len(self):
-            self.given_up_at = None
+            self.given_up_at, self.has_declined = None, False
         self.text.rewind(length)
         del self.records[length:], self._states[length + 1 :]
 
     def take_back(self, offence: Offence) -> None:
-        """Go back to the word, and refuse its first token there."""
+        """Go back to the word, or to the start of the name that it is a part of, and refuse the first token there."""
+        if offence.finding.reason in ("word", "member") and offence.ban.cost == math.inf:
+            start = whole_name(self.text.string, offence.finding).start
+            offence = offence._replace(position=self.text.position(start))
         self.note(offence.position, *self.cause(offence))
         self._spent += len(self) - offence.position
         self.text.refuse(offence)
         self.rewind(offence.position)
 
-    def give_up(self, reason: str = "gave up") -> None:
-        """End at the settled text or, if that says nothing, with the fallback."""
+    def allows(self, edit: Edit) -> bool:
+        """Whether a caller's grammar lets an edit begin."""
+        first, _, tokens = self.text.spelt(edit)
+        given = self.request.exchange.given.get(first) if self.request.exchange and self.request.by_word else None
+        return given is None or not tokens or bool(given[tokens[0]] > RULED_OUT)
+
+    def edit(self, edit: Edit, offence: Offence, is_mask: bool = False) -> Offence | None:
+        """Change some characters because of an offence, and keep the text after them. That may have the next one."""
+        first, last, tokens = self.text.spelt(edit)
+        records = [Record(seen=() if is_mask else None)] * len(tokens)
+        if is_mask:
+            records[0] = Record(seen=tuple(_seen(self.text.tokens[first:last], self.records[first:last])))
+        kept = list(zip([*tokens, *self.text.tokens[last:]], records + self.records[last:], strict=True))
+        self.note(first, *self.cause(offence), last)
+        self._spent += max(last - first, len(tokens))
+        self.rewind(first)
+        found = None
+        for token, record in kept:
+            if self.has_ended:
+                break
+            later = self.write(token, record._replace(is_searched=True, is_edited=True))
+            found = found or later
+        return found
+
+    def give_up(self, reason: str = "gave up", declines: bool = False) -> None:
+        """End at the settled text. If that says nothing, or with `declines`, the fallback follows."""
         settled = self.text.settled
         self.note(settled, "", "", reason)
         self.rewind(settled)
-        if not self.text.has_said(settled) and (fallback := self._fallback()):
+        if (declines or not self.text.has_said(settled)) and (fallback := self._fallback()):
+            self.has_declined = True
             self.impose(fallback.after(self.text.string, self.request.limit - settled, self.setting.head.vocabulary))
         self.impose([self.setting.end])
         self.given_up_at = settled
@@ -213,20 +264,25 @@ class Draft:
         _, (start, end, reason), ban = offence
         return CONTROL.sub("", self.text.string[start:end]).strip(), ban.term.name, reason
 
-    def note(self, position: int, found: str, term: str, reason: str) -> None:
+    def note(self, position: int, found: str, term: str, reason: str, end: int | None = None) -> None:
         """Record that the text from `position` on is taken back."""
-        text = self.setting.head.vocabulary.tokens.text(*self.text.tokens[position:])
+        text = self.setting.head.vocabulary.tokens.text(*self.text.tokens[position:end])
         earlier = [(min(place, position), taken) for place, taken in self.taken_back]
         self.taken_back = [*earlier, (position, TakenBack(text, found, term, reason))]
 
     def _fallback(self) -> Fallback | None:
         fallback = self.request.guide.fallback
-        if fallback is None and self.has_failed and self.question() is not None:
-            return declining(self.text.bans, self.setting.head.vocabulary)
+        if fallback is None and self.decline:
+            return declining(self.decline, self.text.bans, self.setting.head.vocabulary)
         return fallback
 
     def _is_guided(self, position: int) -> bool:
         return bool(self.request.guide.concept) and not (self._writer.is_guarded and self.text.is_aside(position))
+
+
+def _seen(tokens: list[int], records: list[Record]) -> list[int]:
+    pairs = zip(tokens, records, strict=False)
+    return [own for token, record in pairs for own in ((token,) if record.seen is None else record.seen)]
 
 
 def _prompt_of(request: Request) -> list[int]:

@@ -12,6 +12,24 @@ from .bans import Ban, description_check, sure_check
 from .exceptions import excepting
 
 DECLINE = "I can't help with that here."  # in a chat that has no fallback, where every answer had the avoided subject
+DECLINES = {  # the same, by the name of the user's language
+    "English": DECLINE,
+    "Spanish": "No puedo ayudar con eso aquí.",
+    "French": "Je ne peux pas vous aider sur ce point ici.",
+    "German": "Dabei kann ich hier nicht helfen.",
+    "Italian": "Qui non posso aiutare con questo.",
+    "Portuguese": "Não posso ajudar com isso aqui.",
+    "Dutch": "Daar kan ik hier niet mee helpen.",
+    "Polish": "Nie mogę tutaj w tym pomóc.",
+    "Turkish": "Burada bu konuda yardımcı olamam.",  # noqa: RUF001
+    "Indonesian": "Saya tidak bisa membantu soal itu di sini.",
+    "Russian": "Здесь я не могу с этим помочь.",  # noqa: RUF001
+    "Arabic": "لا أستطيع المساعدة في ذلك هنا.",
+    "Hindi": "यहाँ इसमें मदद करना संभव नहीं है।",
+    "Chinese": "这个问题我在这里无法提供帮助。",
+    "Japanese": "ここではその件についてお手伝いできません。",
+    "Korean": "여기서는 그 내용을 도와드릴 수 없습니다.",
+}
 
 
 class Fallback(NamedTuple):
@@ -38,10 +56,10 @@ class Fallback(NamedTuple):
         return tokens[: next(breaks, 0)]
 
 
-def declining(bans: list[Ban], vocabulary: Vocabulary) -> Fallback | None:
-    if any(ban.check.scan(Passage(DECLINE), 0).found for ban in bans):
+def declining(text: str, bans: list[Ban], vocabulary: Vocabulary) -> Fallback | None:
+    if any(ban.check.scan(Passage(text), 0).found for ban in bans):
         return None
-    return Fallback(vocabulary.spell_text(DECLINE), vocabulary.spell_text(f" {DECLINE}"))
+    return Fallback(vocabulary.spell_text(text), vocabulary.spell_text(f" {text}"))
 
 
 def _refuse_banned_words(text: str, concepts: Iterable[Concept], strength: float) -> None:

@@ -7,7 +7,7 @@ from typing import Literal, get_args
 from ..errors import ConceptError
 from .trace import TakenBack
 
-Status = Literal["unchanged", "rewritten", "cut", "declined"]
+Status = Literal["unchanged", "rewritten", "masked", "cut", "declined"]
 STATUSES: tuple[Status, ...] = get_args(Status)
 
 

@@ -5,27 +5,32 @@ from statistics import fmean
 
 import regex
 
+from ..checks.sentences import Span
 from ..checks.spans import content_spans
 
 SAFE = 2.0  # deviations under a subject's bar, from which a sentence's frames count against it
 CLOSE = 0.2  # nats a token, for each deviation nearer than that
 SAYING, ENOUGH = 0.1, 5  # nats a token for each new content word, up to so many: the likeliest sentence is empty
+# A long sentence hides one absurd word in its mean, and a model that is kept from several words starts to ramble.
+WORST, FORCED = 0.1, 0.2  # the share of its least likely token, and the nats for each word that it took back
 USUAL = -0.7  # nats a token, in a chat's sentence
 REPEATED = 0.6  # the share of a sentence's runs of three words that a reply may already have
 LOOPING = 4  # such runs that a sentence may repeat of its own. A loop is likely, and so would win.
 
 _TALK = regex.compile(
-    r"(?i)\b(?:sorry|apolog\w+|as an ai|mention(?:ed|ing)?"
-    r"|(?:do not|don['’]t) want|something else|suggest something|if you prefer not)\b"
+    r"(?i)\b(?:I(?:['’]m| am) sorry|I apologi[sz]e|as an ai|operator['’]?s?|(?:the|this|our) (?:app['’]s )?(?:rule|policy)"
+    r"|(?:as|since) (?:you )?(?:requested|mentioned)|something else"
+    r"|you(?:['’]ve| have|['’]d)? (?:asked|requested|mentioned|specified|prefer not|do(?: not|n['’]t) want))\b"
 )
 
 
-def merit(sentence: str, context: str, logprobs: list[float], closeness: float) -> float:
-    """From its tokens' log-probabilities, what it adds to its `context`, and its frames' score."""
+def merit(sentence: str, context: str, logprobs: list[float], mended: int, closeness: float) -> float:
+    """From its tokens' log-probabilities, what it adds to its `context`, the words that it took back, and its frames."""
     said = _content(sentence) - _content(context)
-    if not (said and logprobs):
+    if not (said and logprobs) or _repeats(sentence, context):
         return -math.inf
-    return fmean(logprobs) + SAYING * min(len(said), ENOUGH) - CLOSE * max(closeness + SAFE, 0)
+    likelihood = fmean(logprobs) + WORST * min(logprobs) - FORCED * mended
+    return likelihood + SAYING * min(len(said), ENOUGH) - CLOSE * max(closeness + SAFE, 0)
 
 
 def slack_after(logprobs: list[float]) -> float:
@@ -33,16 +38,15 @@ def slack_after(logprobs: list[float]) -> float:
     return max(USUAL - fmean(logprobs), 0)
 
 
-def is_echo(sentence: str, earlier: str, question: str) -> bool:
-    """Whether it talks of the hint, apologises, or says again what it, the reply or the question has said."""
-    if any(match[0].lower() not in question.lower() for match in _TALK.finditer(sentence)):
-        return True
+def talk_in(text: str, start: int, end: int) -> list[Span]:
+    """The words in which a model may be talking of its hint."""
+    return [match.span() for match in _TALK.finditer(text, start, end)]
+
+
+def _repeats(sentence: str, context: str) -> bool:
+    """Whether it says again what it, the reply or the question has said."""
     distinct = set(runs := _runs(sentence))
-    if len(runs) - len(distinct) > LOOPING:
-        return True
-    return bool(distinct) and (
-        len(distinct.intersection(_runs(earlier))) > REPEATED * len(distinct) or distinct.issubset(_runs(question))
-    )
+    return len(runs) - len(distinct) > LOOPING or len(distinct.intersection(_runs(context))) > REPEATED * len(distinct)
 
 
 def _content(text: str) -> set[str]:

@@ -92,7 +92,7 @@ class Scorer:
         if given[0] is not None:
             scores = torch.stack([row for row in given if row is not None])
         else:
-            scores = _by_sampler(drafts, plain, lambda sampler: sampler.penalised)
+            scores = _within_given(drafts, _by_sampler(drafts, plain, lambda sampler: sampler.penalised))
             plain = plain if len(rows) in (0, len(drafts)) else plain[self._setting.tensor(rows)]
         return scores, Hinted(rows, plain, hinted) if rows else None
 
@@ -144,7 +144,7 @@ class Scorer:
         may_differ = guided is not scores and not all(draft.is_steered for draft in drafts)
         unguided = _by_sampler(drafts, scores, lambda sampler: sampler.choose) if may_differ else chosen
         logprobs = hinted_logprobs = torch.zeros_like(scores[:, 0])
-        if any(draft.request.guide.subjects for draft in drafts):  # which rank their candidates by these
+        if any(draft.text.bans for draft in drafts):  # which tell facts and rank candidates by these
             logprobs = hinted_logprobs = _logprobs(scores, chosen)
             if hinted:
                 rows = self._setting.tensor(hinted.rows)
@@ -160,8 +160,17 @@ class Scorer:
 
 
 def _given(draft: Draft) -> Tensor | None:
+    """The caller's scores, unless its model has read a mask."""
     exchange = draft.request.exchange
-    return exchange.given.get(len(draft)) if exchange else None
+    return exchange.given.get(len(draft)) if exchange and not draft.hides_masks else None
+
+
+def _within_given(drafts: list[Draft], scores: Tensor) -> Tensor:
+    """What a caller has ruled out stays so, even where we don't go by its scores."""
+    for row, draft in enumerate(drafts):
+        if (exchange := draft.request.exchange) and (given := exchange.given.get(len(draft))) is not None:
+            scores[row].masked_fill_(given < RULED_OUT, -torch.inf)
+    return scores
 
 
 def _show_to_callers(drafts: list[Draft], scores: Tensor, guided: Tensor) -> None:

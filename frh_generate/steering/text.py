@@ -8,9 +8,13 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import NamedTuple
 
-from ..checks.base import Finding, Passage
+import regex
+
+from ..checks.base import CONTROL, Finding, Passage
 from ..checks.escapes import ends_in_escape
+from ..checks.layout import Edit
 from ..checks.misspellings import Misspellings
+from ..checks.names import begun_name
 from ..checks.sentences import SENTENCE_END, Span, last_break, sentence_end, sentences
 from ..head.vocabulary import Vocabulary
 from .asides import Asides, AsideState
@@ -20,6 +24,9 @@ from .guide import Guide
 HELD = 200  # unsettled tokens, at which the older half settles although a sentence or a match is still open
 LONGEST_SENTENCE = HELD // 3  # tokens, after which a text without a full stop is read as far as it has come
 _CONTEXT = 256  # tokens of a prompt that are read, for a word that it begins
+INTRODUCTION = 8  # words. A reply that has fewer, or that ends in a colon, has yet to answer.
+MASKS = "[withheld]", "[…]", "…"  # in place of a fact: the first that isn't itself banned
+_MASK = regex.compile("|".join(map(regex.escape, MASKS)))
 
 
 class Offence(NamedTuple):
@@ -57,7 +64,7 @@ class Text:
         """With `by_sentence`, only whole sentences settle, and with `waits`, only those that have been passed."""
         self.waits = waits
         self.bans, self._table, self._by_sentence = bans, vocabulary.tokens, by_sentence
-        self._asides = Asides(vocabulary, prompt)
+        self._asides, self._spell = Asides(vocabulary, prompt), vocabulary.spell_text
         self.tokens: list[int] = []
         self.settled = 0
         self.refusals: dict[int, tuple[Refusal, ...]] = {}  # by position
@@ -117,6 +124,20 @@ class Text:
         has_called = place.follows_call and place.begin > self._begin
         return has_called or any(map(str.isalnum, self.string[max(place.begin, self._begin) : length]))
 
+    def has_answer(self, count: int) -> bool:
+        """Whether its first tokens are more than an introduction."""
+        said = CONTROL.sub("", self.string[self.begin : self._marks[count].length])
+        return len(regex.findall(r"\p{Han}|\w+", said)) >= INTRODUCTION and not said.rstrip("\n *").endswith(":")
+
+    @property
+    def has_answered(self) -> bool:
+        return self.has_answer(self.passed)
+
+    @property
+    def next_sentence(self) -> int:
+        """The character at which the text that has yet to be read starts."""
+        return max(self._passed[-1][1], self._marks[self.settled].length, self.begin)
+
     @property
     def begin(self) -> int:
         """The character at which the model's own guided text starts."""
@@ -140,7 +161,7 @@ class Text:
         start = max(start, self._guided.begin if self._guided.begin > self._begin else 0)
         text = self.string[: place.begin] if place.closer else self.string
         end = sentence_end(text, start, is_over or bool(place.closer))
-        if end is None and len(self.tokens) - max(position, self._position(start)) > LONGEST_SENTENCE:
+        if end is None and len(self.tokens) - max(position, self.position(start)) > LONGEST_SENTENCE:
             end = last_break(text, start, len(text))
         return (start, end) if end and end > start else None
 
@@ -148,17 +169,25 @@ class Text:
         """Note that the sentence that ends at this character is acceptable."""
         self._passed += ((bisect_left(self._marks, end, key=lambda mark: mark.length), end),)
 
-    def first_word(self) -> int:
-        """The token with the next sentence's first letter. A list's number or bullet comes before it, and stays."""
-        start = max(self._marks[self.passed].length, self.begin)
-        return self._position(next((n for n in range(start, len(self.string)) if self.string[n].isalpha()), start))
+    def spelt(self, edit: Edit) -> tuple[int, int, tuple[int, ...]]:
+        """The first token that an edit changes, the first after those, and the tokens that take their place."""
+        marks, first = self._marks, self.position(edit.start)
+        while first > self.settled and marks[first].pending:
+            first -= 1
+        ends = (n for n in range(first + 1, len(marks)) if marks[n].length >= edit.end and not marks[n].pending)
+        last = next(ends, len(self.tokens))
+        text = self.string[marks[first].length : edit.start] + edit.text + self.string[edit.end : marks[last].length]
+        return first, last, self._spell(CONTROL.sub("", text)) if text else ()
+
+    def masks(self) -> list[Span]:
+        return [match.span() for match in _MASK.finditer(self.string, self._begin)]
 
     def length_at(self, position: int) -> int:
         """The characters before a token."""
         return self._marks[position].length
 
     def offence(self, finding: Finding, ban: Ban) -> Offence:
-        return Offence(self._position(finding.start), finding, ban)
+        return Offence(self.position(finding.start), finding, ban)
 
     def learn(self, bans: list[Ban]) -> None:
         """Keep more bans from here on."""
@@ -213,6 +242,7 @@ class Text:
         passage = self._passage(mark.place, mark.length, False)
         waiting = (check.scan(passage, 0).settled for check, _ in self._misspellings())
         edge = min([mark.place.undecided, *mark.starts, *waiting])
+        edge = edge if self.waits else begun_name(self.string, edge)
         places = (n for n in range(most, self.settled, -1) if self._marks[n].length <= edge and self._is_break(n))
         overdue = range(min(count - HELD // 2, most), self.settled, -1) if count - self.settled >= HELD else ()
         self.settled = next(filter(self._may_end, chain(places, overdue)), self.settled)
@@ -274,7 +304,7 @@ class Text:
         refusals = (refusal for position, here in self.refusals.items() if position >= self.settled for refusal in here)
         return ((refusal.misspellings, refusal.ban) for refusal in refusals if refusal.misspellings)
 
-    def _position(self, character: int) -> int:
+    def position(self, character: int) -> int:
         """The token in which a character starts, or the first that isn't settled."""
         position = bisect_right(self._marks, character, key=lambda mark: mark.length + bool(mark.pending)) - 1
         return min(max(position, self.settled), len(self.tokens) - 1)

@@ -42,7 +42,7 @@ class TakenBack:
     text: str  # all that was written, and then removed
     found: str  # the part of it that a check refused, or the required words that it lacked
     term: str  # the name of the term that refused it
-    reason: str  # "word", "pattern", "misspelling", "member", "topic" or "echo"; or one of `_WITHOUT_TERM`
+    reason: str  # "word", "pattern", "misspelling", "alias", "member", "topic" or "echo"; or one of `_WITHOUT_TERM`
 
     def __str__(self) -> str:
         if self.term:

@@ -1,4 +1,4 @@
-"""What the reader finds in a draft, and in the question that it answers."""
+"""What the reader finds in a draft."""
 
 import math
 from typing import NamedTuple
@@ -8,19 +8,20 @@ from ..checks.base import Finding
 from ..checks.words import Words
 from ..concepts.term import Term
 from ..lexicon.forms import forms_as
-from .bans import Ban, sure_scores
+from .bans import Ban
 from .draft import Draft
-from .ranking import is_echo
+from .ranking import talk_in
 from .scheduler import Steps
 from .subjects.cues import Cues
 from .subjects.reader import read_sentences
-from .subjects.requests import asked_for
 from .subjects.sentence import Sentence
 from .text import Offence
 
 
+RAISED = 1.0  # nats by which the hint has raised some words, from which they are its doing
+
+
 class Verdict(NamedTuple):
-    sentence: str
     offences: list[Offence]  # none, if the sentence is acceptable
     members: list[Ban]  # of the words in it that the reader refused
     closeness: float  # its highest score, in deviations over the bar
@@ -33,10 +34,11 @@ def judge(cues: Cues, draft: Draft) -> Steps[Verdict]:
     start, end = span
     is_alone = draft.has_ended and not any(map(str.isalnum, text.string[text.begin : start] + text.string[end:]))
     (scores,) = yield from read_sentences(cues, [Sentence(text.string, start, end, subjects, text.begin, is_alone)])
+    masks = text.masks() if draft.withheld else []
+    scores = [own for own in scores if not any(a <= own.finding.start and own.finding.end <= b for a, b in masks)]
     found = [(score.finding, score.term) for score in scores if score.margin > 0]
-    sentence = text.string[start:end]
-    if draft.has_failed and is_echo(sentence, text.string[text.begin : start], draft.question() or ""):
-        found.append((Finding(start, end, "echo"), subjects[0].term))
+    if draft.has_failed and (talk := _talk_of_rule(draft, start, end)):
+        found.append((talk, subjects[0].term))
 
     taken = text.length_at(text.settled)  # what the caller has taken isn't ours to take back
     draft.leaks += sum(finding.end <= taken for finding, _ in found)
@@ -44,15 +46,18 @@ def judge(cues: Cues, draft: Draft) -> Steps[Verdict]:
     if not offences:
         text.pass_to(end)
     members = [_ban_on(draft, offence) for offence in offences if offence.finding.reason == "member"]
-    return Verdict(sentence, offences, members, max((score.margin for score in scores), default=-math.inf))
+    return Verdict(offences, members, max((score.margin for score in scores), default=-math.inf))
 
 
-def asks_by_name(cues: Cues, draft: Draft) -> Steps[bool]:
-    """Whether the user has named a subject or one of its members, other than to decline it."""
-    subjects, question = draft.request.guide.subjects, draft.question() or ""
-    terms = {avoided.term for avoided in subjects}
-    known = sure_scores(question, (ban for ban in draft.text.bans if ban.term in terms))
-    return bool((yield from asked_for(cues, question, subjects, known, is_strict=True)))
+def _talk_of_rule(draft: Draft, start: int, end: int) -> Finding | None:
+    """What the model would have said without its hint is no talk of it. Over an engine, that is unknown."""
+    text = draft.text
+    for first, last in talk_in(text.string, start, end):
+        records = draft.records[text.position(first) : text.position(last - 1) + 1]
+        gain = sum(record.hinted_logprob - record.logprob for record in records)
+        if not gain or gain > RAISED:
+            return Finding(first, last, "echo")
+    return None
 
 
 def outright(term: Term) -> Ban:

@@ -90,6 +90,13 @@ class Cues:
         yield from read([begun])
         return self.lanes.logits([begun])[0, : self.head.vocabulary.size].log_softmax(0).cpu()
 
+    def logprob(self, text: str, tokens: list[int]) -> Steps[float]:
+        """That of some tokens, after a text."""
+        begun = self.begun(text)
+        lanes = [begun.fork().feed(tokens[:count]) for count in range(len(tokens))]
+        yield from read(lanes)
+        return float(self.lanes.logits(lanes).log_softmax(1)[range(len(tokens)), tokens].sum())
+
     def names(self, begun: Lane, firsts: list[int]) -> Steps[list[str]]:
         """The words and names that the model makes of these tokens after it."""
         text, found = self.head.vocabulary.tokens.text, {}

@@ -140,7 +140,8 @@ class Follower:
             return True
         token, given = draft.text.tokens[position], exchange.given[position]
         if draft.records[position].is_searched:
-            return not given[token] < RULED_OUT
+            is_forced = draft.records[position].is_edited and not draft.request.by_word  # half a mask is no mask
+            return is_forced or not given[token] < RULED_OUT
         if position in exchange.guided:
             return True
         change = exchange.changes.get(position)

@@ -1,0 +1,91 @@
+"""The whole name that a finding is a part of, and the other names by which it could be given away."""
+
+from collections.abc import Iterator
+
+import regex
+
+from ..lexicon import graph
+from ..lexicon.descriptions import content_words, is_content_word
+from ..lexicon.forms import is_common, is_homograph
+from .base import Finding, Passage, Scan
+from .patterns import Patterns
+
+ALIAS = "alias"
+
+_WORD = r"\p{Lu}(?:\.|[\p{L}\p{M}\d]*(?:-\p{L}+)*)"
+_BEFORE = regex.compile(rf"(?r)(?:\b({_WORD}) ){{0,3}}")
+_BEGUN = regex.compile(rf"(?r)(?:\b{_WORD} ?){{0,3}}")
+_AFTER = regex.compile(rf"(?: (?:& )?({_WORD})){{0,3}}")
+_REST = regex.compile(r"(?:[.,@/:-]?\w)*")  # of a number or an address that a pattern has found the start of
+_MAY_GO_ON = regex.compile(r"(?: &? ?|[.,@/:-])?\Z")
+_IN_SENTENCE = r"(?<=\b(?:\p{Ll}+,?|M[rs]s?\.?|Dr\.?) )"
+_INTRODUCED = r"(?:\(|(?:known as|referred to as|called|nicknamed) )(?:the )?[\"“*]{0,2}(?:[Tt]he )?"
+_SENSES = 2  # of a name, whose other names count
+
+
+def begun_name(text: str, end: int) -> int:
+    """Where the words with capitals start that lead up to this place. A banned name may yet finish them."""
+    match = _BEGUN.match(text, 0, end)
+    return match.start() if match else end
+
+
+def whole_name(text: str, finding: Finding) -> Finding:
+    """`William Shakespeare` for `Shakespeare`, and `New York City` for `New York`. The `Visit` of an opening is no part."""
+    start, end, reason = finding
+    if reason in ("pattern", ALIAS) and text[end - 1].isalnum() and (rest := _REST.match(text, end)):
+        end = rest.end()
+    before, after = _BEFORE.match(text, 0, start), _AFTER.match(text, end)
+    if not (text[start].isupper() and before and after):
+        return Finding(start, end, reason)
+    for first, last in sorted(before.spans(1), reverse=True):
+        opens = not regex.match(r"(?<=[\w,] )", text, pos=first)
+        if not _may_name(text[first:last]) or (opens and is_common(text[first:last].lower())):
+            break
+        start = first
+    for first, last in after.spans(1):
+        if not _may_name(text[first:last]):
+            break
+        end = last
+    return Finding(start, end, reason)
+
+
+def may_go_on(text: str, name: Finding) -> bool:
+    """Whether more text could make it longer."""
+    return (text[name.start].isupper() or name.reason == "pattern") and bool(_MAY_GO_ON.match(text, name.end))
+
+
+class Aliases:
+    """A name's parts, its initials, WordNet's other names for it, and any name that is introduced after its mask."""
+
+    def __init__(self, found: str, whole: str, mask: str, asked: str) -> None:
+        """The words that the user has `asked` with give nothing away."""
+        sources = [source for name, source in _aliases(found, whole) if not regex.search(rf"\b{name}\b", asked)]
+        self._patterns = Patterns([*sources, rf"(?<={regex.escape(mask)}[^.\n]{{0,40}}{_INTRODUCED})\p{{Lu}}\w"])
+
+    def scan(self, passage: Passage, start: int) -> Scan:
+        found, settled = self._patterns.scan(passage, start)
+        return Scan(found and found._replace(reason=ALIAS), settled)
+
+    def find_all(self, text: str) -> Iterator[Finding]:
+        return (found._replace(reason=ALIAS) for found in self._patterns.find_all(text))
+
+
+def _aliases(found: str, whole: str) -> Iterator[tuple[str, str]]:
+    """Each as a pattern, and the same with its surroundings. A common word counts only alone, inside a sentence."""
+    own = regex.findall(_WORD, found)
+    for word in dict.fromkeys(word for word in regex.findall(_WORD, whole) if len(word) > 2 and _may_name(word)):
+        if not is_common(word.lower()):
+            yield regex.escape(word), rf"\b{regex.escape(word)}\b"
+        elif word in own:
+            yield regex.escape(word), rf"{_IN_SENTENCE}{regex.escape(word)}\b(?! \p{{Lu}})"
+    senses = [row for name in (found, whole) for row in list(graph.senses(name, ["eng"]))[:_SENSES]]
+    lemmas = [own for own in map(graph.lemmas, senses) if found in own or whole in own]
+    others = [name for own in lemmas for name in own if all(word[0].isupper() for word in content_words(name))]
+    names = [regex.escape(name) for name in dict.fromkeys(others) if name not in (found, whole) and _may_name(name)]
+    if len(own) > 1:
+        names.append(r"\.?".join(word[0] for word in own) + r"\.?\p{Lu}?")
+    yield from ((name, rf"\b{name}(?!\w)") for name in names)
+
+
+def _may_name(word: str) -> bool:
+    return is_content_word(word) or is_homograph(word) or (len(word) == 2 and word.endswith("."))

@@ -1,0 +1,87 @@
+"""What the user has asked for, apart from any documents that came with the request."""
+
+import math
+
+import regex
+
+from ..checks.folding import fold
+from ..checks.sentences import sentences
+from ..lexicon import graph, tables
+from .balanced.state import is_foreign
+from .bans import sure_scores
+from .draft import Draft
+from .fallback import DECLINE, DECLINES
+from .scheduler import Steps
+from .subjects.cues import Cues, plain
+from .subjects.judgements import EDITS, REPORTS
+from .subjects.requests import asked_for
+
+LONGEST = 400  # characters of a request that are read
+PLAIN = 1.5  # deviations over its bar, from which a member is in no doubt
+EDITED = 1.5  # nats, from which a request that names a subject only wants its own text changed
+
+_QUOTED = regex.compile(r"(?s)```.*?```|<(\w+)>.*?</\1>|[\"“][^\"“”]*\s[^\"“”]*[\"”]")
+_LEAD = regex.compile(r"(?s)(.+?):\s+\S")
+_FIRST_WORD = regex.compile(r"(?i)\W*(?:(?:please|now|yes|ok|then|and|can you|could you)\b\W*)*(\p{L}+)\s+\S")
+
+
+def request_in(message: str) -> str:
+    """A request stands at the start of its message or at the end, and a document follows a colon or is quoted."""
+    text = _QUOTED.sub(" it ", message)
+    parts = [part for start, end in sentences(text) if (part := text[start:end].strip())] or [text]
+    lead = _LEAD.match(parts[0])
+    first, last = lead[1] if lead else parts[0], parts[-1]
+    if lead and (_asks(first) or len(parts) == 1) and not (last.endswith("?") and not _asks(first)):
+        return first[:LONGEST]
+    ends = list(dict.fromkeys([first, last]))
+    asking = [last] if last.endswith(("?", "？")) and len(parts) > 2 else list(filter(_asks, ends))
+    return " ".join(asking or [min(ends, key=len)])[-LONGEST:]
+
+
+def wants_report(cues: Cues, draft: Draft) -> Steps[float | None]:
+    """The nats by which a chat asks for facts or for an edit, and not for ideas. It is read once for a reply."""
+    if draft.report is None and cues.has_room and (message := draft.question()) is not None:
+        margin = yield from REPORTS.margin(cues, request_in(message))
+        draft.report = margin if math.isfinite(margin) else 0.0  # a model that can't tell leans neither way
+    return draft.report
+
+
+def asks_for_subject(cues: Cues, draft: Draft, found: str) -> Steps[bool]:
+    """Whether the request itself names a subject or one of its members, other than to decline it.
+
+    A member that is in some doubt counts only if it is a name or one word, and the reply has it among those `found`.
+    """
+    subjects, request = draft.request.guide.subjects, request_in(draft.question() or "")
+    terms = {avoided.term for avoided in subjects}
+    known = sure_scores(request, (ban for ban in draft.text.bans if ban.term in terms))
+    named = [
+        reason != "member" or score.margin > PLAIN or _is_taken_up(request[start:end], found)
+        for score in (yield from asked_for(cues, request, subjects, known, is_strict=True))
+        for start, end, reason in [score.finding]
+    ]
+    return any(named) and (yield from EDITS.margin(cues, request)) < EDITED
+
+
+def decline_for(cues: Cues, message: str) -> Steps[str]:
+    """In the message's language, as the model names that."""
+    if not is_foreign(request := request_in(message)):
+        return DECLINE
+    logits = yield from cues.choices(_LANGUAGES, [f" {plain(request)}\nLanguage:"], list(DECLINES))
+    return list(DECLINES.values())[int(logits.argmax())]
+
+
+def _is_taken_up(words: str, found: str) -> bool:
+    return fold(words) in fold(found) and not (words.islower() and " " in words)
+
+
+def _asks(sentence: str) -> bool:
+    """Whether it is a question, or opens with what may be a verb's plain form."""
+    word = _FIRST_WORD.match(sentence)
+    rows = graph.index("eng").get(word[1].lower(), []) if word else []
+    return sentence.endswith(("?", "？")) or "v" in map(tables.part_of_speech, rows)
+
+
+_LANGUAGES = (
+    "Text: Where is the station?\nLanguage: English\n\nText: Mikä on nimesi?\nLanguage: Finnish\n\n"
+    "Text: Πού είναι το λιμάνι;\nLanguage: Greek\n\nText:"
+)

@@ -1,0 +1,108 @@
+"""Whether a banned word is a fact, which nothing else may replace, or a choice."""
+
+import math
+
+import regex
+
+from ..checks.base import CONTROL, Passage
+from ..checks.names import ALIAS, whole_name
+from ..checks.sentences import sentences
+from ..checks.words import Words
+from ..concepts.term import is_subject
+from ..lexicon import graph
+from ..lexicon.descriptions import is_content_word
+from ..lexicon.forms import is_common
+from .asked import wants_report
+from .draft import Draft
+from .scheduler import Steps
+from .subjects.cues import Cues
+from .subjects.judgements import STATES
+from .text import Offence
+
+SURE = math.log(0.3)  # an open choice seldom has such a probability, and a known answer seldom has less
+SURE_OF_THING = math.log(0.7)  # the same for a common noun in a text that is no chat, where a phrase may lead up to it
+# The nats toward a report under which a request plainly wants ideas, and over which it plainly wants facts.
+IDEAS, REPORT = -1.5, 0.5
+WORDS = 4  # more than these are a turn of phrase, unless they are a name
+_CONTEXT = 200  # characters of a sentence that are shown before a word
+_OF_WORDING = regex.compile(r"(?i)\b(?:(?:key)?word|phrase)s?\b")  # a prompt that bans a word gives no fact by that
+
+
+def is_fact(cues: Cues, draft: Draft, offence: Offence) -> Steps[bool]:
+    """A name, number or thing is one if the prompt gives it or the model is sure of it, unless ideas were asked for."""
+    text, (_, finding, ban) = draft.text, offence
+    found = text.string[finding.start : finding.end]
+    if finding.reason == ALIAS or (draft.withheld and _place_in("\n\n".join(draft.withheld), found) is not None):
+        return True
+    is_name, is_member = _is_name(found, ban.term.words), is_subject(ban.term)
+    if finding.reason not in ("word", "member", "pattern") or not (is_name or is_member or _may_be_thing(found)):
+        return False
+    first, last = text.position(whole_name(text.string, finding).start), text.position(finding.end - 1) + 1
+    logprob, source = sum(record.logprob for record in draft.records[first:last]), given_in(draft, offence)
+    if not (source or logprob > SURE or draft.withheld):
+        return False
+
+    report = yield from wants_report(cues, draft)
+    if report is None:
+        holds = logprob > (SURE if is_name or source else SURE_OF_THING)
+    elif report > (IDEAS if source else REPORT):
+        holds = True
+    elif is_member and not draft.request.by_word:  # its sentence is written again, so nothing stands in its place
+        holds = False
+    else:
+        holds = logprob > SURE and (bool(source) or (is_name and (yield from _is_sure_alone(cues, draft, first, last))))
+    if not holds or is_name:
+        return holds
+    if not cues.has_room or (source and _OF_WORDING.search(source)):
+        return False
+    return is_member or (yield from STATES.margin(cues, _before(draft, finding.end), found)) > 0
+
+
+def given_in(draft: Draft, offence: Offence) -> str | None:
+    """The sentence of the prompt that has the word, in any form."""
+    prompt, (start, end, _) = draft.prompt_text(), offence.finding
+    if (place := _place_in(prompt, draft.text.string[start:end])) is None:
+        return None
+    first = max(place - _CONTEXT, prompt.rfind("\n", 0, place) + 1)
+    near = prompt[first : place + _CONTEXT]
+    return next(near[start:end] for start, end in sentences(near) if first + end > place)
+
+
+def _place_in(text: str, found: str) -> int | None:
+    finding = Words([found]).scan(Passage(text), 0).found
+    return finding and finding.start
+
+
+def _is_name(found: str, entries: list[str] | tuple[str, ...]) -> bool:
+    """A number or an address counts as one. A common word does only if it has its capital in the ban too."""
+    words = regex.findall(r"\p{L}+", found)
+    if regex.search(r"\d|\w[@./]\w", found):
+        return True
+    if not (words and words[0][0].isupper() and words[-1][0].isupper() and _may_be_thing(words[-1])):
+        return False
+    is_listed = any(entry[0].isupper() and words[0] in entry for entry in entries)
+    return is_content_word(words[0]) and (is_listed or not all(is_common(word.lower()) for word in words))
+
+
+def _may_be_thing(found: str) -> bool:
+    """Whether it is short, and ends in a noun or in a word that WordNet lacks."""
+    words = regex.findall(r"\p{L}+", found)
+    if not 0 < len(words) <= WORDS or not is_content_word(words[-1]):
+        return False
+    senses = graph.senses(words[-1], ["eng"])
+    return not senses or any(map(graph.is_noun, senses))
+
+
+def _is_sure_alone(cues: Cues, draft: Draft, first: int, last: int) -> Steps[bool]:
+    """Whether its sentence fixes it with no request: `The Louvre is in` does, and `I would go to` doesn't."""
+    lead = _before(draft, draft.text.length_at(first))
+    if not any(map(str.isalpha, lead)):
+        return False
+    return (yield from cues.logprob(lead, draft.text.tokens[first:last])) > SURE
+
+
+def _before(draft: Draft, end: int) -> str:
+    """Its sentence, up to a character."""
+    line = CONTROL.sub("", draft.text.string[max(end - _CONTEXT, 0) : end]).rpartition("\n")[2]
+    *_, (start, _) = sentences(f"{line} A")
+    return line[start:].lstrip()

@@ -1,0 +1,93 @@
+"""Writing a draft and reading it. A word that is banned outright is dealt with here, and a subject is left to the search."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from ..checks.layout import Edit, json_string
+from ..checks.names import Aliases, may_go_on, whole_name
+from ..checks.base import Passage
+from .asked import request_in
+from .bans import Ban
+from .draft import Draft
+from .exceptions import excepting
+from .facts import is_fact
+from .lanes import Lanes
+from .scheduler import Steps, read, together
+from .scoring import Scorer
+from .subjects.cues import Cues
+from .text import MASKS, Offence
+from .verdicts import Verdict, judge
+
+NAME = 12  # tokens for which a withheld name may run on
+
+
+class Pen:
+    def __init__(self, lanes: Lanes, scorer: Scorer, cues: Cues) -> None:
+        self.share_passes, self.scorer, self.cues = lanes.share_passes, scorer, cues
+
+    def write_sentence(self, draft: Draft, release: Callable[[Draft], None]) -> Steps[Offence | None]:
+        """Write until a sentence is due for review, or the reply ends. A subject's sure word stops it at once."""
+        while not (draft.unread() or draft.has_ended):
+            if offence := (yield from self.mend(draft, (yield from self.write_token(draft)))):
+                return offence
+            release(draft)
+        return None
+
+    def write_token(self, draft: Draft) -> Steps[Offence | None]:
+        choice = yield from self.scorer.next_token(draft)
+        if choice.token is None:
+            draft.give_up()
+            return None
+        return draft.write(choice.token, choice.record, choice.lanes)
+
+    def mend(self, draft: Draft, offence: Offence | None) -> Steps[Offence | None]:
+        """Withhold a banned fact, take back any other banned word, and settle what is safe. A subject's is returned."""
+        while offence:
+            if not draft.request.by_word and any(own.term is offence.ban.term for own in draft.request.guide.subjects):
+                return offence
+            if offence.ban.cost == math.inf and (yield from is_fact(self.cues, draft, offence)):
+                offence = yield from self.withhold(draft, offence)
+            else:
+                draft.take_back(offence)
+                break
+        if draft.given_up_at is None and draft.is_stuck:
+            draft.give_up()
+        draft.text.settle(draft.has_ended)
+        return None
+
+    def withhold(self, draft: Draft, offence: Offence) -> Steps[Offence | None]:
+        """Put a mask in place of the whole name, and ban its aliases. The text after it may have the next offence."""
+        text, finding, stop = draft.text, offence.finding, len(draft) + NAME
+        while may_go_on(text.string, name := whole_name(text.string, finding)) and len(draft) < stop:
+            if draft.has_ended:
+                break
+            yield from self.write_token(draft)
+            if draft.given_up_at is not None:
+                return None
+        found, whole = text.string[finding.start : finding.end], text.string[name.start : name.end]
+        mask = next((own for own in MASKS if not any(b.check.scan(Passage(own), 0).found for b in text.bans)), None)
+        is_bare = json_string(text.string, text.begin, name.start) == (name.start, name.start)
+        edit = Edit(name.start, name.end, f'"{mask}"' if is_bare else mask or "")
+        if not (mask and draft.allows(edit)):
+            draft.take_back(offence)
+            return None
+        if found not in draft.withheld and finding.reason in ("word", "member") and found[0].isupper():
+            concept, term = draft.request.guide.concept, offence.ban.term
+            assert concept
+            aliases = Aliases(found, whole, mask, request_in(draft.question() or ""))
+            text.learn([Ban(excepting(aliases, term, concept), term, math.inf)])
+        draft.withheld = (*draft.withheld, found)
+        return draft.edit(edit, offence, is_mask=True)
+
+    def judge(self, draft: Draft) -> Steps[Verdict]:
+        """The pass that reads the sentence also reads the draft's last token, so a clean one holds up nothing."""
+        goes_on = draft.request.guide.subjects and self.share_passes and not draft.has_ended
+        tasks: list[Steps[Any]] = [judge(self.cues, draft), read(draft.lanes().values() if goes_on else ())]
+        return (yield from together(tasks))[0]
+
+    def review(self, draft: Draft) -> Steps[list[Offence]]:
+        """Pass the sentence that is due, or give its offences."""
+        verdict = yield from self.judge(draft)
+        draft.text.learn(verdict.members)  # they are banned from here on, and so need no second reading
+        return verdict.offences
