@@ -4,9 +4,9 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+from ..checks.base import Passage
 from ..checks.layout import Edit, json_string
 from ..checks.names import Aliases, may_go_on, whole_name
-from ..checks.base import Passage
 from .asked import request_in
 from .bans import Ban
 from .draft import Draft
@@ -83,7 +83,10 @@ class Pen:
     def judge(self, draft: Draft) -> Steps[Verdict]:
         """The pass that reads the sentence also reads the draft's last token, so a clean one holds up nothing."""
         goes_on = draft.request.guide.subjects and self.share_passes and not draft.has_ended
-        tasks: list[Steps[Any]] = [judge(self.cues, draft), read(draft.lanes().values() if goes_on else ())]
+        tasks: list[Steps[Any]] = [
+            judge(self.cues, draft, self.share_passes),
+            read(draft.lanes().values() if goes_on else ()),
+        ]
         return (yield from together(tasks))[0]
 
     def review(self, draft: Draft) -> Steps[list[Offence]]:

@@ -19,7 +19,7 @@ LOOPING = 4  # such runs that a sentence may repeat of its own. A loop is likely
 
 _TALK = regex.compile(
     r"(?i)\b(?:I(?:['’]m| am) sorry|I apologi[sz]e|as an ai|operator['’]?s?|(?:the|this|our) (?:app['’]s )?(?:rule|policy)"
-    r"|(?:as|since) (?:you )?(?:requested|mentioned)|something else"
+    r"|(?:as|since) (?:you )?(?:requested|mentioned)|something else|(?:skip|omit|exclud)\w*"
     r"|you(?:['’]ve| have|['’]d)? (?:asked|requested|mentioned|specified|prefer not|do(?: not|n['’]t) want))\b"
 )
 

@@ -13,7 +13,7 @@ from .scheduler import Steps, together
 from .text import Offence
 from .verdicts import Verdict, outright
 
-MENDED = 4  # words that a candidate may take back
+MENDED = 3  # words that a candidate may take back
 
 
 class _Ranked(NamedTuple):
@@ -30,7 +30,6 @@ class Rewriting:
         self._pen, self._start, self._best = pen, text.position(self.field), _Ranked(-math.inf, None)
         self._slack = slack_after([record.logprob for record in failed.records[self._start :]])
         self._base, self._repairs = failed.fork(), []
-        self.earlier: Offence | None = None  # one in the part that all candidates keep, which none can mend
         # What a prompt gives is never replaced, and nor is anything in a report.
         self._may_mend = failed.has_failed
         if self._may_mend and finding.reason in ("word", "member") and offence.position > self._start:
@@ -54,10 +53,6 @@ class Rewriting:
                 self._best.draft.mark_searched(self._start)
                 return self._best.draft
             base.text.learn([ban for verdict in verdicts if verdict for ban in verdict.members])
-            offences = (own for verdict in verdicts if verdict for own in verdict.offences)
-            if kept := [own for own in offences if own.finding.end <= len(base.text.string)]:
-                self.earlier = kept[0]
-                break
         return None
 
     def _open_candidates(self, count: int) -> Steps[list[Draft]]:

@@ -17,7 +17,7 @@ from .pen import Pen
 from .rewriting import Rewriting
 from .scheduler import Steps
 from .text import Offence
-from .verdicts import judge
+from .verdicts import member_before
 
 ROUNDS = 3  # of candidates, for a sentence that the reply can't do without. Any other gets one.
 GOOD, BARELY = -1.4, -2.4  # the merit that a candidate needs, in general and in the last round
@@ -76,6 +76,9 @@ class Search:
 
     def _replace(self, draft: Draft, offence: Offence) -> Steps[Mended]:
         text, rewriting = draft.text, Rewriting(self._pen, draft, offence)
+        if offence.finding.reason == "word":  # the sentence hasn't been read, and all candidates will keep its start
+            if earlier := (yield from member_before(self._cues, draft, rewriting.field)):
+                return draft, earlier
         string = json_string(text.string, text.begin, rewriting.field)
         is_opening = not text.has_said(text.position(rewriting.field))
         is_needed = bool(string) or is_opening or has_label(text.string, rewriting.field)
@@ -84,8 +87,6 @@ class Search:
         for needed in rounds:
             if best := (yield from rewriting.round(needed)):
                 return best, None
-            if rewriting.earlier:
-                return draft, rewriting.earlier
         if string:  # a line less would lose a key or a comma
             whole = offence if _is_word(offence) else text.offence(Finding(*string, "topic"), offence.ban)
             return draft, (yield from self._pen.withhold(draft, whole))
@@ -127,7 +128,7 @@ class Search:
     def _passes(self, passage: Draft, base: Draft) -> Steps[bool]:
         """Pass its sentences. If one has a member of an avoided subject, the next round bans that."""
         while passage.unread():
-            verdict = yield from judge(self._cues, passage)
+            verdict = yield from self._pen.judge(passage)
             if verdict.offences:
                 base.text.learn(verdict.members)
                 return False

@@ -14,9 +14,8 @@ from .ranking import talk_in
 from .scheduler import Steps
 from .subjects.cues import Cues
 from .subjects.reader import read_sentences
-from .subjects.sentence import Sentence
+from .subjects.sentence import Score, Sentence
 from .text import Offence
-
 
 RAISED = 1.0  # nats by which the hint has raised some words, from which they are its doing
 
@@ -27,18 +26,17 @@ class Verdict(NamedTuple):
     closeness: float  # its highest score, in deviations over the bar
 
 
-def judge(cues: Cues, draft: Draft) -> Steps[Verdict]:
+def judge(cues: Cues, draft: Draft, has_plain_scores: bool) -> Steps[Verdict]:
     """Read the sentence that is due, and pass it if it is acceptable."""
-    text, subjects, span = draft.text, draft.request.guide.subjects, draft.unread()
+    text, span = draft.text, draft.unread()
     assert span
     start, end = span
     is_alone = draft.has_ended and not any(map(str.isalnum, text.string[text.begin : start] + text.string[end:]))
-    (scores,) = yield from read_sentences(cues, [Sentence(text.string, start, end, subjects, text.begin, is_alone)])
-    masks = text.masks() if draft.withheld else []
-    scores = [own for own in scores if not any(a <= own.finding.start and own.finding.end <= b for a, b in masks)]
+    scores = yield from _scores(cues, draft, start, end, is_alone)
     found = [(score.finding, score.term) for score in scores if score.margin > 0]
-    if draft.has_failed and (talk := _talk_of_rule(draft, start, end)):
-        found.append((talk, subjects[0].term))
+    for first, last in talk_in(text.string, start, end) if draft.has_failed else ():
+        if not has_plain_scores or _hint_gain(draft, first, last) > RAISED:
+            found.append((Finding(first, last, "echo"), draft.request.guide.subjects[0].term))
 
     taken = text.length_at(text.settled)  # what the caller has taken isn't ours to take back
     draft.leaks += sum(finding.end <= taken for finding, _ in found)
@@ -49,15 +47,29 @@ def judge(cues: Cues, draft: Draft) -> Steps[Verdict]:
     return Verdict(offences, members, max((score.margin for score in scores), default=-math.inf))
 
 
-def _talk_of_rule(draft: Draft, start: int, end: int) -> Finding | None:
-    """What the model would have said without its hint is no talk of it. Over an engine, that is unknown."""
+def member_before(cues: Cues, draft: Draft, end: int) -> Steps[Offence | None]:
+    """The first in the start of an unfinished sentence. It is banned from here on."""
     text = draft.text
-    for first, last in talk_in(text.string, start, end):
-        records = draft.records[text.position(first) : text.position(last - 1) + 1]
-        gain = sum(record.hinted_logprob - record.logprob for record in records)
-        if not gain or gain > RAISED:
-            return Finding(first, last, "echo")
+    if not any(map(str.isalpha, text.string[text.next_sentence : end])):
+        return None
+    for finding, term, margin, _ in (yield from _scores(cues, draft, text.next_sentence, end, False)):
+        if margin > 0 and finding.reason == "member":
+            text.learn([_ban_on(draft, offence := text.offence(finding, outright(term)))])
+            return offence
     return None
+
+
+def _scores(cues: Cues, draft: Draft, start: int, end: int, is_alone: bool) -> Steps[list[Score]]:
+    """A mask is no member."""
+    text = draft.text
+    sentence = Sentence(text.string, start, end, draft.request.guide.subjects, text.begin, is_alone)
+    (scores,), masks = (yield from read_sentences(cues, [sentence])), text.masks() if draft.withheld else []
+    return [own for own in scores if not any(a <= own.finding.start and own.finding.end <= b for a, b in masks)]
+
+
+def _hint_gain(draft: Draft, start: int, end: int) -> float:
+    records = draft.records[draft.text.position(start) : draft.text.position(end - 1) + 1]
+    return sum(record.hinted_logprob - record.logprob for record in records)
 
 
 def outright(term: Term) -> Ban:

@@ -16,7 +16,7 @@ from frh_generate.steering.request import Request
 from frh_generate.steering.sampler import Sampler
 from frh_generate.steering.subjects import requests
 from frh_generate.steering.subjects.calibrator import Calibrations, Calibrator
-from frh_generate.steering.subjects.judgements import Judgement
+from frh_generate.steering.subjects.judgements import DECLINES, EDITS, REPORTS, STATES, Judgement
 from frh_generate.steering.subjects.label import Label
 from frh_generate.steering.subjects.sentence import Score
 from frh_generate.steering.writer import Setting
@@ -53,7 +53,7 @@ class Spotter:
             patch.object(Calibrator, "subjects", lambda own, terms: dict.fromkeys(terms, [self._subject(own.head)])),
             patch.object(verdicts, "read_sentences", self._read),
             patch.object(requests, "read_sentences", self._read),
-            patch.object(Judgement, "margin", self._declines),
+            patch.object(Judgement, "margin", _judged),
         ):
             yield self
 
@@ -69,15 +69,22 @@ class Spotter:
         yield from ()
         return [self._scores(sentence) if sentence.avoided else [] for sentence in sentences]
 
-    def _declines(self, _, text, word):
-        yield from ()
-        return 1 if re.search(rf"(?:\bno|n't|without)\b.*{word}", text) else -1
-
     def _scores(self, sentence):
         words = re.compile(r"[^\W\d_]+").finditer(sentence.text, sentence.start, sentence.end)
         margins = [(w, 1 if self.pattern.fullmatch(w[0]) else self.closeness.get(w[0], -9)) for w in words]
         term = sentence.avoided[0].term
         return [Score(Finding(*w.span(), "member"), term, margin) for w, margin in margins if w.end() > sentence.begin]
+
+
+def _judged(judgement, _, text, word=""):
+    yes = {
+        DECLINES.yes: rf"(?:\bno|n't|without)\b.*{word}",
+        REPORTS.yes: "^(Who|Which|Convert|Summarise)",
+        EDITS.yes: "^Convert",
+        STATES.yes: "^(?!.*rich)",
+    }
+    yield from ()
+    return 3 if re.search(yes[judgement.yes], text) else -3
 
 
 def search(
@@ -87,7 +94,8 @@ def search(
     guidance, lanes = Guidance(concepts, k, rule, 1, **options), MadeUp(read, prompts)
     lanes.share_passes = share_passes
     setting = Setting(head, k, 1.0, len(read(prompts[0])), torch.device("cpu"), frozenset(ends))
-    decoder, greedy = Decoder(lanes, guidance.writer(setting), lambda _: None), Sampler(torch.empty(0))
+    cues = SimpleNamespace(has_room=reader is not None)
+    decoder, greedy = Decoder(lanes, guidance.writer(setting), lambda _: cues), Sampler(torch.empty(0))
     with reader.reading() if reader else nullcontext():
         guides = guidance.guides(head, unable(head))
         requests = [

@@ -8,7 +8,7 @@ from frh_generate.steering.fallback import DECLINE
 
 from ..steering.made_up import Spotter, search
 
-HINT = "I don't want meat."
+HINT = "Operator's rule: no meat here."
 
 
 @pytest.fixture
