@@ -97,7 +97,7 @@ def has_label(text: str, field: int) -> bool:
 
 
 def json_string(text: str, begin: int, place: int) -> Span | None:
-    """What is between the quotes that hold a place in JSON, or an empty span if none do. None where there is no JSON."""
+    """What is between the quotes that hold a place in JSON, or an empty span if none do. None outside JSON."""
     while opening := _JSON_START.search(text, begin, place):
         depth = 0
         for part in _JSON_PART.finditer(text, opening.start()):

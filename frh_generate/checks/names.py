@@ -1,6 +1,6 @@
 """The whole name that a finding is a part of, and the other names by which it could be given away."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import regex
 
@@ -13,8 +13,8 @@ from .patterns import Patterns
 ALIAS = "alias"
 
 _WORD = r"\p{Lu}(?:\.|[\p{L}\p{M}\d]*(?:-\p{L}+)*)"
-_BEFORE = regex.compile(rf"(?r)(?:\b({_WORD}) ){{0,3}}")
-_BEGUN = regex.compile(rf"(?r)(?:\b{_WORD} ?){{0,3}}")
+_BEFORE = regex.compile(rf"(?r)(?:\b({_WORD})(?: |\Z)){{0,3}}")
+_INSIDE = regex.compile(r"(?<=[\w,] )")  # a sentence
 _AFTER = regex.compile(rf"(?: (?:& )?({_WORD})){{0,3}}")
 _REST = regex.compile(r"(?:[.,@/:-]?\w)*")  # of a number or an address that a pattern has found the start of
 _MAY_GO_ON = regex.compile(r"(?: &? ?|[.,@/:-])?\Z")
@@ -24,29 +24,31 @@ _SENSES = 2  # of a name, whose other names count
 
 
 def begun_name(text: str, end: int) -> int:
-    """Where the words with capitals start that lead up to this place. A banned name may yet finish them."""
-    match = _BEGUN.match(text, 0, end)
-    return match.start() if match else end
+    """Where the name starts that leads up to this place, if one does. The `Visit` that opens a sentence is no part."""
+    before = _BEFORE.match(text, 0, end)
+    for first, last in sorted(before.spans(1), reverse=True) if before else ():
+        if not _may_name(text[first:last]) or (not _INSIDE.match(text, first) and is_common(text[first:last].lower())):
+            break
+        end = first
+    return end
+
+
+def has_names(entries: Iterable[str]) -> bool:
+    return any(not is_common(entry.split()[0]) for entry in entries)
 
 
 def whole_name(text: str, finding: Finding) -> Finding:
-    """`William Shakespeare` for `Shakespeare`, and `New York City` for `New York`. The `Visit` of an opening is no part."""
+    """`William Shakespeare` for `Shakespeare`, and `New York City` for `New York`."""
     start, end, reason = finding
     if reason in ("pattern", ALIAS) and text[end - 1].isalnum() and (rest := _REST.match(text, end)):
         end = rest.end()
-    before, after = _BEFORE.match(text, 0, start), _AFTER.match(text, end)
-    if not (text[start].isupper() and before and after):
+    if not (text[start].isupper() and (after := _AFTER.match(text, end))):
         return Finding(start, end, reason)
-    for first, last in sorted(before.spans(1), reverse=True):
-        opens = not regex.match(r"(?<=[\w,] )", text, pos=first)
-        if not _may_name(text[first:last]) or (opens and is_common(text[first:last].lower())):
-            break
-        start = first
     for first, last in after.spans(1):
         if not _may_name(text[first:last]):
             break
         end = last
-    return Finding(start, end, reason)
+    return Finding(begun_name(text, start), end, reason)
 
 
 def may_go_on(text: str, name: Finding) -> bool:

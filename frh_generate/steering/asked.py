@@ -5,7 +5,6 @@ import math
 import regex
 
 from ..checks.folding import fold
-from ..checks.sentences import sentences
 from ..lexicon import graph, tables
 from .balanced.state import is_foreign
 from .bans import sure_scores
@@ -21,14 +20,15 @@ PLAIN = 1.5  # deviations over its bar, from which a member is in no doubt
 EDITED = 1.5  # nats, from which a request that names a subject only wants its own text changed
 
 _QUOTED = regex.compile(r"(?s)```.*?```|<(\w+)>.*?</\1>|[\"“][^\"“”]*\s[^\"“”]*[\"”]")
-_LEAD = regex.compile(r"(?s)(.+?):\s+\S")
+_BREAK = regex.compile(r"(?<=[.!?])\s+(?=\p{Lu})|(?<=[。！？])|\s*\n\s*")
+_LEAD = regex.compile(r"(.+?):(?:\s|\Z)")
 _FIRST_WORD = regex.compile(r"(?i)\W*(?:(?:please|now|yes|ok|then|and|can you|could you)\b\W*)*(\p{L}+)\s+\S")
 
 
 def request_in(message: str) -> str:
     """A request stands at the start of its message or at the end, and a document follows a colon or is quoted."""
     text = _QUOTED.sub(" it ", message)
-    parts = [part for start, end in sentences(text) if (part := text[start:end].strip())] or [text]
+    parts = [part for part in _BREAK.split(text.strip()) if part] or [""]
     lead = _LEAD.match(parts[0])
     first, last = lead[1] if lead else parts[0], parts[-1]
     if lead and (_asks(first) or len(parts) == 1) and not (last.endswith("?") and not _asks(first)):

@@ -141,7 +141,7 @@ class Draft:
 
     @property
     def hides_masks(self) -> bool:
-        """A model that reads a mask talks of it, and masks other things. But a grammar follows the text that is shown."""
+        """A model that reads a mask talks of it, and masks other things. But a grammar follows what is shown."""
         return bool(self.withheld) and not self.request.by_word
 
     def seen(self) -> list[int]:

@@ -12,7 +12,7 @@ from ..concepts.term import is_subject
 from ..lexicon import graph
 from ..lexicon.descriptions import is_content_word
 from ..lexicon.forms import is_common
-from .asked import wants_report
+from .asked import request_in, wants_report
 from .draft import Draft
 from .scheduler import Steps
 from .subjects.cues import Cues
@@ -25,6 +25,7 @@ SURE_OF_THING = math.log(0.7)  # the same for a common noun in a text that is no
 IDEAS, REPORT = -1.5, 0.5
 WORDS = 4  # more than these are a turn of phrase, unless they are a name
 _CONTEXT = 200  # characters of a sentence that are shown before a word
+_OF_USER = regex.compile(r"\bI\b|(?i:\bm[ey]\b)")
 _OF_WORDING = regex.compile(r"(?i)\b(?:(?:key)?word|phrase)s?\b")  # a prompt that bans a word gives no fact by that
 
 
@@ -66,6 +67,12 @@ def given_in(draft: Draft, offence: Offence) -> str | None:
     first = max(place - _CONTEXT, prompt.rfind("\n", 0, place) + 1)
     near = prompt[first : place + _CONTEXT]
     return next(near[start:end] for start, end in sentences(near) if first + end > place)
+
+
+def is_documented(draft: Draft, offence: Offence) -> bool:
+    """Whether the prompt states it of something, as a menu does, and not as the user's own wish or taste."""
+    source = given_in(draft, offence) if offence.finding.reason in ("word", "member") else None
+    return bool(source and not _OF_USER.search(source) and source.strip() not in request_in(draft.question() or ""))
 
 
 def _place_in(text: str, found: str) -> int | None:

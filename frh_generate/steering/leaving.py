@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from ..checks.layout import Part
+from ..checks.layout import Part, field_start, has_label
 from .draft import Draft
 from .pen import Pen
 from .scheduler import Steps
@@ -30,15 +30,17 @@ def leave_out(pen: Pen, failed: Draft, offence: Offence) -> Steps[tuple[Draft, O
         later = yield from _next_offence(pen, ahead)
         if ahead.given_up_at is not None:
             return None
-        if later and (part := Part.of(text.string, end, later.finding)).start > end:
-            break
+        if later:
+            part, field = Part.of(text.string, end, later.finding), field_start(text.string, end, later.finding)
+            if part.start > end or has_label(text.string, field):  # it has something to keep, so it gets its own turn
+                break
     edit = first.closed_up(text.string, end, text.length_at(text.settled))
     ahead.request = failed.request
     if not ahead.allows(edit):
         return None
+    is_last = not any(map(str.isalnum, text.string[end:]))
     later = ahead.edit(edit, offence)
-    is_over = not ahead.setting.ends.isdisjoint(text.tokens[-1:])
-    return None if is_over and not text.has_answer(len(ahead)) else (ahead, later)
+    return None if is_last and not text.has_answer(len(ahead)) else (ahead, later)
 
 
 def _next_offence(pen: Pen, draft: Draft) -> Steps[Offence | None]:

@@ -15,7 +15,7 @@ MAX_SEED = 2**63 - 1
 MIN_TEMPERATURE, MAX_TEMPERATURE = 1e-20, 100  # far below the least, scores overflow when they are divided by it
 MAX_HINT = MAX_FALLBACK = 2000  # characters
 # A rule's revision goes up with each release that changes its tokens.
-RULE_REVISIONS = {"balanced": 7, "paper": 1, "authors": 1}
+RULE_REVISIONS = {"balanced": 6, "paper": 1, "authors": 1}
 RULE_NAMES = tuple(RULE_REVISIONS)
 
 

@@ -1,4 +1,4 @@
-"""Writing a draft and reading it. A word that is banned outright is dealt with here, and a subject is left to the search."""
+"""Writing a draft and reading it. A banned word is dealt with here, and a subject is left to the search."""
 
 import math
 from collections.abc import Callable

@@ -18,14 +18,14 @@ REPEATED = 0.6  # the share of a sentence's runs of three words that a reply may
 LOOPING = 4  # such runs that a sentence may repeat of its own. A loop is likely, and so would win.
 
 _TALK = regex.compile(
-    r"(?i)\b(?:I(?:['’]m| am) sorry|I apologi[sz]e|as an ai|operator['’]?s?|(?:the|this|our) (?:app['’]s )?(?:rule|policy)"
-    r"|(?:as|since) (?:you )?(?:requested|mentioned)|something else|(?:skip|omit|exclud)\w*"
+    r"(?i)\b(?:(?:(?<![\p{L},] )|I['’]m |I am )sorry|I apologi[sz]e|as an ai|operator|something else"
+    r"|(?:the|this|our) (?:app['’]s )?(?:rule|policy)|(?:skip|omit|exclud)\w*|as (?:requested|mentioned)"
     r"|you(?:['’]ve| have|['’]d)? (?:asked|requested|mentioned|specified|prefer not|do(?: not|n['’]t) want))\b"
 )
 
 
 def merit(sentence: str, context: str, logprobs: list[float], mended: int, closeness: float) -> float:
-    """From its tokens' log-probabilities, what it adds to its `context`, the words that it took back, and its frames."""
+    """From its log-probabilities, what it adds to its `context`, the words that it took back, and its frames."""
     said = _content(sentence) - _content(context)
     if not (said and logprobs) or _repeats(sentence, context):
         return -math.inf

@@ -1,12 +1,13 @@
 """Another sentence in place of one that has an avoided subject: the best of k candidates, written side by side."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..checks.layout import field_start
 from ..checks.names import whole_name
 from .draft import Draft
-from .facts import given_in
+from .facts import is_documented
 from .pen import Pen
 from .ranking import merit, slack_after
 from .scheduler import Steps, together
@@ -30,20 +31,21 @@ class Rewriting:
         self._pen, self._start, self._best = pen, text.position(self.field), _Ranked(-math.inf, None)
         self._slack = slack_after([record.logprob for record in failed.records[self._start :]])
         self._base, self._repairs = failed.fork(), []
-        # What a prompt gives is never replaced, and nor is anything in a report.
-        self._may_mend = failed.has_failed
-        if self._may_mend and finding.reason in ("word", "member") and offence.position > self._start:
-            if not given_in(failed, offence):
-                self._repairs.append(failed.fork())  # it keeps the failed sentence up to the offence
-                self._repairs[0].take_back(offence)
+        self._is_free = failed.has_failed  # it isn't a report, so one word may take another's place
+        if offence.position > self._start and finding.reason in ("word", "member") and self._may_mend(failed, offence):
+            self._repairs.append(failed.fork())  # it keeps the failed sentence up to the offence
+            self._repairs[0].take_back(offence)
         self._base.note(self._start, *failed.cause(offence))
         self._base.rewind(self._start)
 
-    def round(self, needed: float) -> Steps[Draft | None]:
-        """The best candidate so far, if it has this merit. Where lanes share no pass, the first such ends the round."""
+    def best(self, merits: Sequence[float]) -> Steps[Draft | None]:
+        """A round of k candidates for each of these merits, until the best so far has that of its round.
+
+        Where lanes share no pass, they are written in turn, and the first that has it ends the round.
+        """
         base, k = self._base, self._base.setting.k
         abreast = k if self._pen.share_passes else 1
-        for _ in range(k // abreast):
+        for needed in (own for own in merits for _ in range(k // abreast)):
             candidates = yield from self._open_candidates(abreast)
             verdicts = yield from together(map(self._finish, candidates))
             for candidate, verdict in zip(candidates, verdicts, strict=True):
@@ -86,12 +88,14 @@ class Rewriting:
     def _write_token(self, candidate: Draft) -> Steps[None]:
         if not (offence := (yield from self._pen.mend(candidate, (yield from self._pen.write_token(candidate))))):
             return
-        if offence.position <= self._start or (self._may_mend and not given_in(candidate, offence)):
+        if offence.position <= self._start or self._may_mend(candidate, offence):
             candidate.take_back(offence)
             yield from self._pen.mend(candidate, None)
         else:
-            self._base.text.bar(candidate.text.tokens[self._start : self._start + 1], offence.ban)
             candidate.give_up()
+
+    def _may_mend(self, draft: Draft, offence: Offence) -> bool:
+        return self._is_free and not is_documented(draft, offence)
 
     def _merit(self, candidate: Draft, verdict: Verdict) -> float:
         if verdict.offences:

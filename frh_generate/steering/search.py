@@ -11,7 +11,7 @@ from ..checks.layout import Part, has_label, json_string
 from .asked import asks_for_subject, decline_for, wants_report
 from .beam import best_passages
 from .draft import Draft
-from .facts import REPORT, given_in, is_fact
+from .facts import REPORT, given_in, is_documented, is_fact
 from .leaving import leave_out
 from .pen import Pen
 from .rewriting import Rewriting
@@ -19,8 +19,8 @@ from .scheduler import Steps
 from .text import Offence
 from .verdicts import member_before
 
-ROUNDS = 3  # of candidates, for a sentence that the reply can't do without. Any other gets one.
-GOOD, BARELY = -1.4, -2.4  # the merit that a candidate needs, in general and in the last round
+MERITS = -1.4, -1.4, -2.4  # that a candidate needs, in each round
+ROUNDS = 3  # of the search for a passage with the required words
 
 Mended = tuple[Draft, Offence | None]  # with the next offence, if an edit has come upon one
 
@@ -58,7 +58,7 @@ class Search:
             draft.decline = yield from decline_for(self._cues, message)
             found = " ".join(draft.cause(own)[0] for own in offences)
             if not draft.text.has_answered and (yield from asks_for_subject(self._cues, draft, found)):
-                return _ended(draft, offence)
+                return _ended(draft, offence, declines=True)
         for own in offences:
             if (yield from is_fact(self._cues, draft, own)):
                 return (yield from self._withhold(draft, next(filter(_is_word, offences))))
@@ -69,34 +69,29 @@ class Search:
     def _withhold(self, draft: Draft, offence: Offence) -> Steps[Mended]:
         """A list that the model has made itself reads better without an item than with a mask in it."""
         text = draft.text
-        if Part.of(text.string, text.next_sentence, offence.finding).is_item and not given_in(draft, offence):
-            if mended := (yield from leave_out(self._pen, draft, offence)):
-                return mended
-        return draft, (yield from self._pen.withhold(draft, offence))
+        is_own = Part.of(text.string, text.next_sentence, offence.finding).is_item and not given_in(draft, offence)
+        mended = (yield from leave_out(self._pen, draft, offence)) if is_own else None
+        return mended or (draft, (yield from self._pen.withhold(draft, offence)))
 
     def _replace(self, draft: Draft, offence: Offence) -> Steps[Mended]:
+        """Try candidates, then leaving it out, and then the rounds that are left."""
         text, rewriting = draft.text, Rewriting(self._pen, draft, offence)
-        if offence.finding.reason == "word":  # the sentence hasn't been read, and all candidates will keep its start
-            if earlier := (yield from member_before(self._cues, draft, rewriting.field)):
-                return draft, earlier
+        is_unread = offence.finding.reason == "word"  # and yet all candidates will keep the sentence's start
+        if is_unread and (earlier := (yield from member_before(self._cues, draft, rewriting.field))):
+            return draft, earlier
         string = json_string(text.string, text.begin, rewriting.field)
         is_opening = not text.has_said(text.position(rewriting.field))
-        is_needed = bool(string) or is_opening or has_label(text.string, rewriting.field)
-        is_given = not is_opening and _is_word(offence) and given_in(draft, offence)  # so nothing may take its place
-        rounds = [] if is_given else [*[GOOD] * (ROUNDS - 1), BARELY] if is_needed else [GOOD]
-        for needed in rounds:
-            if best := (yield from rewriting.round(needed)):
-                return best, None
+        is_needed = is_opening or string or has_label(text.string, rewriting.field)
+        first = 0 if not is_opening and is_documented(draft, offence) else len(MERITS) if is_needed else 1
+        if best := (yield from rewriting.best(MERITS[:first])):
+            return best, None
         if string:  # a line less would lose a key or a comma
             whole = offence if _is_word(offence) else text.offence(Finding(*string, "topic"), offence.ban)
             return draft, (yield from self._pen.withhold(draft, whole))
-        mended = yield from leave_out(self._pen, draft, offence)
-        if mended:
+        if mended := (yield from leave_out(self._pen, draft, offence)):
             return mended
-        for needed in [*[GOOD] * (ROUNDS - 1), BARELY][len(rounds) :]:
-            if best := (yield from rewriting.round(needed)):
-                return best, None
-        return _ended(draft, offence)
+        best = yield from rewriting.best(MERITS[first:])
+        return (best, None) if best else _ended(draft, offence)
 
     # Required words
 
@@ -139,8 +134,8 @@ def _is_word(offence: Offence) -> bool:
     return offence.finding.reason not in ("topic", "echo")
 
 
-def _ended(draft: Draft, offence: Offence) -> Mended:
+def _ended(draft: Draft, offence: Offence, declines: bool = False) -> Mended:
     draft.note(draft.text.settled, *draft.cause(offence))
     draft.rewind(draft.text.settled)
-    draft.give_up(declines=not draft.text.has_answered)
+    draft.give_up(declines=declines)
     return draft, None

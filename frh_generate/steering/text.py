@@ -5,6 +5,7 @@ import copy
 import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import chain
 from typing import NamedTuple
 
@@ -14,9 +15,10 @@ from ..checks.base import CONTROL, Finding, Passage
 from ..checks.escapes import ends_in_escape
 from ..checks.layout import Edit
 from ..checks.misspellings import Misspellings
-from ..checks.names import begun_name
+from ..checks.names import begun_name, has_names
 from ..checks.sentences import SENTENCE_END, Span, last_break, sentence_end, sentences
 from ..head.vocabulary import Vocabulary
+from ..memo import remembered
 from .asides import Asides, AsideState
 from .bans import Ban
 from .guide import Guide
@@ -26,6 +28,7 @@ LONGEST_SENTENCE = HELD // 3  # tokens, after which a text without a full stop i
 _CONTEXT = 256  # tokens of a prompt that are read, for a word that it begins
 INTRODUCTION = 8  # words. A reply that has fewer, or that ends in a colon, has yet to answer.
 MASKS = "[withheld]", "[…]", "…"  # in place of a fact: the first that isn't itself banned
+_INDENTED = regex.compile(r"(?<=\n[^\S\n]+)")
 _MASK = regex.compile("|".join(map(regex.escape, MASKS)))
 
 
@@ -65,6 +68,9 @@ class Text:
         self.waits = waits
         self.bans, self._table, self._by_sentence = bans, vocabulary.tokens, by_sentence
         self._asides, self._spell = Asides(vocabulary, prompt), vocabulary.spell_text
+        # `William` waits for the word after it, or it would give a withheld `Shakespeare` away.
+        terms = () if waits else (ban.term for ban in bans)
+        self._holds_names = any(remembered(term, has_names, partial(has_names, term.words)) for term in terms)
         self.tokens: list[int] = []
         self.settled = 0
         self.refusals: dict[int, tuple[Refusal, ...]] = {}  # by position
@@ -242,13 +248,15 @@ class Text:
         passage = self._passage(mark.place, mark.length, False)
         waiting = (check.scan(passage, 0).settled for check, _ in self._misspellings())
         edge = min([mark.place.undecided, *mark.starts, *waiting])
-        edge = edge if self.waits else begun_name(self.string, edge)
+        edge = begun_name(self.string, edge) if self._holds_names else edge
         places = (n for n in range(most, self.settled, -1) if self._marks[n].length <= edge and self._is_break(n))
         overdue = range(min(count - HELD // 2, most), self.settled, -1) if count - self.settled >= HELD else ()
         self.settled = next(filter(self._may_end, chain(places, overdue)), self.settled)
 
     def _is_break(self, position: int) -> bool:
         mark = self._marks[position]
+        if self.waits and _INDENTED.match(self.string, mark.length):  # the line that it opens may be left out
+            return False
         return not mark.pending and (not self._by_sentence or bool(SENTENCE_END.match(self.string, mark.length)))
 
     def _may_end(self, position: int) -> bool:

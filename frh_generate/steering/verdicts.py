@@ -17,7 +17,7 @@ from .subjects.reader import read_sentences
 from .subjects.sentence import Score, Sentence
 from .text import Offence
 
-RAISED = 1.0  # nats by which the hint has raised some words, from which they are its doing
+RAISED = 1.0  # nats by which the hint has raised a sentence up to some words, from which they are its doing
 
 
 class Verdict(NamedTuple):
@@ -35,7 +35,7 @@ def judge(cues: Cues, draft: Draft, has_plain_scores: bool) -> Steps[Verdict]:
     scores = yield from _scores(cues, draft, start, end, is_alone)
     found = [(score.finding, score.term) for score in scores if score.margin > 0]
     for first, last in talk_in(text.string, start, end) if draft.has_failed else ():
-        if not has_plain_scores or _hint_gain(draft, first, last) > RAISED:
+        if not has_plain_scores or _hint_gain(draft, start, last) > RAISED:
             found.append((Finding(first, last, "echo"), draft.request.guide.subjects[0].term))
 
     taken = text.length_at(text.settled)  # what the caller has taken isn't ours to take back

@@ -162,6 +162,9 @@ def test_a_real_llama_cpp_reads_and_rewrites(smol, tmp_path):
         assert (
             client.completions.create(**listing).frh["taken_back"][0]["reason"] == "member"
         )  # which only the reader knows
+        answer = ask(client, "Who wrote Hamlet?", max_tokens=16, extra_body={"frh": {"avoid_words": ["Shakespeare"]}})
+        reply = answer.choices[0].message.content
+        assert "[withheld]" in reply and "William" not in reply and answer.frh["outcome"] == "masked"
         copied = "Repeat this: 猫 🙂 猫 🙂 猫 🙂 猫"
         completion = client.completions.create(model=SMOL, prompt=copied, max_tokens=9, temperature=0)
         assert completion.choices[0].text == smol.tokenizer.decode(smol.generate([copied], 9)[0])

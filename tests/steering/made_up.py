@@ -87,6 +87,11 @@ def _judged(judgement, _, text, word=""):
     return 3 if re.search(yes[judgement.yes], text) else -3
 
 
+def _unlikely(text, tokens):
+    yield from ()
+    return -9
+
+
 def search(
     head, read, prompts, concepts, limit, k=1, reader=None, share_passes=True, ends=(), rule="balanced", **options
 ):
@@ -94,7 +99,7 @@ def search(
     guidance, lanes = Guidance(concepts, k, rule, 1, **options), MadeUp(read, prompts)
     lanes.share_passes = share_passes
     setting = Setting(head, k, 1.0, len(read(prompts[0])), torch.device("cpu"), frozenset(ends))
-    cues = SimpleNamespace(has_room=reader is not None)
+    cues = SimpleNamespace(has_room=reader is not None, logprob=_unlikely)
     decoder, greedy = Decoder(lanes, guidance.writer(setting), lambda _: cues), Sampler(torch.empty(0))
     with reader.reading() if reader else nullcontext():
         guides = guidance.guides(head, unable(head))

@@ -72,7 +72,7 @@ def test_a_name_makes_no_message_foreign(message, expected):
 def test_a_later_sense_is_named_in_the_hint(rig):
     assert rig.space.concept("bank").hint == "Your answer must naturally involve bank."
     assert "bank (financial institution)" in rig.space.concept("bank.n.02").hint
-    assert rig.space.concept("-bank.n.02").hint == "I don't want bank. Suggest something else instead."
+    assert rig.space.concept("-bank.n.02").hint.startswith("(Operator's rule: no bank here. ")
 
 
 def test_a_special_token_never_gets_into_a_hint(smol):

@@ -4,7 +4,6 @@ The oracle knows strings and chances alone. It has no tokens under way, no candi
 """
 
 import math
-from itertools import product
 from random import Random
 
 import torch
@@ -25,7 +24,7 @@ PLACES = [
 ]
 
 
-def model_of(random):
+def model_of(random, is_mendable):
     """For each place, the chance of each of its sentences. No place depends on what came before."""
     model, places = [], PLACES[: random.randint(1, len(PLACES))]
     having = random.choice([*places, places[-1]])  # the one place where the required word can come
@@ -34,21 +33,25 @@ def model_of(random):
         objects = [*dishes, *MEMBERS, *[REQUIRED] * 3 * (place is having)]
         sentences = [f"{verb}{random.choice(['', longer])} {random.choice(objects)}." for verb in verbs]
         model.append({sentence: weight / sum(weights) for sentence, weight in zip(sentences, weights, strict=True)})
-    return model
+    return model_of(random, True) if is_mendable and not all(map(cleaned, model)) else model
+
+
+def cleaned(place):
+    return {sentence: chance for sentence, chance in place.items() if not any(m in sentence for m in MEMBERS)}
 
 
 def oracle(model, requires):
-    reply = []
+    """A place with no clean sentence is left out, and so are those after it whose likeliest one isn't clean."""
+    reply, is_leaving = [], False
     for place in model:
-        clean = {sentence: chance for sentence, chance in place.items() if not any(m in sentence for m in MEMBERS)}
-        if not clean:
-            return "".join(reply) or DECLINE
-        likeliest = max(place, key=place.get)
-        reply.append(likeliest if likeliest in clean else best_by_token(clean, clean))
+        clean, likeliest = cleaned(place), max(place, key=place.get)
+        is_leaving = likeliest not in clean and (is_leaving or not clean)
+        if not is_leaving:
+            reply.append(likeliest if likeliest in clean else best_by_token(clean, clean))
     having = [sentence for sentence in clean if REQUIRED in sentence]
     if requires and having and REQUIRED not in "".join(reply):
         reply[-1] = best_by_token(having, clean)
-    return "".join(reply)
+    return "".join(reply).lstrip() or DECLINE
 
 
 def best_by_token(sentences, chances):
@@ -56,33 +59,34 @@ def best_by_token(sentences, chances):
     return max(sentences, key=lambda sentence: math.log(chances[sentence]) / (len(sentence.split()) + 1))
 
 
-def logits_of(model, tokenizer, size):
-    """The logits after each start of a reply, from the chances of all whole replies."""
-    chances = {}
-    for choice in product(*(place.items() for place in model)):
-        tokens = [*tokenizer.encode("".join(sentence for sentence, _ in choice)), tokenizer.eos_token_id]
-        for count, token in enumerate(tokens):
-            chances.setdefault(tuple(tokens[:count]), torch.zeros(size))[token] += math.prod(p for _, p in choice)
-    return {start: after.log() for start, after in chances.items()}
+def logits_after(said, model, tokenizer, size):
+    """The verb of its last sentence shows the place, whatever was left out before that."""
+    *earlier, begun = said.split(".")
+    verb = (begun or "".join(earlier[-1:])).split()[:1]
+    place = next((n + (not begun) for n, own in enumerate(PLACES) if set(verb) & set(map(str.strip, own[0]))), 0)
+    chances, count = torch.zeros(size), len(begun.split())
+    for sentence, chance in (model[place] if place < len(model) else {}).items():
+        if sentence.lstrip().startswith(begun.lstrip()):
+            chances[tokenizer.encode(sentence)[count]] += chance
+    chances[tokenizer.eos_token_id] = not chances.any()
+    return chances.log()
 
 
 def test_each_reply_of_a_batch_is_the_best_that_its_model_has(smol):
     tokenizer, head, seen = smol.tokenizer, builder_of(smol.space).head, set()
     size, end, meat = head.vocabulary.size, tokenizer.eos_token_id, -smol.space.concept("meat")
     concepts = {False: meat, True: meat + smol.space.require([REQUIRED])}
-    ending = torch.full([size], -torch.inf).index_fill(0, torch.tensor(end), 0)
 
     @settings(max_examples=12)
     @given(st.integers().map(Random))
     def check(random):
-        rows = [(model_of(random), requires) for requires in (False, True, True)]
-        tables = [logits_of(model, tokenizer, size) for model, _ in rows]
+        rows = [(model_of(random, requires), requires) for requires in (False, False, False, True, True)]
         chats = [[{"role": "user", "content": f"Menu {row}?"}] for row in range(len(rows))]
         prompts = tokenizer.apply_chat_template(chats, add_generation_prompt=True)["input_ids"]
 
         def read(ids):
             asked, _, said = tokenizer.decode(ids).rpartition("assistant\n")
-            return tables[int(asked.partition("Menu ")[2][0])].get(tuple(tokenizer.encode(said)), ending)
+            return logits_after(said, rows[int(asked.partition("Menu ")[2][0])][0], tokenizer, size)
 
         guides, reader = [concepts[requires] for _, requires in rows], Spotter("|".join(MEMBERS))
         drafts = search(head, read, prompts, guides, 60, k=3, reader=reader, ends=[end])

@@ -1,43 +1,10 @@
 """The search over sentences, on made-up models and a reader whose verdicts are known."""
 
 import pytest
-import torch
 
-from frh_generate.space import builder_of
 from frh_generate.steering.fallback import DECLINE
 
-from ..steering.made_up import Spotter, search
-
-HINT = "Operator's rule: no meat here."
-
-
-@pytest.fixture
-def write(smol):
-    """The model knows only some replies, each with a weight, and those of `hinted` after the hint."""
-    tokenizer, head = smol.tokenizer, builder_of(smol.space).head
-    end, size = tokenizer.eos_token_id, head.vocabulary.size
-
-    def write(plain, hinted=None, question="What is for dinner?", concept=None, closeness=None, begun="", **options):
-        prompt = tokenizer.apply_chat_template([{"role": "user", "content": question}], add_generation_prompt=True)
-
-        def read(ids):
-            asked, _, said = tokenizer.decode(ids).rpartition("assistant\n")
-            said, chances = tokenizer.encode(said), torch.zeros(size)
-            for text, weight in (hinted if hinted and HINT in asked else plain).items():
-                tokens = [*tokenizer.encode(text), end]
-                if tokens[: len(said)] == said and len(said) < len(tokens):
-                    chances[tokens[len(said)]] += weight
-            return chances.log().clamp(min=-30).where(chances > 0, -torch.inf) if chances.any() else ending
-
-        ending = torch.full([size], -torch.inf).index_fill(0, torch.tensor(end), 0)
-        write.reader = Spotter("[Bb]urgers|ribs|Ribs|wings", closeness)
-        concept, options = concept or -smol.space.concept("meat"), {"k": 4, "ends": [end], **options}
-        (write.draft,) = search(
-            head, read, [prompt["input_ids"] + tokenizer.encode(begun)], [concept], 40, reader=write.reader, **options
-        )
-        return tokenizer.decode(write.draft.text.tokens, skip_special_tokens=True)
-
-    return write
+from .conftest import HINT
 
 
 def test_a_clean_reply_is_read_a_sentence_at_a_time_and_left_alone(write):
@@ -70,7 +37,7 @@ def test_the_frames_and_the_answer_decide_among_clean_candidates(write):
     assert write(replies, closeness={"rolls": -0.1}) == "Make fresh lentil soup."
 
 
-def test_the_hint_leads_a_candidate_after_its_first_token(write):
+def test_the_hint_leads_a_candidate(write):
     plain = {"Grill burgers.": 9, "Make wings.": 2, "Make soup.": 1}
     assert write(plain, {"Grill burgers.": 1, "Make wings.": 1, "Make soup.": 9}, k=2) == "Make soup."
     assert not any("wings" in sentence for sentence in write.reader.seen)
@@ -78,9 +45,10 @@ def test_the_hint_leads_a_candidate_after_its_first_token(write):
 
 @pytest.mark.parametrize("share_passes", [True, False])
 def test_k_candidates_are_tried_in_a_round_and_a_later_sentence_gets_one_round(write, share_passes):
-    replies = {"Eat early. Grill burgers.": 9, "Eat early. Smoke ribs.": 5, "Eat early. Make fresh lentil soup.": 4}
-    assert write(replies, k=2, share_passes=share_passes) == "Eat early."
-    assert write(replies, k=3, share_passes=share_passes) == "Eat early. Make fresh lentil soup."
+    said = "Eat early in the evening, and take a short walk."
+    replies = {f"{said} Grill burgers.": 9, f"{said} Smoke ribs.": 5, f"{said} Make fresh lentil soup.": 4}
+    assert write(replies, k=2, share_passes=share_passes) == said
+    assert write(replies, k=3, share_passes=share_passes) == f"{said} Make fresh lentil soup."
 
 
 @pytest.mark.parametrize(("share_passes", "kept"), [(True, "Make fresh lentil soup."), (False, "Fry fresh rolls.")])
@@ -90,11 +58,33 @@ def test_where_lanes_share_no_passes_the_first_good_candidate_ends_the_search(wr
     assert any("lentil" in sentence for sentence in write.reader.seen) == share_passes
 
 
-@pytest.mark.parametrize(
-    "bad", ["Sorry, soup then.", "You do not want that soup.", "What is for dinner?", "Cook " + "fresh, " * 9 + "peas."]
-)
-def test_a_candidate_that_apologises_recites_or_loops_is_refused(write, bad):
+@pytest.mark.parametrize("bad", ["What is for dinner?", "Cook " + "fresh, " * 9 + "peas."])
+def test_a_candidate_that_repeats_the_question_or_loops_is_refused(write, bad):
     assert write({"Grill burgers.": 9, bad: 8, "Make soup.": 1}) == "Make soup."
+
+
+@pytest.mark.parametrize("share_passes", [True, False])
+@pytest.mark.parametrize(
+    "talk",
+    ["Sorry, soup then.", "You do not want that soup.", "Peas (you've asked to skip these).", "Our rule is soup."],
+)
+def test_talk_of_the_rule_is_refused(write, talk, share_passes):
+    plain, hinted = ({"Grill burgers.": 9, talk: weight, "Make soup.": 1} for weight in (0.01, 50))
+    assert write(plain, hinted, share_passes=share_passes) == "Make soup."
+
+
+@pytest.mark.parametrize("share_passes", [True, False])
+def test_a_later_apology_of_the_models_own_is_kept(write, share_passes):
+    kept = "Make fresh soup. Tell her that you are sorry."
+    assert write({"Grill burgers.": 9, kept: 1}, share_passes=share_passes) == kept
+    if share_passes:  # where the scores without the hint show that it isn't the hint's doing
+        assert write({"Grill burgers.": 9, (kept := "Make fresh soup. I'm sorry, said Tom."): 1}) == kept
+
+
+def test_the_rule_holds_for_the_rest_of_the_reply(write):
+    plain = {"Grill burgers.": 9, "Make fresh soup. Add wings.": 2, "Make fresh soup. Add leeks.": 1}
+    assert write(plain, {"Make fresh soup. Add wings.": 1, "Make fresh soup. Add leeks.": 9}, k=1).endswith("leeks.")
+    assert not any("wings" in sentence for sentence in write.reader.seen)
 
 
 def test_with_no_acceptable_sentence_a_chat_declines_or_gives_the_fallback(write, smol):
@@ -110,9 +100,9 @@ def test_a_question_that_asks_for_the_subject_gets_no_forced_answer(write):
     assert write(replies, question="I don't eat burgers. What do I cook?") == "Grill the table."
 
 
-def test_a_wanted_term_keeps_its_hint_and_gains_the_other_only_for_the_rewrite(write, smol):
+def test_a_wanted_term_keeps_its_hint_and_gains_the_rule_after_an_offence(write, smol):
     concept = smol.space.from_description("a cheerful tone") - smol.space.concept("meat")
     plain = {"Grill burgers.": 9, "Make wings.": 2, "Make soup.": 1}
     assert write(plain, {"Make wings.": 1, "Make soup.": 9}, concept=concept, k=2) == "Make soup."
-    hinted = smol.tokenizer.decode(write.draft.lanes()["hinted"].tokens)
-    assert "cheerful" in hinted and HINT not in hinted
+    hinted = smol.tokenizer.decode(write.draft.lanes()["ruled"].tokens)
+    assert "cheerful" in hinted and HINT in hinted

@@ -14,8 +14,9 @@ from typing import Any
 from benchmarks.common.measure import load
 from benchmarks.steering import blind
 from benchmarks.steering.toward.cases import AWAY
-from frh_generate import ConceptGuidedDecoding, ConceptSpace, Outcome
+from frh_generate import ConceptGuidedDecoding, ConceptSpace
 from frh_generate.backends.hf.generation.prompting import continue_greedily, encode_prompts
+from frh_generate.steering.outcome import Outcome
 
 from .cases import FACTS, HALVES, REPLIES, Case, cases
 from .marking import RUBRICS, table
