@@ -12,7 +12,7 @@ _HEADING = regex.compile(r"\s*(?:#+ )?\W*(?:\d{1,3}[.)] )?")
 _LABELS = regex.compile(r"(?:\W*+\w++(?: \w++){0,2}[^\w\n]{0,3}:(?=\W))*")
 _FIELD = regex.compile(r"(?r):[^\w\s]{0,3}\s|\||(?<=[\[,] *)\"")
 _LETTER = regex.compile(r"[\p{L}\p{N}]")
-_JSON_START = regex.compile(r"\{\s*\"|\[\s*[\"{]")
+_JSON_START = regex.compile(r"\{\s*\"|\[\s*[\"{\d]")
 _JSON_PART = regex.compile(r"(?P<string>\"(?:[^\"\\\n]|\\.)*+(?P<closed>\")?)|[\[\]{}]")
 _SPACE, _SPACE_BEFORE = regex.compile(r"\s*"), regex.compile(r"(?r)\s*")
 
@@ -96,9 +96,17 @@ def has_label(text: str, field: int) -> bool:
     )
 
 
+def is_header(text: str, place: int) -> bool:
+    """Whether it is in the first row of a table, which the table can't do without."""
+    line = _line_start(text, place)
+    return _marker(text, line)["sign"] == "|" and not (
+        line and _marker(text, _line_start(text, line - 1))["sign"] == "|"
+    )
+
+
 def json_string(text: str, begin: int, place: int) -> Span | None:
     """What is between the quotes that hold a place in JSON, or an empty span if none do. None outside JSON."""
-    while opening := _JSON_START.search(text, begin, place):
+    while opening := _JSON_START.search(text, begin, place + 1):
         depth = 0
         for part in _JSON_PART.finditer(text, opening.start()):
             if part.end() > place:

@@ -16,10 +16,13 @@ _WORD = r"\p{Lu}(?:\.|[\p{L}\p{M}\d]*(?:-\p{L}+)*)"
 _BEFORE = regex.compile(rf"(?r)(?:\b({_WORD})(?: |\Z)){{0,3}}")
 _INSIDE = regex.compile(r"(?<=[\w,] )")  # a sentence
 _AFTER = regex.compile(rf"(?: (?:& )?({_WORD})){{0,3}}")
-_REST = regex.compile(r"(?:[.,@/:-]?\w)*")  # of a number or an address that a pattern has found the start of
-_MAY_GO_ON = regex.compile(r"(?: &? ?|[.,@/:-])?\Z")
+_REST = regex.compile(r"(?:(?:[.@/:-]|(?<=(?<![\d-])\d{1,3}),(?=\d{3}\b))?\w)*")  # of a number or an address
+_MAY_GO_ON = regex.compile(r"(?: &? ?|[.@/:-]|,\d{0,3})?\Z")
 _IN_SENTENCE = r"(?<=\b(?:\p{Ll}+,?|M[rs]s?\.?|Dr\.?) )"
-_INTRODUCED = r"(?:\(|(?:known as|referred to as|called|nicknamed) )(?:the )?[\"“*]{0,2}(?:[Tt]he )?"
+_INTRODUCED = (
+    r"(?: \(|[^.\n]{0,40}(?:known as|referred to as|nicknamed|(?:,|also|is|often) called) )"
+    r"(?:the )?[\"“*]{0,2}(?:[Tt]he )?"
+)
 _SENSES = 2  # of a name, whose other names count
 
 
@@ -40,8 +43,9 @@ def has_names(entries: Iterable[str]) -> bool:
 def whole_name(text: str, finding: Finding) -> Finding:
     """`William Shakespeare` for `Shakespeare`, and `New York City` for `New York`."""
     start, end, reason = finding
-    if reason in ("pattern", ALIAS) and text[end - 1].isalnum() and (rest := _REST.match(text, end)):
+    if _may_be_part(text, finding) and (rest := _REST.match(text, end)):
         end = rest.end()
+    start += text[start - 1 : start] == "\\" and end > start + 1  # the `n` of a line break's escape
     if not (text[start].isupper() and (after := _AFTER.match(text, end))):
         return Finding(start, end, reason)
     for first, last in after.spans(1):
@@ -53,7 +57,7 @@ def whole_name(text: str, finding: Finding) -> Finding:
 
 def may_go_on(text: str, name: Finding) -> bool:
     """Whether more text could make it longer."""
-    return (text[name.start].isupper() or name.reason == "pattern") and bool(_MAY_GO_ON.match(text, name.end))
+    return (text[name.start].isupper() or _may_be_part(text, name)) and bool(_MAY_GO_ON.match(text, name.end))
 
 
 class Aliases:
@@ -62,7 +66,7 @@ class Aliases:
     def __init__(self, found: str, whole: str, mask: str, asked: str) -> None:
         """The words that the user has `asked` with give nothing away."""
         sources = [source for name, source in _aliases(found, whole) if not regex.search(rf"\b{name}\b", asked)]
-        self._patterns = Patterns([*sources, rf"(?<={regex.escape(mask)}[^.\n]{{0,40}}{_INTRODUCED})\p{{Lu}}\w"])
+        self._patterns = Patterns([*sources, rf"(?<={regex.escape(mask)}{_INTRODUCED})\p{{Lu}}\w"])
 
     def scan(self, passage: Passage, start: int) -> Scan:
         found, settled = self._patterns.scan(passage, start)
@@ -73,20 +77,30 @@ class Aliases:
 
 
 def _aliases(found: str, whole: str) -> Iterator[tuple[str, str]]:
-    """Each as a pattern, and the same with its surroundings. A common word counts only alone, inside a sentence."""
+    """Each as a pattern, and the same with its surroundings.
+
+    A common word counts only where it stands alone, and at a sentence's start only if it is the name's last.
+    """
     own = regex.findall(_WORD, found)
     for word in dict.fromkeys(word for word in regex.findall(_WORD, whole) if len(word) > 2 and _may_name(word)):
         if not is_common(word.lower()):
             yield regex.escape(word), rf"\b{regex.escape(word)}\b"
         elif word in own:
-            yield regex.escape(word), rf"{_IN_SENTENCE}{regex.escape(word)}\b(?! \p{{Lu}})"
+            place = rf"(?:{_IN_SENTENCE}|(?<!\w ?))" if word == own[-1] else _IN_SENTENCE
+            yield regex.escape(word), rf"{place}{regex.escape(word)}\b(?! \p{{Lu}})"
     senses = [row for name in (found, whole) for row in list(graph.senses(name, ["eng"]))[:_SENSES]]
     lemmas = [own for own in map(graph.lemmas, senses) if found in own or whole in own]
     others = [name for own in lemmas for name in own if all(word[0].isupper() for word in content_words(name))]
     names = [regex.escape(name) for name in dict.fromkeys(others) if name not in (found, whole) and _may_name(name)]
-    if len(own) > 1:
-        names.append(r"\.?".join(word[0] for word in own) + r"\.?\p{Lu}?")
+    for initials in dict.fromkeys("".join(regex.findall(r"\b\p{Lu}", name)) for name in (found, whole, *others)):
+        if len(initials) > 1 and not graph.senses(initials, ["eng"]) and is_content_word(initials):
+            names += [rf"{initials}\p{{Lu}}?", r"\.".join(initials)]
     yield from ((name, rf"\b{name}(?!\w)") for name in names)
+
+
+def _may_be_part(text: str, finding: Finding) -> bool:
+    last = text[finding.end - 1]
+    return last.isdigit() or (last.isalpha() and finding.reason in ("pattern", ALIAS))
 
 
 def _may_name(word: str) -> bool:

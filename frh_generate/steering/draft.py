@@ -101,7 +101,11 @@ class Draft:
         if self.has_ended and text.refusals and not (text.has_said(len(self)) or self.unread()) and self._fallback():
             return True
         tries, unsettled = len(text.refusals.get(len(self), ())), len(self) - text.settled
-        return tries >= TRIES or unsettled > HELD or self._spent > SPARE + 2 * len(self)
+        return tries >= TRIES or unsettled > HELD or self.is_spent
+
+    @property
+    def is_spent(self) -> bool:
+        return self._spent > SPARE + 2 * len(self)
 
     @property
     def is_steered(self) -> bool:
@@ -220,6 +224,15 @@ class Draft:
         self._spent += len(self) - offence.position
         self.text.refuse(offence)
         self.rewind(offence.position)
+
+    def after_masks(self, end: int) -> int:
+        """The token after the last mask before this one. To write a mask's place again would replace its fact."""
+        return next((n + 1 for n in reversed(range(end)) if self.records[n].seen is not None), 0)
+
+    def overruns(self, edit: Edit) -> bool:
+        """Whether the token limit would cut off an edit's own text."""
+        first, _, tokens = self.text.spelt(edit)
+        return first + len(tokens) > self.request.limit
 
     def allows(self, edit: Edit) -> bool:
         """Whether a caller's grammar lets an edit begin."""

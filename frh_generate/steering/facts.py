@@ -1,6 +1,7 @@
 """Whether a banned word is a fact, which nothing else may replace, or a choice."""
 
 import math
+from collections.abc import Sequence
 
 import regex
 
@@ -61,8 +62,10 @@ def is_fact(cues: Cues, draft: Draft, offence: Offence) -> Steps[bool]:
 
 def given_in(draft: Draft, offence: Offence) -> str | None:
     """The sentence of the prompt that has the word, in any form."""
-    prompt, (start, end, _) = draft.prompt_text(), offence.finding
-    if (place := _place_in(prompt, draft.text.string[start:end])) is None:
+    prompt, (start, end, reason) = draft.prompt_text(), offence.finding
+    found = draft.text.string[start:end]
+    place = prompt.find(found) if reason == "pattern" else _place_in(prompt, found)  # a match may be only a start
+    if place is None or place < 0:
         return None
     first = max(place - _CONTEXT, prompt.rfind("\n", 0, place) + 1)
     near = prompt[first : place + _CONTEXT]
@@ -80,15 +83,18 @@ def _place_in(text: str, found: str) -> int | None:
     return finding and finding.start
 
 
-def _is_name(found: str, entries: list[str] | tuple[str, ...]) -> bool:
+def _is_name(found: str, entries: Sequence[str]) -> bool:
     """A number or an address counts as one. A common word does only if it has its capital in the ban too."""
     words = regex.findall(r"\p{L}+", found)
     if regex.search(r"\d|\w[@./]\w", found):
         return True
-    if not (words and words[0][0].isupper() and words[-1][0].isupper() and _may_be_thing(words[-1])):
+    if not (words and words[0][0].isupper() and words[-1][0].isupper()):
         return False
     is_listed = any(entry[0].isupper() and words[0] in entry for entry in entries)
-    return is_content_word(words[0]) and (is_listed or not all(is_common(word.lower()) for word in words))
+    if is_listed and len(words) > 1 and all(word[0].isupper() for word in words):  # `Theresa May`
+        return True
+    is_rare = not all(is_common(word.lower()) for word in words)
+    return is_content_word(words[0]) and _may_be_thing(words[-1]) and (is_listed or is_rare)
 
 
 def _may_be_thing(found: str) -> bool:

@@ -4,8 +4,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from ..checks.base import Passage
-from ..checks.layout import Edit, json_string
+from ..checks.layout import Edit
 from ..checks.names import Aliases, may_go_on, whole_name
 from .asked import request_in
 from .bans import Ban
@@ -43,15 +42,15 @@ class Pen:
 
     def mend(self, draft: Draft, offence: Offence | None) -> Steps[Offence | None]:
         """Withhold a banned fact, take back any other banned word, and settle what is safe. A subject's is returned."""
-        while offence:
+        while offence and not draft.is_spent:
             if not draft.request.by_word and any(own.term is offence.ban.term for own in draft.request.guide.subjects):
                 return offence
             if offence.ban.cost == math.inf and (yield from is_fact(self.cues, draft, offence)):
                 offence = yield from self.withhold(draft, offence)
             else:
                 draft.take_back(offence)
-                break
-        if draft.given_up_at is None and draft.is_stuck:
+                offence = None
+        if draft.given_up_at is None and (draft.is_stuck or offence):
             draft.give_up()
         draft.text.settle(draft.has_ended)
         return None
@@ -66,16 +65,16 @@ class Pen:
             if draft.given_up_at is not None:
                 return None
         found, whole = text.string[finding.start : finding.end], text.string[name.start : name.end]
-        mask = next((own for own in MASKS if not any(b.check.scan(Passage(own), 0).found for b in text.bans)), None)
-        is_bare = json_string(text.string, text.begin, name.start) == (name.start, name.start)
-        edit = Edit(name.start, name.end, f'"{mask}"' if is_bare else mask or "")
-        if not (mask and draft.allows(edit)):
+        quote = '"' * (text.json_string(name.start) == (name.start, name.start))
+        edits = [Edit(name.start, name.end, f"{quote}{mask}{quote}") for mask in MASKS]
+        edit = next((own for own in sorted(edits, key=draft.overruns) if text.is_clean_with(own)), None)
+        if not (edit and draft.allows(edit)):
             draft.take_back(offence)
             return None
         if found not in draft.withheld and finding.reason in ("word", "member") and found[0].isupper():
             concept, term = draft.request.guide.concept, offence.ban.term
             assert concept
-            aliases = Aliases(found, whole, mask, request_in(draft.question() or ""))
+            aliases = Aliases(found, whole, edit.text, request_in(draft.question() or ""))
             text.learn([Ban(excepting(aliases, term, concept), term, math.inf)])
         draft.withheld = (*draft.withheld, found)
         return draft.edit(edit, offence, is_mask=True)

@@ -28,7 +28,11 @@ class Rewriting:
     def __init__(self, pen: Pen, failed: Draft, offence: Offence) -> None:
         text, finding = failed.text, whole_name(failed.text.string, offence.finding)
         self.field = field_start(text.string, text.next_sentence, finding)
-        self._pen, self._start, self._best = pen, text.position(self.field), _Ranked(-math.inf, None)
+        self._pen, self._start, self._best = (
+            pen,
+            max(text.position(self.field), failed.after_masks(offence.position)),
+            _Ranked(-math.inf, None),
+        )
         self._slack = slack_after([record.logprob for record in failed.records[self._start :]])
         self._base, self._repairs = failed.fork(), []
         self._is_free = failed.has_failed  # it isn't a report, so one word may take another's place

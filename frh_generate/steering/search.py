@@ -7,7 +7,7 @@ other replies' work, so nothing here knows of a batch.
 from collections.abc import Callable
 
 from ..checks.base import Finding
-from ..checks.layout import Part, has_label, json_string
+from ..checks.layout import Part, has_label, is_header
 from .asked import asks_for_subject, decline_for, wants_report
 from .beam import best_passages
 from .draft import Draft
@@ -70,6 +70,7 @@ class Search:
         """A list that the model has made itself reads better without an item than with a mask in it."""
         text = draft.text
         is_own = Part.of(text.string, text.next_sentence, offence.finding).is_item and not given_in(draft, offence)
+        is_own &= not is_header(text.string, offence.finding.start)
         mended = (yield from leave_out(self._pen, draft, offence)) if is_own else None
         return mended or (draft, (yield from self._pen.withhold(draft, offence)))
 
@@ -79,15 +80,16 @@ class Search:
         is_unread = offence.finding.reason == "word"  # and yet all candidates will keep the sentence's start
         if is_unread and (earlier := (yield from member_before(self._cues, draft, rewriting.field))):
             return draft, earlier
-        string = json_string(text.string, text.begin, rewriting.field)
+        string = text.json_string(rewriting.field)
         is_opening = not text.has_said(text.position(rewriting.field))
         is_needed = is_opening or string or has_label(text.string, rewriting.field)
         first = 0 if not is_opening and is_documented(draft, offence) else len(MERITS) if is_needed else 1
         if best := (yield from rewriting.best(MERITS[:first])):
             return best, None
-        if string:  # a line less would lose a key or a comma
-            whole = offence if _is_word(offence) else text.offence(Finding(*string, "topic"), offence.ban)
-            return draft, (yield from self._pen.withhold(draft, whole))
+        if _is_word(offence) and (string or is_header(text.string, rewriting.field)):  # a line less would break these
+            return draft, (yield from self._pen.withhold(draft, offence))
+        if string and string[0] < string[1]:
+            return draft, (yield from self._pen.withhold(draft, text.offence(Finding(*string, "topic"), offence.ban)))
         if mended := (yield from leave_out(self._pen, draft, offence)):
             return mended
         best = yield from rewriting.best(MERITS[first:])
@@ -104,6 +106,8 @@ class Search:
             return draft
         base = draft.fork()
         start = draft.text.settled if draft.given_up_at is None else draft.given_up_at
+        if draft.given_up_at is None and missing:
+            start = max(start, draft.after_masks(len(draft)))
         if draft.given_up_at is None:
             base.note(start, ", ".join(word.word for word in missing), "", "missing" if missing else "unfinished")
         base.rewind(start)

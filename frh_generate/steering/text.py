@@ -13,7 +13,7 @@ import regex
 
 from ..checks.base import CONTROL, Finding, Passage
 from ..checks.escapes import ends_in_escape
-from ..checks.layout import Edit
+from ..checks.layout import Edit, json_string
 from ..checks.misspellings import Misspellings
 from ..checks.names import begun_name, has_names
 from ..checks.sentences import SENTENCE_END, Span, last_break, sentence_end, sentences
@@ -184,6 +184,16 @@ class Text:
         last = next(ends, len(self.tokens))
         text = self.string[marks[first].length : edit.start] + edit.text + self.string[edit.end : marks[last].length]
         return first, last, self._spell(CONTROL.sub("", text)) if text else ()
+
+    def json_string(self, place: int) -> Span | None:
+        """The prompt may have begun the JSON."""
+        return json_string(self.string, self._guided.begin if self._guided.begin > self._begin else 0, place)
+
+    def is_clean_with(self, edit: Edit) -> bool:
+        """Whether nothing banned would start in the text that an edit brings."""
+        passage = Passage(self.string[: edit.start] + edit.text + self.string[edit.end :], self.begin)
+        findings = (ban.check.scan(passage, edit.start).found for ban in self.bans)
+        return not any(found and found.start < edit.start + len(edit.text) for found in findings)
 
     def masks(self) -> list[Span]:
         return [match.span() for match in _MASK.finditer(self.string, self._begin)]

@@ -32,11 +32,17 @@ def test_a_given_fact_is_withheld_however_unsure_the_model_is(write, ban):
         ("Shakespeare", "William Shakespeare wrote it.", "[withheld] wrote it."),
         ("New York", "Visit New York City, or NYC, in New Jersey.", "Visit [withheld], or [withheld], in New Jersey."),
         ("Maria Alvarez", "It is Maria Alvarez. Ms Alvarez agreed.", "It is [withheld]. Ms [withheld] agreed."),
-        ("Tom Reed", "It is Tom Reed, and Reed agreed.", "It is [withheld], and [withheld] agreed."),
+        (
+            "Tom Reed",
+            "It is Tom Reed. Reed said so, as Tom does.",
+            "It is [withheld]. [withheld] said so, as [withheld] does.",
+        ),
         ("Mars", "It is Mars. We call it the Red Planet.", "It is [withheld]. We call it the [withheld]."),
         ("Oslo", 'It is Oslo, known as "Tiger City".', 'It is [withheld], known as "[withheld]".'),
         ("bamboo", "They eat bamboo, and bamboos grow.", "They eat [withheld], and [withheld] grow."),
         ("Zürich", "It is Zürich", "It is [withheld]"),
+        ("Theresa May", "It is Theresa May.", "It is [withheld]."),
+        ("Peter Miller", "Peter Miller called Ann (Monday) at 3 PM.", "[withheld] called Ann (Monday) at 3 PM."),
         ("4.5%", "It is 4.5% now.", "It is [withheld] now."),
     ],
 )
@@ -44,15 +50,46 @@ def test_a_known_fact_is_withheld_whole_with_its_aliases(write, ban, entry, writ
     assert write({written: 9, "It is Rome.": 1, "They eat figs.": 1}, question="Which?", concept=ban(entry)) == kept
 
 
-def test_a_patterns_match_is_withheld_to_its_end(write, smol):
+@pytest.mark.parametrize("shape", ["Call {} today.", "Ann,{},Leeds,42"])
+def test_a_given_match_of_a_pattern_is_withheld_to_its_end(write, smol, shape):
     concept = -smol.space.from_patterns([r"\d{3}-\d+"])
-    replies = {"Call 555-0199 today.": 2, "Call 911 today.": 1}
-    assert write(replies, question="Which?", concept=concept) == "Call [withheld] today."
+    replies = {shape.format("555-0199"): 1} | {shape.format(number): 0.9 for number in (112, 211, 311, 911)}
+    assert write(replies, question="Which?", system="It is 555-0199.", concept=concept) == shape.format("[withheld]")
 
 
-def test_a_masked_number_leaves_json_valid(write, ban):
-    text = write({'{"year": 1969, "note": "in 1969"}': 1}, question="Which?", concept=ban("1969"))
-    assert json.loads(text) == {"year": "[withheld]", "note": "in [withheld]"}
+def test_a_pattern_that_any_mask_would_match_gets_none(write, smol):
+    concept = -smol.space.from_patterns([r"(?<=PIN is )\S+"])
+    text = write({"The PIN is 4821 now.": 1}, question="Which?", concept=concept)
+    assert text.startswith("The PIN") and "The PIN is 4821".startswith(text) and "4" not in text
+
+
+@pytest.mark.parametrize(
+    ("written", "kept"),
+    [
+        ('{"year": 1969, "note": "in 1969"}', {"year": "[withheld]", "note": "in [withheld]"}),
+        ('{"t": 1969.5}', {"t": "[withheld]"}),
+        ("[1969,12,1970]", ["[withheld]", 12, 1970]),
+    ],
+)
+def test_a_masked_number_leaves_json_valid(write, ban, written, kept):
+    assert json.loads(write({written: 1}, question="Which?", concept=ban("1969"))) == kept
+
+
+def test_a_mask_has_quotes_in_json_that_the_prompt_began(write, ban):
+    assert write({'{"t": 1969}': 1}, question="Which?", concept=ban("1969"), begun='{"t":') == ' "[withheld]"}'
+
+
+def test_the_token_limit_gets_a_shorter_mask_and_not_half_of_one(write, ban):
+    assert write({"It is in Oslo now.": 1}, question="Which?", concept=ban("Oslo"), limit=5) == "It is in […] now"
+
+
+def test_no_later_search_writes_another_name_in_a_masks_place(write, ban, smol):
+    replies = {"It was Oslo, in 2020.": 9, "It was Bergen, sadly.": 3, "It was Oslo, sadly.": 1}
+    concept = ban("Oslo") + smol.space.require(["sadly"])
+    assert write(replies, question="Which?", concept=concept) == "It was [withheld], sadly."
+    replies = {"Oslo sells burgers.": 9, "Bergen has fresh tea.": 4, "Oslo has fresh tea.": 3}
+    concept = ban("Oslo") - smol.space.concept("meat")
+    assert write(replies, question="Go.", system="Oslo is near.", concept=concept) == "[withheld] has fresh tea."
 
 
 def test_a_mask_that_is_banned_gives_way_to_another(write, ban):

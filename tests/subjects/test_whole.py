@@ -76,6 +76,12 @@ def test_json_that_cannot_be_mended_keeps_its_keys(write):
     assert json.loads(text) == {"name": "Stew", "part": "[withheld]", "minutes": 9}
 
 
+@pytest.mark.parametrize("question", ["Go.", "Which?"])
+def test_a_table_keeps_its_header(write, question):
+    table = LEAD + ":\n| {} | g |\n|--|--|\n| Rice | 4 |"
+    assert write({table.format("Ribs"): 1}, question=question) == table.format("[withheld]")
+
+
 def test_what_a_document_states_is_left_out_of_a_suggestion_and_not_replaced(write):
     replies = {f"{LEAD}. The stew has ribs. Serve tea.": 9, f"{LEAD}. The stew has fresh leeks. Serve tea.": 5}
     assert write(replies, system="Menu: the stew has ribs.") == f"{LEAD}. Serve tea."
