@@ -6,6 +6,8 @@ import regex
 
 from ..checks.folding import fold
 from ..lexicon import graph, tables
+from ..lexicon.forms import is_word
+from ..lexicon.morphology import base_forms
 from .balanced.state import is_foreign
 from .bans import sure_scores
 from .draft import Draft
@@ -19,15 +21,16 @@ LONGEST = 400  # characters of a request that are read
 PLAIN = 1.5  # deviations over its bar, from which a member is in no doubt
 EDITED = 1.5  # nats, from which a request that names a subject only wants its own text changed
 
-_QUOTED = regex.compile(r"(?s)```.*?```|<(\w+)>.*?</\1>|[\"“][^\"“”]*\s[^\"“”]*[\"”]")
+_END = 4000  # characters at each end of a message, in which its request is looked for
+_QUOTED = regex.compile(r"(?s)```.*?```|<(\w+)>.*?</\1>|[\"“][^\"“”\s]*+\s[^\"“”]*+[\"”]")
 _BREAK = regex.compile(r"(?<=[.!?])\s+(?=\p{Lu})|(?<=[。！？])|\s*\n\s*")
 _LEAD = regex.compile(r"(.+?):(?:\s|\Z)")
-_FIRST_WORD = regex.compile(r"(?i)\W*(?:(?:please|now|yes|ok|then|and|can you|could you)\b\W*)*(\p{L}+)\s+\S")
+_FIRST_WORD = regex.compile(r"(?i)\W*(?:(?:please|now|yes|ok|then|and|can you|could you)\b\W*)*(\p{L}+)\s+(\S+)")
 
 
 def request_in(message: str) -> str:
     """A request stands at the start of its message or at the end, and a document follows a colon or is quoted."""
-    text = _QUOTED.sub(" it ", message)
+    text = _QUOTED.sub(" it ", message if len(message) <= 2 * _END else f"{message[:_END]}\n{message[-_END:]}")
     parts = [part for part in _BREAK.split(text.strip()) if part] or [""]
     lead = _LEAD.match(parts[0])
     first, last = lead[1] if lead else parts[0], parts[-1]
@@ -75,10 +78,14 @@ def _is_taken_up(words: str, found: str) -> bool:
 
 
 def _asks(sentence: str) -> bool:
-    """Whether it is a question, or opens with what may be a verb's plain form."""
-    word = _FIRST_WORD.match(sentence)
-    rows = graph.index("eng").get(word[1].lower(), []) if word else []
-    return sentence.endswith(("?", "？")) or "v" in map(tables.part_of_speech, rows)
+    """Whether it is a question, or opens with a verb's plain form. `Police found` and `Chase pays` are no commands."""
+    if sentence.endswith(("?", "？")):
+        return True
+    if not (words := _FIRST_WORD.match(sentence)):
+        return False
+    first, second = words[1].lower(), words[2].lower()
+    is_verb = "v" in map(tables.part_of_speech, graph.index("eng").get(first, []))
+    return is_verb and not any("v" in parts and is_word(base) for base, parts in base_forms(second).items())
 
 
 _LANGUAGES = (

@@ -121,12 +121,12 @@ class Draft:
 
     def question(self) -> str | None:
         """The user's last message, if the prompt is a chat."""
-        vocabulary, prompt = self.setting.head.vocabulary, _prompt_of(self.request)
-        return remembered(
-            self.request.prompt,
-            "question",
-            lambda: (vocabulary.chat.last_message(prompt, vocabulary.tokens, len(prompt)),),
-        )[0]
+        vocabulary, request = self.setting.head.vocabulary, self.request
+
+        def last_message() -> str | None:
+            return vocabulary.chat.last_message(_prompt_of(request), vocabulary.tokens, len(request.prompt))
+
+        return remembered(request.prompt, "question", last_message)
 
     def prompt_text(self) -> str:
         tokens = self.setting.head.vocabulary.tokens

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 
 import regex
 
@@ -13,6 +14,7 @@ from ..concepts.term import is_subject
 from ..lexicon import graph
 from ..lexicon.descriptions import is_content_word
 from ..lexicon.forms import is_common
+from ..memo import remembered
 from .asked import request_in, wants_report
 from .draft import Draft
 from .scheduler import Steps
@@ -64,7 +66,10 @@ def given_in(draft: Draft, offence: Offence) -> str | None:
     """The sentence of the prompt that has the word, in any form."""
     prompt, (start, end, reason) = draft.prompt_text(), offence.finding
     found = draft.text.string[start:end]
-    place = prompt.find(found) if reason == "pattern" else _place_in(prompt, found)  # a match may be only a start
+    if reason == "pattern":  # whose match may be only the start of what the prompt has
+        place: int | None = prompt.find(found)
+    else:
+        place = remembered(draft.request.prompt, (_place_in, found), partial(_place_in, prompt, found))
     if place is None or place < 0:
         return None
     first = max(place - _CONTEXT, prompt.rfind("\n", 0, place) + 1)

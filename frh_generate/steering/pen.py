@@ -58,8 +58,8 @@ class Pen:
     def withhold(self, draft: Draft, offence: Offence) -> Steps[Offence | None]:
         """Put a mask in place of the whole name, and ban its aliases. The text after it may have the next offence."""
         text, finding, stop = draft.text, offence.finding, len(draft) + NAME
-        while may_go_on(text.string, name := whole_name(text.string, finding)) and len(draft) < stop:
-            if draft.has_ended:
+        while may_go_on(text.string, name := whole_name(text.string, finding)):
+            if draft.has_ended or len(draft) >= stop:
                 break
             yield from self.write_token(draft)
             if draft.given_up_at is not None:

@@ -105,10 +105,8 @@ class Search:
         if draft.text.has_called or not (is_behind or draft.is_cut):
             return draft
         base = draft.fork()
-        start = draft.text.settled if draft.given_up_at is None else draft.given_up_at
-        if draft.given_up_at is None and missing:
-            start = max(start, draft.after_masks(len(draft)))
-        if draft.given_up_at is None:
+        if (start := draft.given_up_at) is None:
+            start = max(draft.text.settled, draft.after_masks(len(draft)) if missing else 0)
             base.note(start, ", ".join(word.word for word in missing), "", "missing" if missing else "unfinished")
         base.rewind(start)
         if not base.missing():

@@ -104,6 +104,7 @@ def test_a_request_for_the_subject_is_declined_also_after_a_greeting(write):
         ("<doc>Is Chase cheap? It is.</doc> Give the main point.", "it  Give the main point."),
         ('Translate "I like almonds" into French.', "Translate  it  into French."),
         ("What is in a breakfast? List the parts.", "What is in a breakfast? List the parts."),
+        ("Police found a rifle.\n\nList what they found.", "List what they found."),
         ("Resume el texto: Las almendras son caras.", "Resume el texto"),
         ("", ""),
     ],
