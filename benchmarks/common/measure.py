@@ -20,11 +20,10 @@ class Sample:
     extra_bytes: int  # the call's peak, above what was in use when it began
 
 
-def load(name: str, device: str) -> tuple[Any, Any]:
-    dtype = "float32" if device == "cpu" else "auto"
-    return AutoModelForCausalLM.from_pretrained(name, dtype=dtype, device_map=device), AutoTokenizer.from_pretrained(
-        name
-    )
+def load(name: str, device: str, dtype: str | None = None) -> tuple[Any, Any]:
+    dtype = dtype or ("float32" if device == "cpu" else "auto")
+    model = AutoModelForCausalLM.from_pretrained(name, dtype=dtype, device_map=device)
+    return model, AutoTokenizer.from_pretrained(name)
 
 
 def measure(call: Callable[[], object], device: torch.device) -> Sample:

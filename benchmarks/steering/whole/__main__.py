@@ -33,6 +33,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--part", choices=NEW_TOKENS, default=REPLIES)
     add("--model", default="HuggingFaceTB/SmolLM2-1.7B-Instruct")
     add("--device", default="cpu")
+    add("--dtype", help="default: float32 on a CPU")
     add("--half", choices=HALVES, default="tuning")
     add("--methods", nargs="+", choices=[*GUIDED, *PROMPTED], default=["guided", "system-prompt"])
     add("--folder", type=Path, default=Path("results/whole"), help="each part has a folder of its own in it")
@@ -55,7 +56,7 @@ def written(model: Any, tokenizer: Any, own: list[Case], method: str, new_tokens
 
 def write(args: argparse.Namespace, path: Path) -> None:
     """A method that the file already has is left out, so an interrupted run resumes."""
-    (model, tokenizer), own = load(args.model, args.device), cases(args.half, args.part)
+    (model, tokenizer), own = load(args.model, args.device, args.dtype), cases(args.half, args.part)
     done = {text["method"] for text in blind.read_lines(path) if text["model"] == args.model}
     for method in (method for method in args.methods if method not in done):
         replies = written(model, tokenizer, own, method, NEW_TOKENS[args.part])
