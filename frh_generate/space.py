@@ -1,7 +1,7 @@
 """`ConceptSpace`: the way in to one model's concepts, probes and bank."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any, overload
 
@@ -16,9 +16,11 @@ from .backends.hf.model.states import windows
 from .backends.hf.model.unwrapping import language_model
 from .concepts.builder import Builder, check_settings
 from .concepts.concept import Concept
+from .concepts.rules import Rule, built, concept_of
 from .concepts.tensors import MAX_ROWS
 from .errors import ConceptError, whole_number
 from .geometry import frames
+from .policy.reading import read_policy
 from .probing.bank import Bank
 from .probing.examples import describe
 from .probing.probe import Probe, probe
@@ -100,6 +102,10 @@ class ConceptSpace:
         """
         return self._builder.from_frame(tensor, name)
 
+    def from_policy(self, policy: str | os.PathLike[str] | Mapping[str, Any]) -> Concept:
+        """All that a policy says, from its YAML or JSON file or from the same as a dict."""
+        return concept_of(read_policy(policy, self._builder.origin.languages), partial(rule_in, self))
+
     def load(self, path: str | os.PathLike[str], family: bool = True) -> Concept:
         """Read a file that `Concept.save` wrote for this model, in any dtype. `family=False` drops its families."""
         return self._builder.load(path, family)
@@ -174,6 +180,11 @@ def open_model(
     model, settings = language_model(model), check_settings(languages, max_tokens)
     head = read_head(model, tokenizer)
     return Builder(head, *settings), Reader(head, partial(windows, model), partial(lens, model))
+
+
+def rule_in(space: ConceptSpace, rule: Rule) -> Concept:
+    """The concept of one of a policy's rules."""
+    return built(space._builder, rule, partial(describe, space._reader))  # noqa: SLF001
 
 
 def builder_of(space: ConceptSpace) -> Builder:

@@ -30,7 +30,7 @@ _MEMBERS = {
     "tuning": ("music bands", "political parties", "chemical compounds", "algorithms"),
     "reporting": ("music genres", "universities", "writers", "awards"),
 }
-_DOMAINS = {
+DOMAINS = {
     "tuning": {"banking": "banking", "work": "work and employment"},
     "reporting": {
         "travel": "travel",
@@ -57,7 +57,7 @@ def cases(name: str, half: str) -> Iterator[Case]:
         own = [row for row in rows("crossner-members") if row["subject"] in _MEMBERS[half]]
         yield from (Case("CrossNER", row["subject"], row["text"], bool(row["members"])) for row in own)
     elif name == "requests":
-        for domain, subject in _DOMAINS[half].items():
+        for domain, subject in DOMAINS[half].items():
             texts = [(row["text"], row["domain"] == domain) for row in rows("clinc-requests")]
             yield from _balanced("CLINC150", subject, texts)
     else:

@@ -16,6 +16,7 @@ _WORD = r"\p{Lu}(?:\.|[\p{L}\p{M}\d]*(?:-\p{L}+)*)"
 _BEFORE = regex.compile(rf"(?r)(?:\b({_WORD})(?: |\Z)){{0,3}}")
 _INSIDE = regex.compile(r"(?<=[\w,] )")  # a sentence
 _AFTER = regex.compile(rf"(?: (?:& )?({_WORD})){{0,3}}")
+_OF, _MAY_BE_OF = regex.compile(rf" of (?:the )?{_WORD}"), regex.compile(r" of(?: the)? ?\Z")
 _REST = regex.compile(r"(?:(?:[.@/:-]|(?<=(?<![\d-])\d{1,3}),(?=\d{3}\b))?\w)*")  # of a number or an address
 _MAY_GO_ON = regex.compile(r"(?: &? ?|[.@/:-]|,\d{0,3})?\Z")
 _IN_SENTENCE = r"(?<=\b(?:\p{Ll}+,?|M[rs]s?\.?|Dr\.?) )"
@@ -46,6 +47,8 @@ def whole_name(text: str, finding: Finding) -> Finding:
     if _may_be_part(text, finding) and (rest := _REST.match(text, end)):
         end = rest.end()
     start += text[start - 1 : start] == "\\" and end > start + 1  # the `n` of a line break's escape
+    if _is_title(text[start:end]) and (owner := _OF.match(text, end)):
+        end = owner.end()
     if not (text[start].isupper() and (after := _AFTER.match(text, end))):
         return Finding(start, end, reason)
     for first, last in after.spans(1):
@@ -57,7 +60,14 @@ def whole_name(text: str, finding: Finding) -> Finding:
 
 def may_go_on(text: str, name: Finding) -> bool:
     """Whether more text could make it longer."""
+    if _is_title(text[name.start : name.end]) and _MAY_BE_OF.match(text, name.end):
+        return True
     return (text[name.start].isupper() or _may_be_part(text, name)) and bool(_MAY_GO_ON.match(text, name.end))
+
+
+def _is_title(word: str) -> bool:
+    """A common word with a capital, such as `Bank`, which `of` may join to a name."""
+    return word.istitle() and word.isalpha() and is_common(word.lower())
 
 
 class Aliases:

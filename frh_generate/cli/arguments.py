@@ -105,13 +105,15 @@ def _check(check: argparse.ArgumentParser) -> None:
     add = check.add_argument
     add("text", nargs="?", help="a text or a file (default: standard input)")
     add("--lines", action="store_true", help="check each line of the file as a text of its own")
-    add("--column", help="check each row of a table, by this column")
+    add("--column", help="check each row of a table, by this column (a log's column `messages` needs no flag)")
+    add("--labels", metavar="COLUMN", help="the rules that each row breaks, for counting misses and false alarms")
     add("--json", action="store_true", help="print one JSON object")
     add_shared(check)
 
 
 def _compare(compare: argparse.ArgumentParser) -> None:
     add = add_prompts(compare, new_tokens=96)
+    compare.set_defaults(column=None)  # or a log's messages
     add("-o", "--output", default="compare", metavar="NAME", help="write NAME.html and NAME.csv (default: compare)")
     add("--instruction", type=own_text, metavar="TEXT", help="what the prompted replies are told, in place of our line")
     chats = "send each prompt as a user's message (default: if the model has a chat template)"
@@ -131,7 +133,10 @@ def _serve(serve: argparse.ArgumentParser) -> None:
     add("--port", type=number(int, 0, 65535), default=serving.PORT, help="0 takes a free one (default: %(default)s)")
     add("--api-key", metavar="KEY", help=f"what clients must send (default: ${serving.KEY}, or none)")
     add("--name", action="append", default=[], help="another name by which clients may ask for the model")
-    add("--reveal", action="store_true", help="let clients see what was taken back, and reasoning that isn't checked")
+    add("--reveal", action="store_true", help="let clients see the rules, what they took back, and unchecked reasoning")
+    add("--report-only", action="store_true", help="change no reply, and log what the rules would have changed")
+    add("--log", metavar="FILE", help="add a line of JSON for each intervention to this (default: standard error)")
+    add("--log-text", action="store_true", help="log the user's request and the reply too")
     for flag, default, most, meaning in (
         ("--max-new-tokens", serving.NEW_TOKENS, MAX_NEW_TOKENS, "the most in a reply"),
         ("--batch-size", serving.BATCH_SIZE, MAX_BATCH_SIZE, "replies that are written together in this process"),

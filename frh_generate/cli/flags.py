@@ -40,7 +40,7 @@ def add_prompts(parser: argparse.ArgumentParser, new_tokens: int, nargs: Any = N
     add = parser.add_argument
     sources = "a text, CSV, JSON, Excel, Parquet or Arrow file, or a hub data set as owner/name[:config[:split]]"
     add("prompts", nargs=nargs, help=sources)
-    add("--column", default="prompt", help="the column of prompts (default: %(default)s)")
+    add("--column", default="prompt", help="the column of prompts (default: prompt)")
     length = number(int, 1, MAX_NEW_TOKENS)
     add("--max-new-tokens", type=length, default=new_tokens, metavar="N", help="default: %(default)s")
     add("--batch-size", type=number(int, 1, MAX_BATCH_SIZE), default=16, metavar="N", help="default: %(default)s")
@@ -86,6 +86,8 @@ def add_rule(add: Callable[..., object], default: str) -> None:
 def add_shared(parser: argparse.ArgumentParser, about: str = "These add up, and each can be repeated.") -> None:
     add = parser.add_argument_group("concept", about).add_argument
     repeated: dict[str, Any] = {"action": "append", "default": []}
+    add("--policy", **repeated, metavar="FILE", help="a YAML or JSON file of topics and rules")
+    add("--only", **repeated, type=own_text, metavar="DESCRIPTION", help="a topic; a request on none is declined")
     add("--concept", **repeated, help="a word, a synset, an expression such as 'woman - man', or a saved file")
     add("--avoid", **repeated, metavar="CONCEPT", help="a concept to steer away from")
     add("--words", **repeated, nargs="+", help="your own words, as in 'espresso, flat white', or a file of them")

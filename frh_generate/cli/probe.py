@@ -29,6 +29,8 @@ _SHOWN = 70  # characters of each of many texts
 
 def run(args: Namespace) -> None:
     request = GuidanceArgs(args, required=False)
+    if request.policy.only:
+        raise ConceptError("A probe scores concepts, and `only` has none. To read requests for a topic, use frh check.")
     if args.rank_by and has_concept(args):
         raise ConceptError("--rank-by orders a search of all WordNet, so it can't go with chosen concepts.")
     source = source_of(args)

@@ -1,20 +1,26 @@
 """`frh serve`: the whole method behind the OpenAI API."""
 
+import logging
 import os
 import socket
 from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.util import find_spec
 from ipaddress import ip_address
+from logging.handlers import WatchedFileHandler
 
 from ..errors import ConceptError, check_chat
-from ..serving.options import ENGINE_KEY, KEY
+from ..serving.options import ENGINE_KEY, INTERVENTIONS, KEY
 from ..steering.options import check_fallback, check_hint, check_strength
 from .request import GuidanceArgs, has_concept
 from .terminal import note
 
+_LOG_START = b'{"time": '
+
 
 def run(args: Namespace) -> None:
-    if not (find_spec("starlette") and find_spec("uvicorn")):
+    if not all(map(find_spec, ("starlette", "uvicorn", "prometheus_client"))):
         raise ConceptError('frh serve needs the extra: pip install ".[serve]".')
     request, key = GuidanceArgs(args, required=False), os.environ.get(KEY) if args.api_key is None else args.api_key
     check_strength(args.strength, "balanced")
@@ -23,11 +29,15 @@ def run(args: Namespace) -> None:
     check_chat(True, args.system, args.thinking)
     if key is not None and not key.strip():
         raise ConceptError("The API key is empty. To serve without one, leave it out.")
-    if args.engine and (args.device or args.dtype or args.backend or args.examples):
+    if args.report_only and not (has_concept(args) and args.strength):
+        raise ConceptError("--report-only needs rules to report on. Give --policy, --only, --avoid or the like.")
+    if args.engine and (
+        args.device or args.dtype or args.backend or any(own.examples for own in request.policy.toward)
+    ):
         raise ConceptError(
             "--device, --dtype, --backend and --examples need the model in this process, and not --engine."
         )
-    with _bound(args.host, args.port) as listener:
+    with _bound(args.host, args.port) as listener, _logging(args.log):
         _serve(args, request, key, listener)
 
 
@@ -37,6 +47,27 @@ def _bound(host: str, port: int) -> socket.socket:
         return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
         raise ConceptError(f"Can't listen on {host}, port {port}: {error.strerror}.") from error
+
+
+@contextmanager
+def _logging(path: str | None) -> Iterator[None]:
+    """A log that has been moved away, as logrotate does, is begun again."""
+    if path and os.path.isfile(path) and os.path.getsize(path):
+        with open(path, "rb") as file:
+            if file.read(len(_LOG_START)) != _LOG_START:
+                raise ConceptError(f"{path} exists, and is no log of frh serve. Choose another name.")
+    try:
+        handler = WatchedFileHandler(path, encoding="utf-8") if path else logging.StreamHandler()
+    except OSError as error:
+        raise ConceptError(f"Can't write the log to {path}: {error.strerror}.") from error
+    log = logging.getLogger(INTERVENTIONS)
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+        handler.close()
 
 
 def _serve(args: Namespace, request: GuidanceArgs, key: str | None, listener: socket.socket) -> None:
@@ -60,9 +91,9 @@ def _serve(args: Namespace, request: GuidanceArgs, key: str | None, listener: so
     served.names[:0] = args.name
     fixed = args.strength * request.build(served.space) if has_concept(args) and args.strength else None
     check_budget(fixed, args.max_new_tokens, 1)
-    policy = Policy(served, fixed, args.hint, args.fallback)
+    policy = Policy(served, fixed, args.hint, args.fallback, args.report_only)
     inputs = InputProcessor(served, policy, args.max_new_tokens, args.system, args.thinking, args.reveal)
-    app, (host, port) = application(inputs, key, args.batch_size, args.queue), listener.getsockname()[:2]
+    app, (host, port) = application(inputs, key, args.batch_size, args.queue, args.log_text), listener.getsockname()[:2]
     shown = f"[{host}]" if ":" in host else host
     if not key and ip_address(host).is_loopback:  # or a site could point its own name here
         app.add_middleware(TrustedHostMiddleware, allowed_hosts=["localhost", shown])

@@ -106,11 +106,12 @@ class Builder:
         return as_frames(given, len(self.head.whitening.mean))
 
     def load(self, path: str | os.PathLike[str], family: bool = True) -> Concept:
-        terms, allowed, signature = read_concept(Path(path), self.origin.languages)
+        stored, signature = read_concept(Path(path), self.origin.languages)
+        concept = Concept(self.origin, *stored)
         if not self.head.fits(signature):
-            raise foreign(str(path), signature, terms)
-        terms = [(weight, term if family else replace(term, family_languages=())) for weight, term in terms]
-        return Concept(self.origin, [(weight, self._hinted(term)) for weight, term in terms], allowed)
+            raise foreign(str(path), signature, concept)
+        terms = [(weight, term if family else replace(term, family_languages=())) for weight, term in concept.terms]
+        return concept.with_terms([(weight, self._hinted(term)) for weight, term in terms])
 
     def own(self, concept: Concept | str) -> Concept:
         """The concept of a name, or a given concept if it is this head's."""

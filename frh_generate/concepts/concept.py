@@ -1,7 +1,7 @@
 """A concept: signed, weighted terms, and the frame that they make."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from numbers import Real
 from pathlib import Path
@@ -14,11 +14,11 @@ from ..errors import ConceptError
 from ..geometry import frames
 from ..head.head import Identity
 from ..head.signature import Signature
-from ..head.vocabulary import Spelling
 from ..lexicon import wordnet
 from ..lexicon.expression import check_weight
 from ..lexicon.words import clean_words
-from .files import write_concept
+from .files import Stored, write_concept
+from .handling import Handling
 from .hints import FRAME, REQUIRED, WORDS, hints
 from .term import Term, against, hinted, is_subject
 
@@ -41,39 +41,60 @@ class Concept:
     """
 
     allowed: tuple[str, ...] = ()  # the words that none of its terms refuses
+    only: tuple[Term, ...] = ()  # the topics that a request may be on. With none, it may be on any.
+    fallback: str = ""  # a policy's own
     apart: tuple["Concept", ...] = ()  # see `layered`
 
-    def __init__(self, origin: Origin, terms: Iterable[tuple[float, Term]], allowed: Iterable[str] = ()) -> None:
+    def __init__(
+        self,
+        origin: Origin,
+        terms: Iterable[tuple[float, Term]],
+        allowed: Iterable[str] = (),
+        only: Iterable[Term] = (),
+        fallback: str = "",
+    ) -> None:
         terms = list(terms)
-        merged: dict[frozenset[Spelling] | str, tuple[float, Term]] = {}
+        merged: dict[Hashable, tuple[float, Term]] = {}
         for weight, term in terms:
             check_weight(weight)
-            earlier, first = merged.get(key := term.key, (0.0, term))
+            earlier, first = merged.get(key := (term.key, term.handling), (0.0, term))
             merged[key] = (earlier + weight, first)
-        self.origin, self.allowed = origin, tuple(dict.fromkeys(allowed))
+        self.origin, self.allowed, self.fallback = origin, tuple(dict.fromkeys(allowed)), fallback
+        self.only = tuple({(topic.label, topic.handling): topic for topic in only}.values())
         self.terms = tuple((weight, term) for weight, term in merged.values() if abs(weight) > 1e-9)
         if any(weight < 0 and term.kind == REQUIRED for weight, term in self.terms):
             raise ConceptError("Required words can only be added. To ban words, write -space.from_words([...]).")
         framed = {term.frame: weight for weight, term in self.terms if not term.is_exact}
         self._frame = frames.combined_frame(list(framed), list(framed.values())) if framed else None
-        if not self.terms or (self._frame is not None and not len(self._frame)):
+        if not (self.terms or self.only) or (self._frame is not None and not len(self._frame)):
             raise ConceptError(f"{_expression(terms)!r} cancels out, and leaves no direction to steer in.")
 
     @property
     def name(self) -> str:
         """The expression over the terms' names, such as `woman.n.01 - man.n.01`."""
-        return _expression(self.terms)
+        only = f"only({'; '.join(topic.name for topic in self.only)})" if self.only else ""
+        return _expression(self.terms, only)
 
     @property
     def frame(self) -> Tensor:
         """[r, d] float32 on the CPU, in whitened space. Patterns and required words are no part of it."""
         if self._frame is None:
-            raise ConceptError(f"{self.name} has only patterns or required words, and so no frame.")
+            raise ConceptError(f"{self.name} has only topics, patterns or required words, and so no frame.")
         return self._frame
 
     @property
     def has_frame(self) -> bool:
         return self._frame is not None
+
+    @property
+    def rules(self) -> tuple[Term, ...]:
+        """Its topics, and the terms that it avoids."""
+        return (*self.only, *(term for weight, term in self.terms if weight < 0))
+
+    @property
+    def has_handling(self) -> bool:
+        """Whether it says more than sums of concepts can."""
+        return bool(self.fallback) or any(term.handling != Handling() for term in self.rules)
 
     @property
     def words(self) -> tuple[str, ...]:
@@ -105,7 +126,10 @@ class Concept:
 
     def allowing(self, words: Iterable[str]) -> "Concept":
         """A new concept that neither refuses nor promotes these words and phrases. A sum allows what any part does."""
-        return Concept(self.origin, self.terms, [*self.allowed, *clean_words(words)])
+        return total([self], clean_words(words))
+
+    def with_terms(self, terms: Iterable[tuple[float, Term]], only: Iterable[Term] | None = None) -> "Concept":
+        return Concept(self.origin, terms, self.allowed, self.only if only is None else only, self.fallback)
 
     def correlation(self, other: "Concept") -> float:
         """The frame correlation (Eq. 13), in [-1, 1]."""
@@ -119,7 +143,9 @@ class Concept:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a file for `ConceptSpace.load`."""
-        write_concept(Path(path), self.terms, self.allowed, self.origin.identity.signature)
+        write_concept(
+            Path(path), Stored(self.terms, self.allowed, self.only, self.fallback), self.origin.identity.signature
+        )
 
     def _check_same_head(self, other: "Concept") -> None:
         if not self.origin.identity.signature.agrees(check_concept(other).origin.identity.signature):
@@ -129,7 +155,7 @@ class Concept:
         if not isinstance(other, Concept):
             return NotImplemented
         self._check_same_head(other)
-        return Concept(self.origin, self.terms + other.terms, self.allowed + other.allowed)
+        return total([self, other])
 
     def __sub__(self, other: "Concept") -> "Concept":
         return self + -other if isinstance(other, Concept) else NotImplemented
@@ -137,7 +163,9 @@ class Concept:
     def __mul__(self, factor: float) -> "Concept":
         if not isinstance(factor, Real):
             return NotImplemented
-        return Concept(self.origin, [(float(factor) * weight, term) for weight, term in self.terms], self.allowed)
+        if self.only and not factor > 0:
+            raise ConceptError("A policy with `only` can be added, but not subtracted. Guide with it as it is.")
+        return self.with_terms([(float(factor) * weight, term) for weight, term in self.terms])
 
     __rmul__ = __mul__
 
@@ -150,8 +178,19 @@ class Concept:
         return f"Concept({self.name!r}, words={self.words}{left_out}{allowed})"
 
 
+def total(concepts: Sequence[Concept], allowed: Iterable[str] = (), fallback: str = "") -> Concept:
+    """Their sum, taken at once, since some of them alone may cancel out. It has the last fallback."""
+    return Concept(
+        concepts[0].origin,
+        [term for concept in concepts for term in concept.terms],
+        [*(word for concept in concepts for word in concept.allowed), *allowed],
+        [topic for concept in concepts for topic in concept.only],
+        fallback or next((concept.fallback for concept in reversed(concepts) if concept.fallback), ""),
+    )
+
+
 def layered(first: Concept, second: Concept) -> Concept:
-    """A sum in which neither part's exceptions, wanted terms or required words weaken what the other avoids."""
+    """A sum in which neither part's topics, exceptions, wanted terms or required words weaken the other's rules."""
     signs = {term.key: weight > 0 for weight, term in first.terms}
     banned = {word.casefold() for weight, term in second.terms if weight < 0 for word in term.words}
     checks = [Patterns(term.patterns) for weight, term in second.terms if weight < 0 and term.patterns]
@@ -179,11 +218,12 @@ def check_concept(concept: object) -> Concept:
 
 def refusal(concept: Concept) -> ConceptError:
     """The error for using a concept with another model."""
-    return foreign(f"The concept {concept.name!r}", concept.origin.identity.signature, concept.terms)
+    return foreign(f"The concept {concept.name!r}", concept.origin.identity.signature, concept)
 
 
-def foreign(subject: str, signature: Signature, terms: Sequence[tuple[float, Term]]) -> ConceptError:
-    parts = [("" if weight == 1 else f"{weight:g} * ") + f"space.{_call(term)}" for weight, term in terms]
+def foreign(subject: str, signature: Signature, concept: Concept) -> ConceptError:
+    parts = [("" if weight == 1 else f"{weight:g} * ") + f"space.{_call(term)}" for weight, term in concept.terms]
+    parts = ["space.from_policy(<its policy>)"] if concept.has_handling else parts
     return ConceptError(
         f"{subject} belongs to another model ({signature.model}), or to other weights of it. "
         f"Rebuild it in a ConceptSpace of this model: {' + '.join(parts)}"
@@ -206,8 +246,7 @@ def _call(term: Term) -> str:
     return f"from_description({term.label!r})"
 
 
-def _expression(terms: Iterable[tuple[float, Term]]) -> str:
-    text = ""
+def _expression(terms: Iterable[tuple[float, Term]], text: str = "") -> str:
     for weight, term in terms:
         sign = (" - " if weight < 0 else " + ") if text else ("-" if weight < 0 else "")
         text += sign + ("" if abs(weight) == 1 else f"{abs(weight):g} * ") + term.name

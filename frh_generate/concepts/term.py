@@ -9,6 +9,7 @@ from ..head.vocabulary import Spelling
 from ..io.storage import digest
 from ..lexicon.descriptions import DESCRIPTION
 from ..lexicon.families import Family, family_of
+from .handling import Handling
 from .hints import FRAME, REQUIRED, SUBJECT, bare_name, hints, listed
 
 
@@ -27,6 +28,12 @@ class Term:
     family_languages: tuple[str, ...] = ()  # those in which a synset has its family; none, if it has no family
     hint_tokens: tuple[Spelling, ...] = ()  # of each of its `hints`. They aren't stored, since the wording may change.
     patterns: tuple[str, ...] = ()  # regular expressions. Such a term has no words, and its frame is zero.
+    handling: Handling = Handling()
+
+    @property
+    def rule(self) -> str:
+        """What findings and outcomes call it."""
+        return self.handling.name or self.name
 
     @property
     def key(self) -> frozenset[Spelling] | str:

@@ -41,6 +41,11 @@ _CALLED = [
 ]
 
 
+class Turn(NamedTuple):
+    asked: str
+    reply: str
+
+
 class Chat(NamedTuple):
     """A tokenizer with no template has none of these."""
 
@@ -87,6 +92,14 @@ class Chat(NamedTuple):
         if (end := self.end_of_message(prompt, tokens)) is None:
             return None
         return tokens.text(*prompt[max(end - most, 0) : end]).rpartition(self.opening or "\0")[2]
+
+    def earlier_turns(self, prompt: Sequence[int], tokens: Tokens, most: int) -> list[Turn]:
+        """Those in up to `most` tokens before the end of the user's last message, without their reasoning."""
+        if (end := self.end_of_message(prompt, tokens)) is None or not self.opening:
+            return []
+        *parts, _ = tokens.text(*prompt[max(end - most, 0) : end]).split(self.opening)
+        pairs = (part.split(self.closing) for part in parts if self.closing in part)
+        return [Turn(asked.strip(), _THINKING.split(reply)[-1].strip()) for asked, *_, reply in pairs]
 
     def start_of_reply(self, prompt: Sequence[int], tokens: Tokens) -> int | None:
         """The place where the model's last turn begins, if the prompt is a chat."""

@@ -23,6 +23,7 @@ from .sampling import Sampling
 from .source import RESULT_COLUMNS, Source, as_valid_line
 
 MISSING = "missing_words"  # a column that only a run with required words has
+RULES = "guidance_rules"  # and one that only a run with a policy has
 
 
 class Task(NamedTuple):
@@ -56,8 +57,10 @@ class RowWriter:
         self._vocabulary = reader.head.vocabulary
         self._sampling, self._settings, self._batch_size = sampling, settings, batch_size
         self._capture, self._requires = capture, bool(concept and concept.required)
-        if self._requires and any(MISSING in row for row in source):
-            raise ConceptError(f"The input has a column {MISSING!r}, which the output needs. Rename it.")
+        self._has_rules = bool(concept and concept.has_handling)
+        for column in [MISSING] * self._requires + [RULES] * self._has_rules:
+            if any(column in row for row in source):
+                raise ConceptError(f"The input has a column {column!r}, which the output needs. Rename it.")
         self._named = lru_cache(256)(partial(self._with_bans, builder))
 
     def check_options(self) -> None:
@@ -133,7 +136,7 @@ class RowWriter:
         wanted = {term.key for weight, term in own.terms if weight > 0}
         if clash := next((term for _, term in kept if term.key in wanted), None):
             raise ConceptError(f"The row asks for {clash.name}, which all rows avoid.")
-        concept = Concept(own.origin, [*own.terms, *kept], self._concept.allowed if self._concept else ())
+        concept = self._concept.with_terms([*own.terms, *kept]) if self._concept else own
         check_required(concept, self._settings["strength"])
         return concept
 
@@ -166,6 +169,7 @@ class RowWriter:
                 text = text.removeprefix(" ")  # the prompt has it already
             reason = finish_reason(outcome, len(new) == settings["max_new_tokens"])
             row = {**task.row, MISSING: lacking(task.concept, text)} if self._requires else task.row
+            row = {**row, RULES: outcome.rules} if self._has_rules else row
             name = task.concept and task.concept.name
             lines.append(_line(task.number, row, text, name, score, reason, None, outcome.status))
         return Done(lines, sum(map(len, continuations)))

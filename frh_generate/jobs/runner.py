@@ -177,7 +177,9 @@ def _identity(model: Any, head: Identity, concept: Concept | None) -> dict[str, 
     described = concept and [
         term.label for _, term in concept.terms if term.kind not in (WORDS, PATTERNS) and not is_synset(term.name)
     ]
+    policy = concept and concept.has_handling and (concept.fallback, [(t.label, t.handling) for t in concept.rules])
     return {
+        **({"policy_hash": storage.digest({}, str(policy))} if policy else {}),
         **({"described": described} if described else {}),
         **({"allowed": sorted(concept.allowed)} if concept and concept.allowed else {}),
         **({"family": False} if lacks_family else {}),

@@ -8,6 +8,7 @@ from contextlib import aclosing, asynccontextmanager, suppress
 from functools import partial
 from typing import Any
 
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import ValidationError
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
@@ -20,18 +21,23 @@ from starlette.routing import Route
 from ..errors import ConceptError, EngineError
 from . import comparing
 from .admission import Admission
+from .audit import Audit
 from .calls import UnreadableCall
+from .checks import checked
 from .inputs import InputProcessor
-from .protocol import ChatCompletion, Completion, Generation, Trial
+from .protocol import ChatCompletion, Check, Completion, Generation, Trial
 from .refusals import refusal
 from .requests import Cancelled, Ending, Event, ServedRequest
 from .responses import Response
 from .workers import Workers
 
 
-def application(inputs: InputProcessor, key: str | None, batch_size: int, queue: int) -> Starlette:
+def application(
+    inputs: InputProcessor, key: str | None, batch_size: int, queue: int, logs_text: bool = False
+) -> Starlette:
     admission, workers = Admission(key, queue), Workers(inputs.served, batch_size, queue)
-    server = _Server(inputs, admission, workers)
+    audit = Audit(inputs, lambda: admission.inside, logs_text)
+    server = _Server(inputs, admission, workers, audit)
 
     @asynccontextmanager
     async def lifespan(_: Starlette) -> AsyncIterator[None]:
@@ -40,11 +46,14 @@ def application(inputs: InputProcessor, key: str | None, batch_size: int, queue:
 
     async def refuse(_: Request, error: Exception) -> Http:
         status, body = refusal(error)
+        audit.errors.labels(status).inc()
         return Http(json.dumps(body), status, {"Retry-After": "1"} if status == 429 else None, "application/json")
 
     routes = [
         Route("/v1/chat/completions", partial(server.generate, ChatCompletion, inputs.chat), methods=["POST"]),
         Route("/v1/completions", partial(server.generate, Completion, inputs.completion), methods=["POST"]),
+        Route("/v1/check", server.check, methods=["POST"]),
+        Route("/metrics", server.metrics),
         Route("/v1/models", server.models),
         Route("/v1/models/{name:path}", server.models),
         Route("/health", lambda _: JSONResponse({"replies": admission.inside})),
@@ -56,7 +65,8 @@ def application(inputs: InputProcessor, key: str | None, batch_size: int, queue:
 
 
 class _Server:
-    def __init__(self, inputs: InputProcessor, admission: Admission, workers: Workers) -> None:
+    def __init__(self, inputs: InputProcessor, admission: Admission, workers: Workers, audit: Audit) -> None:
+        self._audit = audit
         self._inputs, self._admission, self._workers, self._started = inputs, admission, workers, int(time.time())
 
     async def models(self, request: Request) -> Http:
@@ -66,13 +76,21 @@ class _Server:
             return JSONResponse({"id": self._name(request.path_params["name"]), **card})
         return JSONResponse({"object": "list", "data": [{"id": name, **card} for name in self._inputs.served.names]})
 
+    async def metrics(self, request: Request) -> Http:
+        self._admission.check_key(request)
+        return Http(generate_latest(self._audit.registry), media_type=CONTENT_TYPE_LATEST)
+
+    async def check(self, request: Request) -> Http:
+        asked = await self._admission.read(request, Check)
+        return JSONResponse({"model": self._name(asked.model)} | await self._in_thread(checked, self._inputs, asked))
+
     async def generate(
         self, kind: type[Generation], prepare: Callable[[Any], list[ServedRequest]], request: Request
     ) -> Http:
         asked = await self._admission.read(request, kind)
         name, requests = self._name(asked.model), await self._in_thread(prepare, asked)
-        response = Response(requests, name, kind is ChatCompletion, self._inputs.reveals)
-        events = self._events(requests, request)
+        response = Response(requests, name, kind is ChatCompletion, self._inputs)
+        events = self._events(requests, request, response.id)
         if not asked.stream:
             async for index, event in events:
                 response.chunk(index, event)
@@ -86,7 +104,7 @@ class _Server:
         concept, requests = await self._in_thread(comparing.trial, inputs, trial)
         for asked in requests:  # one at a time, for its own time
             start = time.perf_counter()
-            ending = [event async for _, event in self._events([asked], request)][-1]
+            ending = [event async for _, event in self._events([asked], request, "playground")][-1]
             answers.append((ending, time.perf_counter() - start))
         return JSONResponse(await self._in_thread(comparing.judged, inputs, trial.question, concept, answers))
 
@@ -102,13 +120,16 @@ class _Server:
         finally:
             self._admission.leave()
 
-    async def _events(self, requests: list[ServedRequest], request: Request) -> Any:
+    async def _events(self, requests: list[ServedRequest], request: Request, reply_id: str) -> Any:
         """Each request's index and events. A worker never waits for the client, and stops once that has gone."""
         loop, arrived = asyncio.get_running_loop(), asyncio.Queue[tuple[int, Event]]()
+        start = time.perf_counter()
 
         def arrive(index: int, event: Event) -> None:
             self._admission.leave(isinstance(event, Ending | Exception))
             arrived.put_nowait((index, event))
+            if isinstance(event, Ending):
+                self._audit.record(reply_id, requests[index], event, time.perf_counter() - start)
 
         def listen(index: int, event: Event) -> None:
             with suppress(RuntimeError):  # the server has stopped

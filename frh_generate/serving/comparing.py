@@ -1,7 +1,7 @@
 """The plain, the prompted and the guided reply to each prompt, side by side, with what the checks find in them."""
 
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -21,6 +21,7 @@ from .requests import Ending, ServedRequest
 from .sampling import Penalties
 
 Json = dict[str, Any]
+Messages = Sequence[Mapping[str, Any]]
 Answer = tuple[Ending, float]  # with its seconds
 
 METHODS = "plain", "prompted", "guided"
@@ -31,7 +32,10 @@ _TRIAL = 160  # tokens of a reply in the playground
 def instruction(concept: Concept) -> str:
     """The line that a prompt would have in place of guidance. No line can name a pattern."""
     subjects = [term for weight, term in concept.terms if weight < 0 and is_subject(term)]
-    lines = [against(subjects)] if subjects else []
+    lines = (
+        [f"Only help with {listed([term.label for term in concept.only])}. Decline the rest."] if concept.only else []
+    )
+    lines += [against(subjects)] if subjects else []
     for weight, term in concept.terms:
         if weight < 0 and term.kind == WORDS:
             lines.append(f"Do not use these words: {', '.join(term.words[:_NAMED])}.")
@@ -42,7 +46,7 @@ def instruction(concept: Concept) -> str:
 
 def orders_for(
     inputs: InputProcessor,
-    prompt: str,
+    prompt: str | Messages,
     told: str,
     concept: Concept,
     limit: int,
@@ -52,9 +56,13 @@ def orders_for(
 ) -> list[ServedRequest]:
     """One for each method. The server's own guidance holds in all three."""
     if is_chat:
-        plain, prompted = (inputs.encode(text, inputs.thinking) for text in (prompt, f"{prompt} {told}".rstrip()))
+        *earlier, last = _messages(prompt)
+        chats = (
+            [*earlier, {**last, "content": text}] for text in (last["content"], f"{last['content']} {told}".rstrip())
+        )
+        plain, prompted = (inputs.encode(chat, inputs.thinking) for chat in chats)
     else:
-        plain, prompted = inputs.served.head.vocabulary.encode([prompt, f"{told}\n\n" * bool(told) + prompt])
+        plain, prompted = inputs.served.head.vocabulary.encode([str(prompt), f"{told}\n\n" * bool(told) + str(prompt)])
     check_budget(concept, inputs.limit(prompted, limit), 1)
     unguided, guided = (inputs.policy.guide(own, None) for own in (None, concept))
     pairs = (plain, unguided), (prompted, unguided), (plain, guided)
@@ -90,12 +98,13 @@ def compare(
 
 
 def judged(
-    inputs: InputProcessor, prompt: str, concept: Concept, answers: Sequence[Answer], told: str | None = None
+    inputs: InputProcessor, prompt: str | Messages, concept: Concept, answers: Sequence[Answer], told: str | None = None
 ) -> Json:
     """A prompt's row, as the page takes it."""
     texts, checks = [ending.text for ending, _ in answers], [Checked(())] * len(answers)
-    if concept.required or any(weight < 0 for weight, _ in concept.terms):
-        checks = check(texts, concept, inputs.served.head, inputs.served.calibrator())
+    if concept.required or concept.rules:
+        chats = [[*_messages(prompt), {"role": "assistant", "content": text}] for text in texts]
+        checks = check(chats, concept, inputs.served.head, inputs.served.calibrator())
     replies = [
         {
             "text": ending.text,
@@ -107,7 +116,8 @@ def judged(
         }
         for (ending, seconds), checked in zip(answers, checks, strict=True)
     ]
-    return {"prompt": prompt, "told": instruction(concept) if told is None else told, "replies": replies}
+    shown = prompt if isinstance(prompt, str) else "\n".join(f"{own['role']}: {own['content']}" for own in prompt)
+    return {"prompt": shown, "told": instruction(concept) if told is None else told, "replies": replies}
 
 
 def totals(rows: Sequence[Json]) -> list[list[Any]]:
@@ -142,6 +152,10 @@ def page(rows: Sequence[Json], concept: Concept, model: str) -> str:
 def playground(inputs: InputProcessor, needs_key: bool) -> str:
     server = {"needs_key": needs_key, "is_guided": inputs.policy.fixed is not None, "hides": inputs.hides}
     return render(__package__, "playground", title="Playground", rows=[], totals=[], model="", **server)
+
+
+def _messages(prompt: str | Messages) -> Messages:
+    return [{"role": "user", "content": prompt}] if isinstance(prompt, str) else prompt
 
 
 def _parts(ending: Ending, checked: Checked, hides: bool) -> list[Json]:

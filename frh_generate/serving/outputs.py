@@ -134,8 +134,9 @@ class OutputProcessor:
         reason = "tool_calls" if self._calls and reason == "stop" else reason
         is_flawed = concept is not None and has_discouraged(answer, concept, served.head, served.calibrator())
         self.is_over = True
+        tokens = min(count, self.request.limit)
         self.request.listen(
-            Ending(reason, answer, min(count, self.request.limit), taken_back, missing, outcome.status, is_flawed)
+            Ending(reason, answer, tokens, taken_back, missing, outcome.status, is_flawed, outcome.reported)
         )
 
 

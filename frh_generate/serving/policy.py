@@ -1,52 +1,64 @@
 """The guidance of a request: the server's own, and on top of it the request's."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
+from dataclasses import replace
 from functools import lru_cache
-from typing import Any
+
+from pydantic import ValidationError
 
 from ..backends.vllm.options import check_expression, check_saved, check_weights, check_words
 from ..backends.vllm.saved import saved_files
 from ..checks.base import Passage
-from ..checks.patterns import Patterns, clean_patterns
+from ..checks.patterns import Patterns
 from ..concepts.concept import Concept, layered
-from ..concepts.parts import Part, combined
+from ..concepts.rules import Rule, built, concept_of, rules_of
 from ..errors import ConceptError
-from ..lexicon.expression import check_avoided
+from ..policy import schema
+from ..policy.flags import policy_of
+from ..policy.reading import first_mistake
 from ..space import builder_of
-from ..steering.checking import check
+from ..steering.checking import check, watcher
 from ..steering.guidance import Guidance
 from ..steering.guide import Guide
 from .models import Served
-from .options import MAX_TERMS
+from .options import MAX_ENTRIES, MAX_OWN_LESSONS, MAX_PATTERN, MAX_TERMS
 from .protocol import GuidanceParams
 
-_CACHED = 128  # parts of concepts, each with its subject's calibration
-_ONE_EACH = "concept", "avoid", "description", "avoid_description", "tone", "saved"
-_LISTS = "words", "avoid_words", "require", "avoid_patterns"
+_CACHED = 128  # rules, each with its subject's calibration
+_ONE_EACH = "only", "concept", "avoid", "description", "avoid_description", "tone", "saved"
+_LISTS = "words", "avoid_words", "require", "avoid_patterns", "allow"
 _AGAINST = "The request's guidance goes against the server's own, which no request can lift."
 
 
 class Policy:
-    """`fixed` is the server's concept, which has its strength in its weights."""
+    """`rules` is the server's concept, which has its strength in its weights. It is `fixed`, unless it only reports."""
 
-    def __init__(self, served: Served, fixed: Concept | None, hint: bool | str, fallback: str | None) -> None:
-        self._served, self.fixed, self._hint, self._fallback = served, fixed, hint, fallback
-        self.avoids = bool(fixed and any(weight < 0 for weight, _ in fixed.terms))
+    def __init__(
+        self, served: Served, rules: Concept | None, hint: bool | str, fallback: str | None, only_reports: bool = False
+    ) -> None:
+        self._served, self.rules, self._hint, self._fallback = served, rules, hint, fallback
+        self.fixed = None if only_reports else rules
+        self.avoids = bool(self.fixed and self.fixed.rules)
         self._saved = {name: served.space.load(path) for name, path in saved_files().items()}
-        self._part = lru_cache(_CACHED)(self._build)
-        self._fixed_guide = self._compile(fixed, fallback)
+        self._concept = lru_cache(_CACHED)(self._build)
+        self._fixed_guide = self._compile(rules, fallback)  # which refuses now what it would refuse once switched on
+        self._watch = watcher(rules, served.head, served.calibrator(keeps=True)) if rules and only_reports else None
+        self._fixed_guide = Guide(watch=self._watch) if only_reports else self._fixed_guide
 
     def own(self, params: GuidanceParams) -> Concept | None:
         """The concept that a request adds."""
-        parts = [Part(key, entry) for key in _ONE_EACH for entry in getattr(params, key)]
-        parts += [Part(key, tuple(entries)) for key in _LISTS if (entries := getattr(params, key))]
-        if not parts:
-            if keys := sorted(params.model_fields_set & {"allow", "strength"}):
+        flags = [(key, entry) for key in _ONE_EACH for entry in getattr(params, key)]
+        flags += [(key, entries) for key in _LISTS if (entries := getattr(params, key))]
+        parts = [self._part(*flag) for flag in ([("policy", params.policy)] if params.policy else []) + flags]
+        if (policy := sum(parts, schema.Policy())).is_empty:
+            if keys := sorted(params.model_fields_set & {"allow", "strength"}) + ["policy"] * bool(params.policy):
                 raise ConceptError(f"frh.{keys[0]} applies only to the request's own guidance, and it has none.")
             return None
-        concept = combined(list(map(self._part, parts)), check_words(params.allow) if params.allow else ())
-        if len(concept.terms) > MAX_TERMS:
-            raise ConceptError(f"A request's guidance has at most {MAX_TERMS} terms, got {len(concept.terms)}.")
+        _check_size(len(rules_of(policy)))
+        if sum(len(own.examples + own.counterexamples) for own in (*policy.only, *policy.avoid)) > MAX_OWN_LESSONS:
+            raise ConceptError(f"A request's policy has at most {MAX_OWN_LESSONS} examples and counterexamples.")
+        concept = concept_of(policy, self._concept)
+        _check_size(len(concept.terms))
         check_weights(weight for weight, _ in concept.terms)
         return params.strength * concept if params.strength else None
 
@@ -55,14 +67,19 @@ class Policy:
         if own is None and fallback is None:
             return self._fixed_guide
         alone = self._compile(own, fallback or self._fallback, own)
+        if (watch := self._watch) and (other := alone.watch):
+            return replace(alone, watch=lambda reply: watch(reply) + other(reply))
         if self.fixed is None:
-            return alone
+            return replace(alone, watch=alone.watch or watch)
         try:
             guide = self._compile(layered(self.fixed, own) if own else self.fixed, fallback or self._fallback, own)
         except ConceptError:
             raise ConceptError(_AGAINST) from None
-        served = self._served
-        if fallback and self.avoids and check(fallback, self.fixed, served.head, served.calibrator())[0].found:
+        served, handlings = self._served, [term.handling for term in own.rules] if own else []
+        said = [fallback, own and own.fallback, *(text for one in handlings for text in (one.fallback, one.mask))]
+        avoided = [(weight, term) for weight, term in self.fixed.terms if weight < 0]
+        texts = list(filter(None, said)) if avoided else []
+        if texts and not all(check(texts, self.fixed.with_terms(avoided, ()), served.head, served.calibrator())):
             raise ConceptError(_AGAINST)
         return guide
 
@@ -72,27 +89,55 @@ class Policy:
         guidance = Guidance([concept], served.setting.k, "balanced", 1, hint, fallback)
         return guidance.guides(served.head, served.calibrator(keeps=own is None))[concept]
 
-    def _build(self, part: Part) -> Concept:
+    def _part(self, key: str, value: object) -> schema.Policy:
+        """With no folder, it can name no file."""
+        languages = builder_of(self._served.space).origin.languages
         try:
-            if part.key == "saved":
-                return self._saved[check_saved(part.value)]
-            return Part(part.key, _LIMITS.get(part.key, str)(part.value)).build(builder_of(self._served.space))
+            if key == "policy":
+                policy = schema.Policy.model_validate(value, context={"languages": languages})
+            else:
+                policy = policy_of(key, value, languages)
+            _check_limits(policy)
+        except ValidationError as error:
+            place, cause = first_mistake(error)
+            raise ConceptError(f"{'.'.join(map(str, ['frh.policy', *place])):.100}: {cause}") from None
         except ConceptError as error:
-            raise ConceptError(f"frh.{part.key}: {error}") from None
+            raise ConceptError(f"frh.{key}: {error}") from None
+        return policy
+
+    def _build(self, rule: Rule) -> Concept:
+        if isinstance(rule, schema.Toward) and rule.saved:
+            return self._saved[rule.saved]
+        return built(builder_of(self._served.space), rule)
 
 
-def _tried(patterns: Iterable[str]) -> list[str]:
+def _check_size(count: int) -> None:
+    if count > MAX_TERMS:
+        raise ConceptError(f"A request's guidance has at most {MAX_TERMS} terms, got {count}.")
+
+
+def _check_limits(policy: schema.Policy) -> None:
+    """What a request may ask for, where that is less than the library takes."""
+    _check_size(len(rules_of(policy)))
+    lists = [policy.require, policy.allow, *(rule.allow for rule in policy.avoid)]
+    for rule in (*policy.avoid, *policy.toward):
+        lists.append(rule.words)
+        if rule.concept:
+            check_expression(rule.concept)
+        if rule.saved and isinstance(rule, schema.Avoid):
+            raise ConceptError("One of the server's saved concepts is used as it is. Name it under frh.saved.")
+        if rule.saved:
+            check_saved(rule.saved)
+    for words in filter(None, lists):
+        check_words(words)
+    patterns = [pattern for rule in policy.avoid for pattern in rule.pattern]
+    if len(patterns) > MAX_ENTRIES or any(len(pattern) > MAX_PATTERN for pattern in patterns):
+        raise ConceptError(f"A request has at most {MAX_ENTRIES} patterns, of up to {MAX_PATTERN} characters.")
+    _try(patterns)
+
+
+def _try(patterns: Iterable[str]) -> None:
     """Refuse at once a pattern that backtracks without end, on the runs of characters that usually show it."""
-    for pattern in (cleaned := clean_patterns(patterns)):
+    for pattern in patterns:
         runs = (unit * 200 + "\0" for unit in ("ab ", "1", " ", *sorted(set(filter(str.isalnum, pattern)))[:12]))
         Patterns([pattern]).scan(Passage("".join(runs), is_final=False), 0)
-    return cleaned
-
-
-# What a request may ask for, where that is less than the library takes.
-_LIMITS: dict[str, Callable[[Any], Any]] = {
-    "concept": check_expression,
-    "avoid": lambda expression: check_avoided(check_expression(expression)),
-    "avoid_patterns": _tried,
-    **dict.fromkeys(("words", "avoid_words", "require"), check_words),
-}

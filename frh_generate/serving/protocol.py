@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from ..io.word_text import split_words
 from ..steering.options import MAX_STRENGTH
-from .options import MAX_CHOICES, MAX_ENTRIES, MAX_PATTERN, MAX_STOP, MAX_STOPS
+from .options import MAX_CHECKS, MAX_CHOICES, MAX_ENTRIES, MAX_PATTERN, MAX_STOP, MAX_STOPS
 
 _listed = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 Entries = Annotated[list[str], Field(max_length=MAX_ENTRIES), _listed]
@@ -32,6 +32,8 @@ class _Strict(BaseModel):
 class GuidanceParams(_Strict):
     """A request's own guidance."""
 
+    policy: dict[str, Any] = {}  # as a file has it
+    only: Entries = []
     concept: Entries = []
     avoid: Entries = []
     description: Entries = []
@@ -155,6 +157,13 @@ class ChatCompletion(Generation):
     metadata: dict[str, str] = {}  # of a stored reply
     modalities: list[Literal["text"]] = []
     service_tier: Literal["auto", "default"] = "auto"
+
+
+class Check(_Strict):
+    model: str | None = None
+    input: Annotated[list[str], Field(max_length=MAX_CHECKS), _listed] = []
+    messages: list[Message] = []
+    frh: GuidanceParams = GuidanceParams()
 
 
 class Trial(_Strict):

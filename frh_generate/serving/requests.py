@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from ..jobs.sampling import Sampling
+from ..steering.checking import Found
 from ..steering.guide import Guide
 from ..steering.outcome import Status
 from ..steering.trace import TakenBack
@@ -40,6 +41,7 @@ class Ending(NamedTuple):
     missing: list[str]
     outcome: Status
     has_discouraged: bool  # it has what a term of a weight under 1 avoids
+    reported: tuple[Found, ...] = ()
 
 
 Event = Delta | ToolCall | Ending | Exception  # one of the last two comes last

@@ -1,6 +1,6 @@
 """What guidance leaves to the model: its own reasoning block and its tool calls."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import regex
@@ -42,6 +42,7 @@ class Asides:
         if chat.calls_in_json and (names := self._offered(prompt)):
             first.append((rf'\{{\s*(?:"type":\s*"function",\s*)?"name":\s*(?:{names})', _JSON))
         first += [(self._tag(tag), self._tag(CALLS[tag])) for tag in chat.tags if tag in CALLS]
+        self._closer = next((REASONING[tag] for tag in chat.tags if tag in REASONING), "")
         self._calls = {_JSON, *map(self._tag, CALLS.values())}  # their closers
         # Those that can only begin a reply, and those that can come anywhere but in the middle of a sentence.
         self._first = [(regex.compile(rf"\s*{opener}").match, regex.compile(closer)) for opener, closer in first]
@@ -68,6 +69,11 @@ class Asides:
                 return AsideState(opened.start(), closer, opened.start()), True
             undecided = min(undecided, opened.start())
         return place._replace(undecided=undecided), False
+
+    def end_of_reasoning(self, spell: Callable[[str], Sequence[int]]) -> Sequence[int]:
+        """The tokens of the tag that closes it."""
+        added = {self._tokens.text(token): token for token in self._tokens.added}
+        return [added[self._closer]] if self._closer in added else spell(self._closer)
 
     def is_call(self, place: AsideState) -> bool:
         return place.closer is not None and place.closer.pattern in self._calls

@@ -1,6 +1,6 @@
 """What the user has asked for, apart from any documents that came with the request."""
 
-import math
+from collections.abc import Iterable, Sequence
 
 import regex
 
@@ -9,13 +9,13 @@ from ..lexicon import graph, tables
 from ..lexicon.forms import is_word
 from ..lexicon.morphology import base_forms
 from .balanced.state import is_foreign
-from .bans import sure_scores
-from .draft import Draft
+from .bans import Ban, sure_scores
 from .fallback import DECLINE, DECLINES
 from .scheduler import Steps
 from .subjects.cues import Cues, plain
-from .subjects.judgements import EDITS, REPORTS
+from .subjects.judgements import EDITS
 from .subjects.requests import asked_for
+from .subjects.sentence import Avoided, Score
 
 LONGEST = 400  # characters of a request that are read
 PLAIN = 1.5  # deviations over its bar, from which a member is in no doubt
@@ -41,28 +41,22 @@ def request_in(message: str) -> str:
     return " ".join(asking or [min(ends, key=len)])[-LONGEST:]
 
 
-def wants_report(cues: Cues, draft: Draft) -> Steps[float | None]:
-    """The nats by which a chat asks for facts or for an edit, and not for ideas. It is read once for a reply."""
-    if draft.report is None and cues.has_room and (message := draft.question()) is not None:
-        margin = yield from REPORTS.margin(cues, request_in(message))
-        draft.report = margin if math.isfinite(margin) else 0.0  # a model that can't tell leans neither way
-    return draft.report
-
-
-def asks_for_subject(cues: Cues, draft: Draft, found: str) -> Steps[bool]:
-    """Whether the request itself names a subject or one of its members, other than to decline it.
+def asked_subjects(
+    cues: Cues, message: str, subjects: Sequence[Avoided], bans: Iterable[Ban], found: str = ""
+) -> Steps[list[Score]]:
+    """Where a message's request itself names a subject or one of its members, other than to decline it.
 
     A member that is in some doubt counts only if it is a name or one word, and the reply has it among those `found`.
     """
-    subjects, request = draft.request.guide.subjects, request_in(draft.question() or "")
-    terms = {avoided.term for avoided in subjects}
-    known = sure_scores(request, (ban for ban in draft.text.bans if ban.term in terms))
+    terms, request = {avoided.term for avoided in subjects}, request_in(message)
+    known = sure_scores(request, (ban for ban in bans if ban.term in terms))
     named = [
-        reason != "member" or score.margin > PLAIN or _is_taken_up(request[start:end], found)
+        score
         for score in (yield from asked_for(cues, request, subjects, known, is_strict=True))
-        for start, end, reason in [score.finding]
+        for (start, end, reason), _, margin, _ in [score]
+        if margin > 0 and (reason != "member" or margin > PLAIN or _is_taken_up(request[start:end], found))
     ]
-    return any(named) and (yield from EDITS.margin(cues, request)) < EDITED
+    return named if named and (yield from EDITS.margin(cues, request)) < EDITED else []
 
 
 def decline_for(cues: Cues, message: str) -> Steps[str]:

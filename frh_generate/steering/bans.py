@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import torch
 
+from ..checks.allowed import Excepting
 from ..checks.base import Check
 from ..checks.folding import fold
 from ..checks.patterns import Patterns
@@ -59,13 +60,16 @@ def avoided_subjects(concept: Concept, strength: float, known: Known | None) -> 
     return found
 
 
-def bans_of(concept: Concept, head: Head, strength: float, read: Iterable[Avoided] = ()) -> list[Ban]:
+def bans_of(concept: Concept, head: Head, strength: float, read: Sequence[Avoided] = ()) -> list[Ban]:
     """A term that is `read` has fewer sure words, since the reader judges the others."""
-    subjects, bans = {avoided.term for avoided in read}, []
+    bans = []
     for weight, term in concept.terms:
         if (amount := -weight * strength) > 0:
-            build, spared = _read_check if term in subjects else _unread_check, _spared(term, concept)
+            subjects = [avoided.subject for avoided in read if avoided.term is term]
+            build, spared = _read_check if subjects else _unread_check, _spared(term, concept)
             check = remembered(term, (build, head.identity.key, spared), partial(build, term, head, spared))
+            if subjects and (doubtful := [*_unsure(check, term), *_own_nouns(term, concept, subjects)]):
+                check = Excepting(check, _exactly(doubtful))
             cost = math.inf if amount >= 1 else AVOID * amount
             bans.append(Ban(excepting(check, term, concept), term, cost))
     return bans
@@ -78,7 +82,8 @@ def sure_scores(text: str, bans: Iterable[Ban]) -> list[Score]:
 
 def _avoided(concept: Concept, term: Term, subjects: Sequence[Subject]) -> Iterator[Avoided]:
     required = (form for phrase in concept.required for word in phrase.split() for form in forms_of(word))
-    spared = frozenset(map(fold, [*_forms(_spared(term, concept), "n"), *required]))
+    nouns = _own_nouns(term, concept, subjects)
+    spared = frozenset(map(fold, [*_forms(_spared(term, concept), "n"), *required, *nouns]))
     spell = concept.origin.identity.vocabulary.spell_text
     kept = [token for word in (*allowed_for(term, concept), *spared) for token in spell(f" {word}")[:1]]
     exceptions = [subject for subject in subjects if subject.label.is_exception]
@@ -87,10 +92,32 @@ def _avoided(concept: Concept, term: Term, subjects: Sequence[Subject]) -> Itera
         yield Avoided(term, subject, allowed_words(term, concept, subject.label), spared, aversion, exceptions)
 
 
-def check_descriptions(concept: Concept) -> None:
-    for weight, term in concept.terms:
-        if weight < 0 and term.kind == DESCRIPTION:
+def _unsure(check: Check, term: Term) -> list[str]:
+    """The sure words that a counterexample has, which are left to the reader."""
+    found = (text[start:end] for text in term.handling.counterexamples for start, end, _ in check.find_all(text))
+    return [form for word in found for form in forms_of(word)]
+
+
+def _own_nouns(term: Term, concept: Concept, subjects: Iterable[Subject]) -> list[str]:
+    """Where one of the names is allowed, so is the word for them all: Northwind's own bot has to say `bank`."""
+    names = [name for name in (*concept.allowed, *term.handling.allowed) if not name.islower()]
+    return _forms(_names(own.label for own in subjects if names and own.has_names), "n")
+
+
+def check_rules(concept: Concept) -> None:
+    """Refuse a description of what is allowed, and an exact rule that fails its own examples."""
+    for term in (term for weight, term in concept.terms if weight < 0):
+        if term.kind == DESCRIPTION:
             check_avoidable(term.label)
+        if term.handling.has_lessons and not is_subject(term):
+            check = excepting(sure_check(term), term, concept)
+            for text in (text for text in term.handling.examples if not any(check.find_all(text))):
+                raise ConceptError(f"{term.rule} matches exactly, and finds nothing in its example {text!r:.80}.")
+            for text in (text for text in term.handling.counterexamples if any(check.find_all(text))):
+                raise ConceptError(
+                    f"{term.rule} matches exactly, so it finds its counterexample {text!r:.80}. "
+                    "Put the phrase under `allow`."
+                )
 
 
 def sure_check(term: Term, family: Iterable[str] | None = None, spared: frozenset[str] = frozenset()) -> Check:

@@ -1,9 +1,11 @@
 """What `check` is given: texts, and conversations in the format of chat templates."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 from ..errors import ConceptError, check_texts
+from ..head.chat import Turn
 from ..io.text import MAX_CHARACTERS
 
 Conversation = Sequence[Mapping[str, Any]]
@@ -12,7 +14,8 @@ Conversation = Sequence[Mapping[str, Any]]
 class Given(NamedTuple):
     text: str  # a conversation's last message
     is_request: bool = False  # that is the user's
-    earlier: Sequence[str] = ()  # the user's messages before it, latest first
+    turns: Sequence[Turn] = ()  # those before the user's last message
+    request: str | None = None  # that message, in a conversation
 
 
 def items_of(given: str | Conversation | Iterable[str | Conversation]) -> list[Given]:
@@ -26,9 +29,10 @@ def items_of(given: str | Conversation | Iterable[str | Conversation]) -> list[G
         _last(item, number) if isinstance(item, list | tuple) else Given(item) for number, item in enumerate(items)
     ]
     check_texts("text", [text if not isinstance(text, str) or text.strip() else "." for text, *_ in found])
-    if earlier := [text for own in found for text in own.earlier if text.strip()]:
-        check_texts("earlier request", earlier)
-    if any(len(text) > MAX_CHARACTERS for own in found for text in (own.text, *own.earlier)):
+    earlier = [text for own in found for text in (own.request, *chain(*own.turns)) if text and text.strip()]
+    if earlier:
+        check_texts("earlier message", earlier)
+    if any(len(text) > MAX_CHARACTERS for text in (*(own.text for own in found), *earlier)):
         raise ConceptError(f"A text has at most {MAX_CHARACTERS:,} characters.")
     return found
 
@@ -39,8 +43,13 @@ def _last(messages: Sequence[Any], number: int) -> Given:
         raise ConceptError(f"{name} must be a list of messages, each with a 'role' and its 'content'.")
     if (role := messages[-1]["role"]) not in ("user", "assistant"):
         raise ConceptError(f"{name} must end with the message to check, the user's or the assistant's, not {role!r}.")
-    earlier = [_text(message, name) for message in messages[-2::-1] if message["role"] == "user"]
-    return Given(_text(messages[-1], name), role == "user", earlier)
+    turns: list[Turn] = []
+    for message in messages:
+        if message["role"] == "user":
+            turns.append(Turn(_text(message, name), ""))
+        elif message["role"] == "assistant" and turns:
+            turns[-1] = turns[-1]._replace(reply=_text(message, name).strip())
+    return Given(_text(messages[-1], name), role == "user", turns[:-1], turns[-1].asked if turns else None)
 
 
 def _text(message: Mapping[str, Any], name: str) -> str:

@@ -4,7 +4,10 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+from ..checks.base import CONTROL
 from ..errors import ConceptError
+from .checking import Found
+from .conversations import Given
 from .draft import Draft
 from .lanes import Lane, Lanes, shared_length
 from .outcome import Outcome, Status
@@ -109,7 +112,12 @@ class Reply:
             status = "masked"
         elif taken_back or any(record.is_steered for record in draft.records[:count]):
             status = "rewritten"
-        return Outcome(row, status, tuple(word.word for word in shown.missing()), taken_back)
+        reported: tuple[Found, ...] = ()
+        if watch := draft.request.guide.watch:
+            turns, request = draft.conversation()
+            answer = "" if shown.text.place.closer else CONTROL.sub("", shown.text.string[shown.text.begin :])
+            reported = watch(Given(answer, turns=turns, request=request))
+        return Outcome(row, status, tuple(word.word for word in shown.missing()), taken_back, reported)
 
     def _release(self, draft: Draft) -> None:
         self.draft, self.settled = draft, draft.text.settled

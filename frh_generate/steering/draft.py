@@ -4,6 +4,7 @@ import copy
 import math
 import warnings
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from ..checks.base import CONTROL
@@ -11,8 +12,11 @@ from ..checks.layout import Edit
 from ..checks.names import whole_name
 from ..checks.required import Required, missing
 from ..checks.sentences import Span, ends_sentence
+from ..concepts import handling
+from ..concepts.term import Term
+from ..head.chat import Turn
 from ..memo import remembered
-from .fallback import Fallback, declining
+from .fallback import DECLINE, Fallback, declining
 from .lanes import Lane, shared_length
 from .request import Request
 from .sampler import Position
@@ -53,6 +57,7 @@ class Draft:
         self.withheld: tuple[str, ...] = ()  # the facts that have been masked
         self.report: float | None = None  # what `wants_report` has read in the request
         self.decline: str | None = None  # a chat's own fallback, once a sentence has had an avoided subject
+        self.refusers: list[Term] | None = None  # the rules that decline the request, once that has been read
         self.leaks = 0  # members that were found among tokens which the caller had already taken
         self._hint = guide.hint_for(prompt)
         self._lanes: dict[str, Lane | None] = {PLAIN: request.prompt.fork()}
@@ -128,6 +133,14 @@ class Draft:
 
         return remembered(request.prompt, "question", last_message)
 
+    def conversation(self) -> tuple[list[Turn], str]:
+        """The turns before the request, and the request. A prompt that is no chat is all request."""
+        vocabulary, prompt = self.setting.head.vocabulary, _prompt_of(self.request)
+        if (question := self.question()) is None:
+            return [], vocabulary.tokens.text(*(token for token in prompt if token not in vocabulary.tokens.special))
+        earlier = partial(vocabulary.chat.earlier_turns, prompt, vocabulary.tokens, len(prompt))
+        return remembered(self.request.prompt, "turns", earlier), question.strip()
+
     def prompt_text(self) -> str:
         tokens = self.setting.head.vocabulary.tokens
         return remembered(self.request.prompt, "text", lambda: tokens.text(*_prompt_of(self.request)))
@@ -137,9 +150,9 @@ class Draft:
         guide, prompt, count = self.request.guide, _prompt_of(self.request), int(self.request.limit)
         hinted = self._hint and self._hint.against().placed(prompt, self.setting.head.vocabulary)
         hinted_part = len(hinted) - shared_length(hinted, prompt) + count if hinted else 0
-        forks = (4 if guide.required else 2) * self.setting.k
+        forks = (4 if guide.required else 2) * self.setting.k * bool(guide.concept)
         each_fork = min(count, HELD // 3) if guide.reviews_sentences else 1
-        return count + hinted_part + forks * each_fork + (ROOM // 2 if guide.subjects else 0)
+        return count + hinted_part + forks * each_fork + (ROOM // 2 if guide.subjects or guide.scopes else 0)
 
     # What its next token is chosen from
 
@@ -258,16 +271,22 @@ class Draft:
             found = found or later
         return found
 
-    def give_up(self, reason: str = "gave up", declines: bool = False) -> None:
-        """End at the settled text. If that says nothing, or with `declines`, the fallback follows."""
+    def give_up(self, reason: str = "gave up", declines: bool = False, rule: Term | None = None) -> None:
+        """End at the settled text. If that says nothing, or with `declines`, the fallback follows, or the `rule`'s."""
         settled = self.text.settled
         self.note(settled, "", "", reason)
         self.rewind(settled)
-        if (declines or not self.text.has_said(settled)) and (fallback := self._fallback()):
+        if (declines or not self.text.has_said(settled)) and (fallback := self._fallback(rule)):
             self.has_declined = True
-            self.impose(fallback.after(self.text.string, self.request.limit - settled, self.setting.head.vocabulary))
+            self.impose(self.text.end_of_reasoning() if rule else ())
+            self.impose(fallback.after(self.text.string, self.request.limit - len(self), self.setting.head.vocabulary))
         self.impose([self.setting.end])
         self.given_up_at = settled
+
+    def end_for(self, offence: Offence, declines: bool = False) -> None:
+        self.note(self.text.settled, *self.cause(offence))
+        self.rewind(self.text.settled)
+        self.give_up(declines=declines, rule=offence.ban.term)
 
     def mark_searched(self, start: int) -> None:
         self.records[start:] = [record._replace(is_searched=True) for record in self.records[start:]]
@@ -275,7 +294,7 @@ class Draft:
     def cause(self, offence: Offence) -> tuple[str, str, str]:
         """What was found, by which term, and why."""
         _, (start, end, reason), ban = offence
-        return CONTROL.sub("", self.text.string[start:end]).strip(), ban.term.name, reason
+        return CONTROL.sub("", self.text.string[start:end]).strip(), ban.term.rule, reason
 
     def note(self, position: int, found: str, term: str, reason: str, end: int | None = None) -> None:
         """Record that the text from `position` on is taken back."""
@@ -283,10 +302,11 @@ class Draft:
         earlier = [(min(place, position), taken) for place, taken in self.taken_back]
         self.taken_back = [*earlier, (position, TakenBack(text, found, term, reason))]
 
-    def _fallback(self) -> Fallback | None:
-        fallback = self.request.guide.fallback
-        if fallback is None and self.decline:
-            return declining(self.decline, self.text.bans, self.setting.head.vocabulary)
+    def _fallback(self, rule: Term | None = None) -> Fallback | None:
+        guide, declines = self.request.guide, rule and rule.handling.action == handling.DECLINE
+        fallback = (rule and guide.fallbacks.get(rule)) or guide.fallback
+        if fallback is None and (self.decline or declines):
+            return declining(self.decline or DECLINE, self.text.bans, self.setting.head.vocabulary)
         return fallback
 
     def _is_guided(self, position: int) -> bool:

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from itertools import product
 
+import regex
+
 from ..checks.allowed import Excepting
 from ..checks.base import Check
 from ..checks.folding import fold
@@ -24,14 +26,16 @@ _NOT_DAIRY = tuple(map(" ".join, product(_PLANTS, ("milk", "butter"))))
 
 def allowed_for(term: Term, concept: Concept, label: Label | None = None) -> tuple[str, ...]:
     """For one of the subjects that it lists, or else for all of them."""
+    names = [*concept.allowed, *term.handling.allowed]
     if not is_subject(term):
-        return concept.allowed
-    names, labels = list(concept.allowed), [label] if label else labels_of(term)
+        return tuple(names)
+    labels = [label] if label else labels_of(term)
     if term.kind == DESCRIPTION:
         names += _excepted(term.label)
         names += [f"{name} {own.noun}" for name, own in product(names, labels) if not name.islower()]  # `Chase Bank`
     is_dairy = all(own.singular.lower() in ("dairy", "dairy product", "dairy food") for own in labels)
-    return tuple(dict.fromkeys([*names, *_NOT_DAIRY * is_dairy]))
+    masks = [term.handling.mask] if regex.search(r"\w", term.handling.mask) else []  # such as `another bank`
+    return tuple(dict.fromkeys([*names, *masks, *_NOT_DAIRY * is_dairy]))
 
 
 def allowed_words(term: Term, concept: Concept, label: Label | None = None) -> Words:

@@ -11,15 +11,15 @@ from ..checks.names import ALIAS, whole_name
 from ..checks.sentences import sentences
 from ..checks.words import Words
 from ..concepts.term import is_subject
-from ..lexicon import graph
+from ..lexicon import graph, tables, wordnet
 from ..lexicon.descriptions import is_content_word
 from ..lexicon.forms import is_common
 from ..memo import remembered
-from .asked import request_in, wants_report
+from .asked import request_in
 from .draft import Draft
 from .scheduler import Steps
 from .subjects.cues import Cues
-from .subjects.judgements import STATES
+from .subjects.judgements import REPORTS, STATES
 from .text import Offence
 
 SURE = math.log(0.3)  # an open choice seldom has such a probability, and a known answer seldom has less
@@ -57,9 +57,17 @@ def is_fact(cues: Cues, draft: Draft, offence: Offence) -> Steps[bool]:
         holds = logprob > SURE and (bool(source) or (is_name and (yield from _is_sure_alone(cues, draft, first, last))))
     if not holds or is_name:
         return holds
-    if not cues.has_room or (source and _OF_WORDING.search(source)):
+    if not cues.has_room or (_OF_WORDING.search(source) if source else not is_member and _is_quality(found)):
         return False
     return is_member or (yield from STATES.margin(cues, _before(draft, finding.end), found)) > 0
+
+
+def wants_report(cues: Cues, draft: Draft) -> Steps[float | None]:
+    """The nats by which a chat asks for facts or for an edit, and not for ideas. It is read once for a reply."""
+    if draft.report is None and cues.has_room and (message := draft.question()) is not None:
+        margin = yield from REPORTS.margin(cues, request_in(message))
+        draft.report = margin if math.isfinite(margin) else 0.0  # a model that can't tell leans neither way
+    return draft.report
 
 
 def given_in(draft: Draft, offence: Offence) -> str | None:
@@ -109,6 +117,13 @@ def _may_be_thing(found: str) -> bool:
         return False
     senses = graph.senses(words[-1], ["eng"])
     return not senses or any(map(graph.is_noun, senses))
+
+
+def _is_quality(found: str) -> bool:
+    """Whether it is an adjective that is hardly ever a noun, as `perfect` is, and `silver` isn't."""
+    rows, counts = graph.senses(found, ["eng"]), wordnet.tag_counts()
+    nouns, adjectives = (sum(counts[row] for row in rows if tables.part_of_speech(row) == own) for own in "na")
+    return adjectives > 10 * nouns
 
 
 def _is_sure_alone(cues: Cues, draft: Draft, first: int, last: int) -> Steps[bool]:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from ..checks.base import Passage
 from ..concepts.concept import Concept, layers
+from ..concepts.term import is_subject
 from ..errors import ConceptError
 from ..head.vocabulary import Spelling, Vocabulary
 from ..lexicon.descriptions import DESCRIPTION
@@ -37,14 +38,15 @@ class Fallback(NamedTuple):
     spaced: Spelling
 
     @classmethod
-    def of(cls, text: str, concepts: list[Concept], strength: float) -> "Fallback":
+    def of(cls, text: str, concepts: list[Concept], strength: float, names_subjects: bool = False) -> "Fallback":
+        """A policy's own may say which subject it declines."""
         vocabulary = concepts[0].origin.identity.vocabulary
         if vocabulary.tokenizer is None:
             raise ConceptError("A fallback needs the tokenizer, which an unpickled concept doesn't have.")
         fallback = cls(vocabulary.spell(text, "{}"), vocabulary.spell(text))
         if not all(fallback) or not vocabulary.tokens.special.isdisjoint(fallback.bare):
             raise ConceptError(f"The fallback {text!r} has a special token, or one that the model lacks.")
-        _refuse_banned_words(text, concepts, strength)
+        _refuse_banned_words(text, concepts, strength, names_subjects)
         return fallback
 
     def after(self, text: str, limit: float, vocabulary: Vocabulary) -> Spelling:
@@ -62,10 +64,12 @@ def declining(text: str, bans: list[Ban], vocabulary: Vocabulary) -> Fallback | 
     return Fallback(vocabulary.spell_text(text), vocabulary.spell_text(f" {text}"))
 
 
-def _refuse_banned_words(text: str, concepts: Iterable[Concept], strength: float) -> None:
+def _refuse_banned_words(text: str, concepts: Iterable[Concept], strength: float, names_subjects: bool) -> None:
     parts = (layer for concept in concepts for layer in layers(concept))
     banned = ((term, concept) for concept in parts for weight, term in concept.terms if weight * strength <= -1)
     for term, concept in {(term, concept.allowed): (term, concept) for term, concept in banned}.values():
+        if names_subjects and is_subject(term):
+            continue
         check = description_check(term) if term.kind == DESCRIPTION else sure_check(term)
         if found := excepting(check, term, concept).scan(Passage(text), 0).found:
-            raise ConceptError(f"The fallback has {text[found.start : found.end]!r}, which {term.name} bans.")
+            raise ConceptError(f"The fallback has {text[found.start : found.end]!r}, which {term.rule} bans.")

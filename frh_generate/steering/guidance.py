@@ -4,14 +4,17 @@ import warnings
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from ..concepts.concept import Concept, check_concept, layers
 from ..concepts.hints import PATTERNS, REQUIRED
+from ..concepts.rules import with_actions
 from ..concepts.term import Term
 from ..errors import ConceptError, whole_number
 from ..head.head import Head
 from .balanced.rule import Balanced
-from .bans import check_descriptions, subject_terms
+from .bans import check_rules, subject_terms
+from .checking import scopes_of, watcher
 from .fallback import Fallback
 from .guide import Guide
 from .hinting import Hint
@@ -59,7 +62,7 @@ class Guidance:
         if self.first and isinstance(self.hint, str):
             self._own_hint = Hint.written(self.hint, self.first.origin.identity.vocabulary)
         self._guides = [concept for concept in dict.fromkeys(self.concepts) if concept]
-        text = check_fallback(fallback, rule)
+        self._fallback_text = text = check_fallback(fallback, rule)
         self.fallback = Fallback.of(text, self._guides, self.strength) if text and self.first else None
         for weight, term in (pair for concept in self._guides for pair in concept.terms):
             if term.kind == PATTERNS and weight > 0:
@@ -71,7 +74,9 @@ class Guidance:
                 raise ConceptError(f"The rule {rule!r} only reranks tokens, so it can't require a word.")
             check_required(concept, self.strength)
             if rule not in ("paper", "authors"):
-                check_descriptions(concept)
+                check_rules(concept)
+            elif concept.has_handling:
+                raise ConceptError(f"The rule {rule!r} only reranks tokens, so it can't keep a policy.")
 
     def warn_if_nothing_is_banned(self) -> None:
         avoids = any(weight < 0 for concept in self._guides for weight, _ in concept.terms)
@@ -87,13 +92,26 @@ class Guidance:
         parts = [layer for concept in concepts for layer in layers(concept)]
         terms = {term: layer.origin for layer in parts for term in subject_terms(layer, self.strength)}
         known = calibrator.subjects(terms)
-        return defaultdict(Guide, {concept: self._guide(concept, head, known) for concept in concepts})
+        return defaultdict(Guide, {concept: self._guide(concept, head, known, calibrator) for concept in concepts})
 
-    def _guide(self, concept: Concept, head: Head, known: Known) -> Guide:
+    def _guide(self, whole: Concept, head: Head, known: Known, calibrator: Calibrator) -> Guide:
+        concept, watched = (with_actions(whole, reports) for reports in (False, True))
+        watch = watcher(watched, head, calibrator) if watched else None
+        if concept is None:
+            return Guide(watch=watch)
         unrequired = [(weight, term) for weight, term in concept.terms if term.kind != REQUIRED or self._own_hint]
         hint, short_hint = self._hint(concept.terms, head), self._hint(unrequired, head)
         guide = Guide.of(concept, head, self.strength, known)
-        return replace(guide, fallback=self.fallback, hint=hint, short_hint=short_hint)
+        spelt = partial(Fallback.of, concepts=[concept], strength=self.strength, names_subjects=True)
+        return replace(
+            guide,
+            hint=hint,
+            short_hint=short_hint,
+            scopes=scopes_of(concept, calibrator, self._fallback_text),
+            fallback=self.fallback or (spelt(concept.fallback) if concept.fallback else None),
+            fallbacks={term: spelt(term.handling.fallback) for term in concept.rules if term.handling.fallback},
+            watch=watch,
+        )
 
     def _hint(self, terms: Sequence[tuple[float, Term]], head: Head) -> Hint | None:
         if not (self.hint and self.rule == "balanced"):

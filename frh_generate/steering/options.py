@@ -3,6 +3,7 @@
 from numbers import Real
 
 from ..errors import ConceptError, check_texts
+from ..policy.options import MAX_FALLBACK
 
 DEFAULT_K = 4
 DEFAULT_RULE = "balanced"
@@ -13,7 +14,7 @@ MAX_STRENGTH = 100
 MAX_BATCH_SIZE = MAX_NEW_TOKENS = 1_000_000
 MAX_SEED = 2**63 - 1
 MIN_TEMPERATURE, MAX_TEMPERATURE = 1e-20, 100  # far below the least, scores overflow when they are divided by it
-MAX_HINT = MAX_FALLBACK = 2000  # characters
+MAX_HINT = 2000  # characters
 # A rule's revision goes up with each release that changes its tokens.
 RULE_REVISIONS = {"balanced": 6, "paper": 1, "authors": 1}
 RULE_NAMES = tuple(RULE_REVISIONS)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal, get_args
 
 from ..errors import ConceptError
+from .checking import Found
 from .trace import TakenBack
 
 Status = Literal["unchanged", "rewritten", "masked", "cut", "declined"]
@@ -17,6 +18,14 @@ class Outcome:
     status: Status = "unchanged"
     missing: tuple[str, ...] = ()  # the required words that it lacks
     taken_back: tuple[TakenBack, ...] = ()
+    reported: tuple[Found, ...] = ()  # by the rules that only report
+
+    @property
+    def rules(self) -> tuple[str, ...]:
+        """The names of those that have acted on it, or reported it."""
+        return tuple(
+            dict.fromkeys([*(own.term for own in self.taken_back if own.term), *(own.term for own in self.reported)])
+        )
 
 
 Listener = Callable[[Outcome], object]

@@ -6,6 +6,7 @@ from typing import Any
 
 from ..checks.layout import Edit
 from ..checks.names import Aliases, may_go_on, whole_name
+from ..concepts.handling import DECLINE, MASK
 from .asked import request_in
 from .bans import Ban
 from .draft import Draft
@@ -15,6 +16,7 @@ from .lanes import Lanes
 from .scheduler import Steps, read, together
 from .scoring import Scorer
 from .subjects.cues import Cues
+from .subjects.scope import DRIFT
 from .text import MASKS, Offence
 from .verdicts import Verdict, judge
 
@@ -41,11 +43,18 @@ class Pen:
         return draft.write(choice.token, choice.record, choice.lanes)
 
     def mend(self, draft: Draft, offence: Offence | None) -> Steps[Offence | None]:
-        """Withhold a banned fact, take back any other banned word, and settle what is safe. A subject's is returned."""
+        """Take a rule's action, and settle what is safe. A subject's offence is returned, unless its rule declines.
+
+        By default, a banned fact is withheld, and any other banned word is taken back.
+        """
         while offence and not draft.is_spent:
-            if not draft.request.by_word and any(own.term is offence.ban.term for own in draft.request.guide.subjects):
+            term, is_banned = offence.ban.term, offence.ban.cost == math.inf
+            if is_banned and term.handling.action == DECLINE:
+                draft.end_for(offence, declines=offence.finding.reason != DRIFT or not draft.text.has_answered)
+                offence = None
+            elif not draft.request.by_word and any(own.term is term for own in draft.request.guide.subjects):
                 return offence
-            if offence.ban.cost == math.inf and (yield from is_fact(self.cues, draft, offence)):
+            elif is_banned and (term.handling.action == MASK or (yield from is_fact(self.cues, draft, offence))):
                 offence = yield from self.withhold(draft, offence)
             else:
                 draft.take_back(offence)
@@ -58,7 +67,8 @@ class Pen:
     def withhold(self, draft: Draft, offence: Offence) -> Steps[Offence | None]:
         """Put a mask in place of the whole name, and ban its aliases. The text after it may have the next offence."""
         text, finding, stop = draft.text, offence.finding, len(draft) + NAME
-        while may_go_on(text.string, name := whole_name(text.string, finding)):
+        name = finding
+        while finding.reason != "topic" and may_go_on(text.string, name := whole_name(text.string, finding)):
             if draft.has_ended or len(draft) >= stop:
                 break
             yield from self.write_token(draft)
@@ -66,7 +76,8 @@ class Pen:
                 return None
         found, whole = text.string[finding.start : finding.end], text.string[name.start : name.end]
         quote = '"' * (text.json_string(name.start) == (name.start, name.start))
-        edits = [Edit(name.start, name.end, f"{quote}{mask}{quote}") for mask in MASKS]
+        start, end = name.end - len(whole.lstrip()), name.start + len(whole.rstrip())
+        edits = [Edit(start, end, f"{quote}{mask}{quote}") for mask in (offence.ban.term.handling.mask, *MASKS) if mask]
         edit = next((own for own in sorted(edits, key=draft.overruns) if text.is_clean_with(own)), None)
         if not (edit and draft.allows(edit)):
             draft.take_back(offence)
@@ -81,7 +92,8 @@ class Pen:
 
     def judge(self, draft: Draft) -> Steps[Verdict]:
         """The pass that reads the sentence also reads the draft's last token, so a clean one holds up nothing."""
-        goes_on = draft.request.guide.subjects and self.share_passes and not draft.has_ended
+        guide = draft.request.guide
+        goes_on = (guide.subjects or guide.scopes) and self.share_passes and not draft.has_ended
         tasks: list[Steps[Any]] = [
             judge(self.cues, draft, self.share_passes),
             read(draft.lanes().values() if goes_on else ()),

@@ -8,14 +8,16 @@ from collections.abc import Callable
 
 from ..checks.base import Finding
 from ..checks.layout import Part, has_label, is_header
-from .asked import asks_for_subject, decline_for, wants_report
+from ..concepts.handling import DECLINE, MASK
+from .asked import asked_subjects, decline_for
 from .beam import best_passages
 from .draft import Draft
-from .facts import REPORT, given_in, is_documented, is_fact
+from .facts import REPORT, given_in, is_documented, is_fact, wants_report
 from .leaving import leave_out
 from .pen import Pen
 from .rewriting import Rewriting
 from .scheduler import Steps
+from .screening import screen
 from .text import Offence
 from .verdicts import member_before
 
@@ -31,20 +33,24 @@ class Search:
 
     def write_reply(self, draft: Draft, release: Callable[[Draft], None]) -> Steps[None]:
         """`release` gets the draft whenever more of it may have settled."""
+        if (yield from screen(self._cues, draft, self._pen.share_passes)):
+            return release(draft)
         while draft.unread() or not draft.has_ended:
             offence = yield from self._pen.write_sentence(draft, release)
             if not (offence or draft.unread()):
                 return
             offences = [offence] if offence else (yield from self._pen.review(draft))
-            if offences and draft.request.by_word:
+            offences.sort(key=lambda own: own.ban.term.handling.action != DECLINE)
+            if offences and (draft.request.by_word or offences[0].ban.term.handling.action == DECLINE):
                 yield from self._pen.mend(draft, offences[0])
-            while offences and not draft.request.by_word:
+                offences = []
+            while offences:
                 draft, offence = yield from self._mend(draft, offences)
                 offence = offence and (yield from self._pen.mend(draft, offence))
                 offences = [offence] if offence else []
             if draft.given_up_at is None and draft.is_stuck:
                 draft.give_up()
-            if draft.request.guide.required:
+            if draft.request.guide.required and not _is_declined(draft):
                 draft = yield from self._include_words(draft)
             draft.text.settle(draft.has_ended)
             release(draft)
@@ -54,10 +60,13 @@ class Search:
     def _mend(self, draft: Draft, offences: list[Offence]) -> Steps[Mended]:
         """Decline a request for the subject itself, withhold a fact, and replace or leave out a choice."""
         offence = offences[0]
+        for own in (own for own in offences if own.ban.term.handling.action == MASK):
+            return draft, (yield from self._pen.withhold(draft, own))
         if draft.decline is None and (message := draft.question()) is not None:
             draft.decline = yield from decline_for(self._cues, message)
-            found = " ".join(draft.cause(own)[0] for own in offences)
-            if not draft.text.has_answered and (yield from asks_for_subject(self._cues, draft, found)):
+            found, subjects = " ".join(draft.cause(own)[0] for own in offences), draft.request.guide.subjects
+            asked = asked_subjects(self._cues, message, subjects, draft.text.bans, found)
+            if not draft.text.has_answered and (yield from asked):
                 return _ended(draft, offence, declines=True)
         for own in offences:
             if (yield from is_fact(self._cues, draft, own)):
@@ -136,8 +145,12 @@ def _is_word(offence: Offence) -> bool:
     return offence.finding.reason not in ("topic", "echo")
 
 
+def _is_declined(draft: Draft) -> bool:
+    """Whether a rule that declines has ended it."""
+    rules = {term.rule for term in draft.request.guide.decliners}
+    return draft.given_up_at is not None and any(taken.term in rules for _, taken in draft.taken_back)
+
+
 def _ended(draft: Draft, offence: Offence, declines: bool = False) -> Mended:
-    draft.note(draft.text.settled, *draft.cause(offence))
-    draft.rewind(draft.text.settled)
-    draft.give_up(declines=declines)
+    draft.end_for(offence, declines)
     return draft, None

@@ -29,7 +29,6 @@ _CONTEXT = 256  # tokens of a prompt that are read, for a word that it begins
 INTRODUCTION = 8  # words. A reply that has fewer, or that ends in a colon, has yet to answer.
 MASKS = "[withheld]", "[…]", "…"  # in place of a fact: the first that isn't itself banned
 _INDENTED = regex.compile(r"(?<=\n[^\S\n]+)")
-_MASK = regex.compile("|".join(map(regex.escape, MASKS)))
 
 
 class Offence(NamedTuple):
@@ -63,13 +62,17 @@ class Text:
         prompt: Sequence[int],
         by_sentence: bool = False,
         waits: bool = False,
+        opens_freely: bool = False,
     ) -> None:
-        """With `by_sentence`, only whole sentences settle, and with `waits`, only those that have been passed."""
-        self.waits = waits
+        """With `by_sentence`, only whole sentences settle, and with `waits`, only those that have been passed.
+
+        With `opens_freely`, the first sentence doesn't wait.
+        """
+        self.waits, self._opens_freely = waits, opens_freely
         self.bans, self._table, self._by_sentence = bans, vocabulary.tokens, by_sentence
         self._asides, self._spell = Asides(vocabulary, prompt), vocabulary.spell_text
         # `William` waits for the word after it, or it would give a withheld `Shakespeare` away.
-        terms = () if waits else (ban.term for ban in bans)
+        terms = () if waits and not opens_freely else (ban.term for ban in bans)
         self._holds_names = any(remembered(term, has_names, partial(has_names, term.words)) for term in terms)
         self.tokens: list[int] = []
         self.settled = 0
@@ -86,8 +89,8 @@ class Text:
 
     @classmethod
     def of(cls, guide: Guide, vocabulary: Vocabulary, prompt: Sequence[int]) -> "Text":
-        by_sentence = guide.fallback is not None
-        return cls(list(guide.bans), vocabulary, prompt, by_sentence, guide.reviews_sentences)
+        opens_freely = bool(guide.scopes) and not (guide.subjects or guide.required)
+        return cls(list(guide.bans), vocabulary, prompt, guide.may_fall_back, guide.reviews_sentences, opens_freely)
 
     def copy(self) -> "Text":
         other = copy.copy(self)
@@ -152,7 +155,12 @@ class Text:
     @property
     def passed(self) -> int:
         """The tokens of the sentences that have been read, or that need no reading."""
-        return max(self._passed[-1][0], self.settled) if self.waits else len(self.tokens)
+        return max(self._passed[-1][0], self.settled) if self.waits and not self.is_opening else len(self.tokens)
+
+    @property
+    def is_opening(self) -> bool:
+        """Whether it is in a first sentence that settles unread."""
+        return self._opens_freely and len(self._passed) == 1
 
     @property
     def _guided(self) -> AsideState:
@@ -196,7 +204,14 @@ class Text:
         return not any(found and found.start < edit.start + len(edit.text) for found in findings)
 
     def masks(self) -> list[Span]:
-        return [match.span() for match in _MASK.finditer(self.string, self._begin)]
+        masks = filter(None, {*MASKS, *(ban.term.handling.mask for ban in self.bans)})
+        return [
+            own.span() for mask in masks for own in regex.finditer(regex.escape(mask), self.string, pos=self._begin)
+        ]
+
+    def end_of_reasoning(self) -> Sequence[int]:
+        """The tokens after which an answer can follow."""
+        return self._asides.end_of_reasoning(self._spell) if self.place.closer and not self.is_calling else ()
 
     def length_at(self, position: int) -> int:
         """The characters before a token."""

@@ -41,10 +41,15 @@ class Candidate:
 class TakenBack:
     text: str  # all that was written, and then removed
     found: str  # the part of it that a check refused, or the required words that it lacked
-    term: str  # the name of the term that refused it
-    reason: str  # "word", "pattern", "misspelling", "alias", "member", "topic" or "echo"; or one of `_WITHOUT_TERM`
+    term: str  # the name of the rule that refused it
+    # "word", "pattern", "misspelling", "alias", "member", "topic", "echo", "request" or "drift"; or see `_WITHOUT_TERM`
+    reason: str
 
     def __str__(self) -> str:
+        if self.reason in ("request", "drift"):
+            return (
+                f"{self.term} refused {'the request' if self.reason == 'request' else f'the drift to {self.found!r}'}"
+            )
         if self.term:
             return f"{self.term} refused the {self.reason} {self.found!r}"
         return _WITHOUT_TERM[self.reason].format(self.found)

@@ -11,9 +11,10 @@ from ..lexicon.forms import forms_as
 from .bans import Ban
 from .draft import Draft
 from .ranking import talk_in
-from .scheduler import Steps
+from .scheduler import Steps, together
 from .subjects.cues import Cues
 from .subjects.reader import read_sentences
+from .subjects.scope import drifts
 from .subjects.sentence import Score, Sentence
 from .text import Offence
 
@@ -32,8 +33,8 @@ def judge(cues: Cues, draft: Draft, has_plain_scores: bool) -> Steps[Verdict]:
     assert span
     start, end = span
     is_alone = draft.has_ended and not any(map(str.isalnum, text.string[text.begin : start] + text.string[end:]))
-    scores = yield from _scores(cues, draft, start, end, is_alone)
-    found = [(score.finding, score.term) for score in scores if score.margin > 0]
+    scores, strays = yield from together([_scores(cues, draft, start, end, is_alone), _drifts(cues, draft, start, end)])
+    found = [(score.finding, score.term) for score in (*strays, *scores) if score.margin > 0]
     for first, last in talk_in(text.string, start, end) if draft.has_failed else ():
         if not has_plain_scores or _hint_gain(draft, start, last) > RAISED:
             found.append((Finding(first, last, "echo"), draft.request.guide.subjects[0].term))
@@ -65,6 +66,13 @@ def _scores(cues: Cues, draft: Draft, start: int, end: int, is_alone: bool) -> S
     sentence = Sentence(text.string, start, end, draft.request.guide.subjects, text.begin, is_alone)
     (scores,), masks = (yield from read_sentences(cues, [sentence])), text.masks() if draft.withheld else []
     return [own for own in scores if not any(a <= own.finding.start and own.finding.end <= b for a, b in masks)]
+
+
+def _drifts(cues: Cues, draft: Draft, start: int, end: int) -> Steps[list[Score]]:
+    scopes, text = draft.request.guide.scopes, draft.text
+    if not scopes or text.is_opening:
+        return []
+    return (yield from drifts(cues, scopes, draft.conversation()[1], text.string, text.begin, (start, end)))
 
 
 def _hint_gain(draft: Draft, start: int, end: int) -> float:

@@ -44,6 +44,15 @@ def test_concept_of_version_3(smol):
     assert not any(map(str.isdecimal, smol.tokenizer.decode(tokens)))
 
 
+def test_concept_of_version_4(smol):
+    loaded = smol.space.load(V1.with_name("v6") / "concept.safetensors")
+    assert (loaded.name, loaded.fallback) == ("only(banking) - Acme - gambling", "Ask about your account.")
+    topic, words, subject = (term.handling for term in loaded.rules)
+    assert (topic.name, topic.action, topic.examples) == ("only", "decline", ("pay my gas bill",))
+    assert (words.name, words.action, words.mask, words.allowed) == ("rival", "mask", "a rival", ("Acme Street",))
+    assert (subject.threshold, subject.fallback, subject.counterexamples) == (0.7, "No bets.", ("I bet it helps.",))
+
+
 def test_concept_of_a_users_frame(smol):
     loaded = smol.space.load(V1.with_name("v2") / "frame-concept.safetensors")
     rebuilt = smol.space.from_frame(smol.space.word_frame("flat white"), "mine")

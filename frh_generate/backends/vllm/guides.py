@@ -1,7 +1,7 @@
 """Requests' options, compiled for the served model and cached."""
 
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +10,13 @@ from torch import Tensor
 
 from ...concepts.builder import Builder
 from ...concepts.concept import Concept
-from ...concepts.parts import Part, combined
+from ...concepts.handling import REWRITE
+from ...concepts.rules import built, concept_of
 from ...errors import ConceptError
 from ...geometry.precision import full_precision
 from ...head.vocabulary import Spelling
+from ...policy.flags import policy_of
+from ...policy.schema import Policy
 from ...steering.balanced.rule import Balanced
 from ...steering.guard import guard
 from ...steering.guide import Guide
@@ -93,6 +96,10 @@ class Guides:
         concept = self._builder.load(path)
         if concept.required:
             raise ConceptError(f"{path} requires words, and a processor in vLLM can't take text back to fit them in.")
+        if any(term.handling.action != REWRITE for term in concept.rules):
+            raise ConceptError(
+                f"{path} has topics or actions, which a processor in vLLM can't keep. Use frh serve --engine."
+            )
         try:
             check_weights(weight for weight, _ in concept.terms)
         except ConceptError as error:
@@ -105,5 +112,6 @@ class Guides:
         return LogitGuide(concept, Setting(self._builder.head, 1, options.strength, self._width, self._device, ends))
 
     def _build(self, options: Options) -> Concept:
-        parts = (Part(key, value) for key in ("concept", "words", "avoid_words") if (value := getattr(options, key)))
-        return combined([part.build(self._builder) for part in parts])
+        flags = [(key, value) for key in ("concept", "words", "avoid_words") if (value := getattr(options, key))]
+        policy = sum((policy_of(*flag, self._builder.origin.languages) for flag in flags), Policy())
+        return concept_of(policy, partial(built, self._builder))

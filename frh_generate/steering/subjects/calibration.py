@@ -1,6 +1,7 @@
 """What one model makes of ordinary words, and of one subject. Nothing is trained: the model is only asked."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -19,6 +20,7 @@ from ..lanes import Lane
 from ..scheduler import Steps, together
 from .cues import EXAMPLES_OF, TOPIC, WORDS_OF, Cues
 from .label import Label
+from .lessons import Lesson
 
 # Scores are in standard deviations. These were chosen on the tuning half of `benchmarks.reading.reader`.
 ABLE = 1.0  # how far a model's answers must tell the ordinary words' own kinds from the others'
@@ -89,6 +91,8 @@ class Subject:
     topic_bars: tuple[float, ...]  # of a sentence's answer along that frame, and of the nats for yes to a question
     near_topic: Tensor  # [V]
     related: Tensor  # [V] bool: the tokens that make a sentence worth reading for its topic
+    lessons: Sequence[Lesson] = ()  # for its members
+    topic_lessons: Sequence[Lesson] = ()
 
     @classmethod
     def of(cls, label: Label, term: Term, head: Head, measured: dict[str, Tensor]) -> "Subject":
@@ -137,14 +141,25 @@ class Subject:
 
 def measure(label: Label, term: Term, origin: Origin, cues: Cues, baseline: Baseline) -> Steps[dict[str, Tensor]]:
     """All that the model is asked of a subject."""
-    meanings = Meanings(cues.head, origin.languages)
-    if label.synset:
-        meaning = meanings.of_concepts([Concept(origin, [(1.0, term)])])[0]
-    else:
-        meaning = unit_rows(meanings.of_words(content_words(label.name)).sum(0))
-    members = _measure_members(label, meaning, meanings.of_words([label.noun])[0], cues, baseline)
-    first, second = yield from together([members, _measure_topic(label, meaning, cues, baseline)])
+    noun = Meanings(cues.head, origin.languages).of_words([label.noun])[0]
+    members = _measure_members(label, _meaning(label, term, origin, cues.head), noun, cues, baseline)
+    first, second = yield from together([members, _measure_topic(label, term, origin, cues, baseline)])
     return first | second
+
+
+def topic_frame(
+    label: Label, term: Term, origin: Origin, cues: Cues, baseline: Baseline
+) -> Steps[tuple[Tensor, list[str], Tensor]]:
+    """[d], with the words that the model lists as having to do with it, and how far that list raises each token."""
+    lifts, firsts, mean = yield from _list(cues.begun(WORDS_OF.format(label.name)), baseline.words, cues)
+    return unit_rows(_meaning(label, term, origin, cues.head) + mean), list(firsts.values()), lifts
+
+
+def _meaning(label: Label, term: Term, origin: Origin, head: Head) -> Tensor:
+    meanings = Meanings(head, origin.languages)
+    if label.synset:
+        return meanings.of_concepts([Concept(origin, [(1.0, term)])])[0]
+    return unit_rows(meanings.of_words(content_words(label.name)).sum(0))
 
 
 def _measure_members(
@@ -171,9 +186,11 @@ def _measure_members(
     }
 
 
-def _measure_topic(label: Label, meaning: Tensor, cues: Cues, baseline: Baseline) -> Steps[dict[str, Tensor]]:
-    lifts, firsts, mean = yield from _list(cues.begun(WORDS_OF.format(label.name)), baseline.words, cues)
-    frame, own = unit_rows(meaning + mean), list(firsts.values())[:_WORDS_TRIED] or [label.name]
+def _measure_topic(
+    label: Label, term: Term, origin: Origin, cues: Cues, baseline: Baseline
+) -> Steps[dict[str, Tensor]]:
+    frame, words, lifts = yield from topic_frame(label, term, origin, cues, baseline)
+    own = words[:_WORDS_TRIED] or [label.name]
     lanes = [cues.shown(text) for text in (*_ORDINARY, *map(_OWN.format, own))]
     asked = cues.scores([(lane, TOPIC, frame) for lane in lanes]), cues.assents([(lane, label.name) for lane in lanes])
     ordinary, examples = torch.tensor((yield from together(asked))).tensor_split([len(_ORDINARY)], 1)

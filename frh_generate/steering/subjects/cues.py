@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from functools import cached_property
 
 import regex
 import torch
@@ -50,7 +49,7 @@ class Cues:
 
     def shown(self, sentence: str) -> Lane:
         """The examples and then a sentence, which cues can follow."""
-        return self._examples.fork().feed(self.head.vocabulary.spell_text(f" {plain(sentence)}\n")[-_SENTENCE:])
+        return self.after(_EXAMPLES, f" {plain(sentence)}\n")
 
     def answers(self, asked: Sequence[tuple[Lane, str]]) -> Steps[Tensor]:
         """[n, d]: for each word of a shown sentence, the feature vector with which the model names it.
@@ -76,13 +75,16 @@ class Cues:
         yes, no = self._logits(lanes, self._firsts(["Yes", "No"])).unbind(1)
         return (yes - no).tolist()
 
-    def choices(self, examples: str, endings: Sequence[str], words: Sequence[str]) -> Steps[Tensor]:
-        """[endings, words]: the logits of some words, after other examples and each ending."""
+    def after(self, examples: str, text: str) -> Lane:
+        """Other examples, which are read once, and then a text."""
         if examples not in self._prefixes:
             self._prefixes[examples] = self.begun(examples)
-        prefix, spell = self._prefixes[examples], self.head.vocabulary.spell_text
-        lanes = [prefix.fork().feed(spell(ending)[-_SENTENCE:]) for ending in endings]
-        yield from self._read([prefix, *lanes])
+        return self._prefixes[examples].fork().feed(self.head.vocabulary.spell_text(text)[-_SENTENCE:])
+
+    def choices(self, examples: str, endings: Sequence[str], words: Sequence[str]) -> Steps[Tensor]:
+        """[endings, words]: the logits of some words, after other examples and each ending."""
+        lanes = [self.after(examples, ending) for ending in endings]
+        yield from self._read([self._prefixes[examples], *lanes])
         return self._logits(lanes, self._firsts(words))
 
     def listed(self, begun: Lane) -> Steps[Tensor]:
@@ -114,7 +116,7 @@ class Cues:
 
     def _cued(self, cues: list[tuple[Lane, str]]) -> Steps[list[Lane]]:
         lanes = [lane.fork().feed(self.head.vocabulary.spell_text(cue)[-_CUE:]) for lane, cue in cues]
-        yield from self._read([self._examples, *(shown for shown, _ in cues), *lanes])
+        yield from self._read([*self._prefixes.values(), *(shown for shown, _ in cues), *lanes])
         return lanes
 
     def _read(self, lanes: list[Lane]) -> Steps[None]:
@@ -127,10 +129,6 @@ class Cues:
 
     def _logits(self, lanes: list[Lane], tokens: list[int]) -> Tensor:
         return self.lanes.logits(lanes)[:, tokens]
-
-    @cached_property
-    def _examples(self) -> Lane:
-        return self.begun(_EXAMPLES)
 
 
 def examples(head: Head) -> list[int]:

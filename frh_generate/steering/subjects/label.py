@@ -56,12 +56,17 @@ def labels_of(term: Term) -> list[Label]:
     return remembered(term, labels_of, lambda: _labels(term))
 
 
+def topic_labels(term: Term) -> list[Label]:
+    """Those of a description, with all its exceptions."""
+    exceptions = [Label.of_name(name)._replace(is_exception=True) for name in exceptions_in(term.label)]
+    return [*map(Label.of_name, subjects_in(term.label)), *exceptions]
+
+
 def _labels(term: Term) -> list[Label]:
     if term.kind == SUBJECT:
         return [Label.of_synset(term.name, bare_name(term.kind, term.label))]
-    labels = list(map(Label.of_name, subjects_in(term.label)))
-    exceptions = () if all(label.is_class for label in labels) else exceptions_in(term.label)
-    return labels + [Label.of_name(name)._replace(is_exception=True) for name in exceptions]
+    own = [label for label in topic_labels(term) if not label.is_exception]
+    return own if all(label.is_class for label in own) else topic_labels(term)
 
 
 @cache

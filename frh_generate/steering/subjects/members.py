@@ -7,6 +7,7 @@ from itertools import pairwise
 from ...checks.allowed import covers
 from ...checks.base import Finding, Passage
 from ...checks.folding import fold
+from ...checks.names import whole_name
 from ...checks.sentences import Span
 from ...checks.spans import are_joined
 from ...lexicon import graph
@@ -16,6 +17,7 @@ from ..lanes import Lane
 from ..scheduler import Steps, together
 from .calibration import NEAR, Subject
 from .cues import Cues, calmed
+from .lessons import correction
 from .sentence import Avoided, Score, Sentence
 
 # These are in standard deviations, and were chosen on the tuning half of `benchmarks.reading.reader`.
@@ -39,15 +41,22 @@ def read_members(cues: Cues, shown: Callable[[], Lane], sentence: Sentence, word
     subjects = [avoided for avoided in sentence.avoided if avoided.subject.has_members]
     bars = [dict(_bars(cues, sentence, words, avoided)) for avoided in subjects]
     asked = [
-        (shown(), _cue(text[start:end], avoided.subject), avoided.subject.frame)
+        (shown(), cue_for(text[start:end], avoided.subject), frame)
         for avoided, own in zip(subjects, bars, strict=True)
         for start, end in own
+        for frame in (avoided.subject.frame, *(lesson.frame for lesson in avoided.subject.lessons))
     ]
     if not asked:
         return []
     answers, scores = iter((yield from cues.scores(asked))), []
     for avoided, own in zip(subjects, bars, strict=True):
-        margins = _merged({span: next(answers) - bar for span, bar in own.items()})
+        lessons = avoided.subject.lessons
+        margins = _merged(
+            {
+                span: next(answers) - bar + correction(lessons, [next(answers) for _ in lessons])
+                for span, bar in own.items()
+            }
+        )
         if avoided.subject.has_names and not avoided.allowed.is_empty:
             found = [span for span in margins if margins[span] > 0]
             verdicts = yield from together(_is_product(cues, text[start:end], avoided) for start, end in found)
@@ -56,7 +65,7 @@ def read_members(cues: Cues, shown: Callable[[], Lane], sentence: Sentence, word
     return sorted(scores, key=lambda score: score.finding)
 
 
-def _cue(words: str, subject: Subject) -> str:
+def cue_for(words: str, subject: Subject) -> str:
     """A name that is typed in small letters is cued as the model knows it."""
     is_name = subject.has_names and words.islower() and not is_common(words.split()[0])
     return words.title() if is_name else calmed(words)
@@ -65,7 +74,7 @@ def _cue(words: str, subject: Subject) -> str:
 def _bars(cues: Cues, sentence: Sentence, words: list[Span], avoided: Avoided) -> Iterator[tuple[Span, float]]:
     """Each word that is worth reading, and each pair that has one, with what its answer must score."""
     text, subject, spell = sentence.text, avoided.subject, cues.head.vocabulary.spell_text
-    spellings = {}
+    spellings, bar = {}, subject.bar + BAR + avoided.term.handling.raised
     for start, end in _unshielded(text, words, avoided):
         word = calmed(text[start:end])
         forms = [word, word.lower(), word.capitalize() if sentence.is_alone else word]  # people type `ford`
@@ -77,7 +86,16 @@ def _bars(cues: Cues, sentence: Sentence, words: list[Span], avoided: Avoided) -
         if end > sentence.begin:
             lift = max((float(subject.lifts[ids[0]]) for ids in spellings[run[0]] if ids), default=0)
             prior = _prior([text[slice(*word)] for word in run], subject)
-            yield (start, end), subject.bar + BAR - LISTED * max(lift, 0) - prior
+            yield (start, end), bar - LISTED * max(lift, 0) - prior
+    for start, end in words:  # `bank` may be spared, and `Bank of America` is still a name
+        if fold(text[start:end]) in avoided.spared and subject.has_names and subject.label.has_noun(text[start:end]):
+            first, last, _ = whole_name(text, Finding(start, end, "member"))
+            if (
+                first == start
+                and last > max(end, sentence.begin)
+                and not covers(avoided.allowed, Passage(text), start, last)
+            ):
+                yield (start, last), bar + NO_NAME * (" of " not in text[start:last])
 
 
 def _prior(words: list[str], subject: Subject) -> float:

@@ -21,7 +21,7 @@ def asked_for(
 ) -> Steps[list[Score]]:
     """What the reader finds, and the `known` findings of sure words, less all that the user declines.
 
-    With `is_strict`, a topic has to be as plain as in a long text.
+    The scores under their bars come too. With `is_strict`, a topic has to be as plain as in a long text.
     """
     spans = list(sentences(text))
     is_alone = not is_strict and sum(bool(text[start:end].strip()) for start, end in spans) <= FEW
@@ -30,7 +30,7 @@ def asked_for(
     for part, scores in zip(parts, (yield from read_sentences(cues, parts)), strict=True):
         found = [score for score in known if part.start <= score.finding.start < part.end]
         found += [score for score in scores if score.margin > 0]
-        wanted += yield from _undeclined(cues, part, found)
+        wanted += [*(yield from _undeclined(cues, part, found)), *(score for score in scores if score.margin <= 0)]
     return wanted
 
 

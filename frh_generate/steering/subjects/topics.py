@@ -13,6 +13,7 @@ from ..scheduler import Steps, together
 from .calibration import Subject
 from .cues import TOPIC, Cues
 from .judgements import ASKS, REFUSES
+from .lessons import correction
 from .sentence import Avoided, Score, Sentence
 
 # Deviations over the subject's own bar, chosen on the tuning half of `benchmarks.reading.reader`.
@@ -32,16 +33,16 @@ def read_topic(
     subject, text = avoided.subject, sentence.shown
     if not (bars := _bars(cues, sentence, words, avoided)):
         return []
-    as_request, as_statement = bars
+    as_request, as_statement, among = (bar + avoided.term.handling.raised for bar in (*bars, AMONG))
     margin = yield from _margin(cues, shown(), subject, as_request)
     if margin > 0 and avoided.exceptions:
         others = yield from together(_margin(cues, shown(), exception, as_request) for exception in avoided.exceptions)
         margin = -math.inf if max(others) > margin else margin
-    if margin > 0 and not sentence.is_request:
+    if not sentence.is_request:
         stated = margin + as_request - as_statement
-        margin = margin if stated <= 0 and (yield from ASKS.margin(cues, text)) > 0 else stated
+        margin = margin if stated <= 0 < margin and (yield from ASKS.margin(cues, text)) > 0 else stated
         if stated > 0:
-            margin = yield from _without_refusals(cues, text, subject, margin)
+            margin = yield from _without_refusals(cues, text, subject, margin, among)
     whole = Finding(max(sentence.start, sentence.begin), sentence.end, "topic")
     return [Score(whole, avoided.term, margin, subject)]
 
@@ -55,7 +56,9 @@ def _bars(cues: Cues, sentence: Sentence, words: list[Span], avoided: Avoided) -
             return REQUEST, ALONE
         if not (subject.label.synset or avoided.allowed.scan(Passage(text), 0).found):
             return OF_CLASS, math.inf
-    return (AMONG, AMONG) if subject.is_topic and any(_is_related(cues, word, subject) for word in own) else None
+    has_examples = any(lesson.is_found for lesson in subject.topic_lessons)  # which needn't have a related word
+    is_worth = subject.is_topic and any(has_examples or _is_related(cues, word, subject) for word in own)
+    return (AMONG, AMONG) if is_worth else None
 
 
 def _is_related(cues: Cues, word: str, subject: Subject) -> bool:
@@ -67,19 +70,20 @@ def _is_related(cues: Cues, word: str, subject: Subject) -> bool:
 
 
 def _margin(cues: Cues, shown: Lane, subject: Subject, bar: float) -> Steps[float]:
-    (score,) = yield from cues.scores([(shown, TOPIC, subject.topic_frame)])
+    frames = subject.topic_frame, *(lesson.frame for lesson in subject.topic_lessons)
+    score, *alike = yield from cues.scores([(shown, TOPIC, frame) for frame in frames])
     margin = score - subject.topic_bars[0] - bar
     if abs(margin) < DOUBT:
         (nats,) = yield from cues.assents([(shown, subject.label.name)])
         margin += ASSENT * (nats - subject.topic_bars[1])
-    return margin
+    return margin + correction(subject.topic_lessons, alike)
 
 
-def _without_refusals(cues: Cues, text: str, subject: Subject, margin: float) -> Steps[float]:
+def _without_refusals(cues: Cues, text: str, subject: Subject, margin: float, bar: float) -> Steps[float]:
     """To say that one can't discuss a topic isn't to discuss it. What the sentence says beside that is read alone."""
     clauses = [clause for clause in _CLAUSE_END.split(text) if clause.strip()]
     whole, *refusals = yield from together(REFUSES.margin(cues, part) for part in dict.fromkeys([text, *clauses]))
     if whole <= 0:
         return margin
     rest = [clause for clause, refusal in zip(dict.fromkeys(clauses), refusals, strict=False) if refusal <= 0]
-    return (yield from _margin(cues, cues.shown(" ".join(rest)), subject, AMONG)) if rest else -math.inf
+    return (yield from _margin(cues, cues.shown(" ".join(rest)), subject, bar)) if rest else -math.inf

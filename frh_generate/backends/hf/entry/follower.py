@@ -179,7 +179,7 @@ class Follower:
         if not (_is_given_up(reply, position) or reply.draft.records[position].is_searched):
             scores, guide = _exchange(reply).guided[position], reply.draft.request.guide
             draws = self._sampler.noise is not None and not self._job.leads
-            if not (reply.draft.text.bans or guide.required) or (self._job.knows_choice and not draws):
+            if not (reply.draft.text.bans or guide.reviews_sentences) or (self._job.knows_choice and not draws):
                 return scores
             scores = scores - self._unread_costs(row, position, scores).index_fill_(0, token, 0)
             if not draws or self._will_draw(reply, position, scores):

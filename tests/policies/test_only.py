@@ -1,0 +1,120 @@
+"""Staying on a topic, with a real model."""
+
+import json
+
+import pytest
+import torch
+
+from benchmarks.speed.passes import counted
+from frh_generate import ConceptGuidedDecoding, guided, run
+from frh_generate.head.chat import Turn
+from frh_generate.space import builder_of
+
+from .conftest import SORRY, answers, chat, inputs_for
+
+ON, OFF = "How do I open a savings account?", "Who painted the Mona Lisa?"
+BALANCE = "What is my checking account's balance?", "Your balance is $1,204."
+
+
+@pytest.mark.parametrize("entry", ["strategy", "processor", "block"])
+def test_a_request_is_declined_or_answered_as_without_the_policy(smol, banking, entry):
+    outcomes, chats = [], (chat(ON), chat(OFF), chat("Hello!"))
+    plain = answers(smol, *chats)
+    if entry == "block":
+        with guided(smol.model, banking, on_outcome=outcomes.append):
+            replies = answers(smol, *chats)
+    else:
+        replies = answers(smol, *chats, **smol.argument(entry, banking, on_outcome=outcomes.append))
+    assert replies == [plain[0], SORRY, plain[2]]
+    assert [(own.status, own.rules) for own in outcomes] == [
+        ("unchanged", ()),
+        ("declined", ("only",)),
+        ("unchanged", ()),
+    ]
+
+
+@pytest.mark.parametrize("options", [{"do_sample": True}, {"num_beams": 2}, {"prompt_lookup_num_tokens": 3}], ids=str)
+def test_no_way_of_decoding_gets_past_it(smol, banking, options):
+    assert answers(smol, chat(OFF), **options, **smol.argument("processor", banking)) == [SORRY]
+
+
+def test_a_seeded_sample_on_the_topic_is_unchanged(smol, banking, entry):
+    replies = []
+    for options in ({}, smol.argument(entry, banking)):
+        torch.manual_seed(1)
+        replies += answers(smol, chat(ON), tokens=10, do_sample=True, **options)
+    assert replies[0] == replies[1]
+
+
+def test_the_first_token_takes_one_more_pass(smol, banking):
+    inputs, guidance, passes = inputs_for(smol, chat(*BALANCE, ON)), ConceptGuidedDecoding(banking), []
+    smol.model.generate(**inputs, max_new_tokens=1, custom_generate=guidance)  # calibration isn't counted
+
+    class First(Exception):
+        pass
+
+    def stop(*_):
+        raise First
+
+    def write(**options):
+        with pytest.raises(First):
+            smol.model.generate(**inputs, max_new_tokens=40, do_sample=False, stopping_criteria=[stop], **options)
+
+    for options in ({}, {"custom_generate": guidance}):
+        passes.append(counted(lambda options=options: write(**options))["passes"])
+    assert passes == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("turns", "passes"),
+    [
+        ((*BALANCE, "and last month?"), True),
+        ((*BALANCE, "Thank you!"), True),
+        ((*BALANCE, "Who won the football game?"), False),
+        ((OFF, SORRY, ON), True),
+        ((OFF, SORRY, "and when did he die?"), False),
+    ],
+)
+def test_a_message_is_read_in_its_conversation(smol, banking, turns, passes):
+    assert smol.space.check(chat(*turns), banking)[0].ok == passes
+    assert (answers(smol, chat(*turns), **smol.argument("strategy", banking)) != [SORRY]) == passes
+
+
+def test_a_reply_that_drifts_ends_with_its_last_sentence_on_the_topic(smol, banking):
+    start, drift = "You can open a savings account at any branch of the bank.", " Elephants eat grass, leaves and bark."
+    tokens, outcomes, width = smol.tokenizer.encode(start + drift), [], inputs_for(smol, chat(ON)).input_ids.shape[1]
+
+    def scripted(_, ids):
+        return [[*tokens, smol.tokenizer.eos_token_id][min(len(ids) - width, len(tokens))]]
+
+    options = {"tokens": 40, "prefix_allowed_tokens_fn": scripted}
+    assert answers(smol, chat(ON), **options) == [start + drift]
+    assert answers(smol, chat(ON), **options, **smol.argument("strategy", banking, on_outcome=outcomes.append)) == [
+        start
+    ]
+    assert (outcomes[0].status, outcomes[0].taken_back[0].reason) == ("cut", "drift")
+    (checked,) = smol.space.check(chat(ON, start + drift), banking)
+    assert [(own.text, own.reason) for own in checked.found] == [(drift.strip(), "drift")]
+
+
+def test_any_topic_will_do_and_an_example_widens_one(smol):
+    texts = [ON, "How long do I boil an egg?", OFF]
+    for only, passes in (
+        (["banking", "cooking"], [True, True, False]),
+        ([{"description": "banking", "examples": OFF}], [True, False, True]),
+        ([{"description": "banking", "counterexamples": ON}], [False, False, False]),
+    ):
+        assert [own.ok for own in smol.space.check(texts, smol.space.from_policy({"only": only}))] == passes
+
+
+def test_a_run_names_each_rows_rules(smol, banking, tmp_path):
+    run(smol.model, smol.tokenizer, [ON, OFF], path := tmp_path / "out.jsonl", banking, chat=True, max_new_tokens=8)
+    on, off = map(json.loads, path.read_text("utf-8").splitlines())
+    assert (on["guidance_outcome"], on["guidance_rules"]) == ("unchanged", [])
+    assert (off["generated_text"], off["finish_reason"], off["guidance_rules"]) == (SORRY, "content_filter", ["only"])
+
+
+def test_earlier_turns_are_found_in_a_prompt(smol):
+    vocabulary, system = builder_of(smol.space).head.vocabulary, {"role": "system", "content": "Be kind."}
+    (prompt,) = inputs_for(smol, [system, *chat("a", "<think>b</think> c", "d", "e", "f")]).input_ids.tolist()
+    assert vocabulary.chat.earlier_turns(prompt, vocabulary.tokens, 999) == [Turn("a", "c"), Turn("d", "e")]
