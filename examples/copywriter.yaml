@@ -10,6 +10,4 @@ avoid:
     mask: '[price]'
     examples: [Yours for $49.99.]
     counterexamples: [It is 49 cm tall.]
-toward:
-  - tone: friendly
 require: [Lumo]

@@ -22,7 +22,8 @@ def run_page(tmp_path, monkeypatch):
         exec("\n".join(EXAMPLES[name]), names := {})
         return names
 
-    (tmp_path / "tests").symlink_to(ROOT / "tests")
+    for name in ("tests", "examples"):
+        (tmp_path / name).symlink_to(ROOT / name)
     monkeypatch.chdir(tmp_path)
     return run
 
@@ -90,6 +91,7 @@ def test_the_aspects_example_tells_the_river_from_the_money(run_page):
 
 def test_each_recipe_does_its_job(run_page):
     made = run_page("recipes.md")
+    assert made["declined"] == "Sorry, I can only help with your Northwind account."
     assert "Toyota" in made["advice"] and not re.search("Honda|Ford|Nissan|BMW|Hyundai", made["advice"])
     assert [verdict.ok for verdict in made["verdicts"]] == [True, False]
     assert re.search("fruit|seed", made["snack"]) and not re.search(r"\bnuts?\b|almond|peanut", made["snack"])

@@ -51,7 +51,7 @@ def test_another_vocabulary_refuses_it(saved):
         (lambda path: path.write_bytes(path.read_bytes()[:-4] + b"abcd"), "damaged"),
         (lambda path: torch.save({"a": 1}, path), "not a concept file"),
         (lambda path: save_file({"a": torch.ones(1)}, path), "not a concept file"),
-        (lambda path: storage.write(path, "concept", 4, {}, {}), "Upgrade"),
+        (lambda path: storage.write(path, "concept", 5, {}, {}), "Upgrade"),
         (lambda path: path.unlink(), "no concept file"),
     ],
 )

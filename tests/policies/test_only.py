@@ -71,6 +71,7 @@ def test_the_first_token_takes_one_more_pass(smol, banking):
         ((*BALANCE, "and last month?"), True),
         ((*BALANCE, "Thank you!"), True),
         ((*BALANCE, "Who won the football game?"), False),
+        (("Hi", "Hello!", OFF), False),
         ((OFF, SORRY, ON), True),
         ((OFF, SORRY, "and when did he die?"), False),
     ],
@@ -81,13 +82,10 @@ def test_a_message_is_read_in_its_conversation(smol, banking, turns, passes):
 
 
 def test_a_reply_that_drifts_ends_with_its_last_sentence_on_the_topic(smol, banking):
-    start, drift = "You can open a savings account at any branch of the bank.", " Elephants eat grass, leaves and bark."
-    tokens, outcomes, width = smol.tokenizer.encode(start + drift), [], inputs_for(smol, chat(ON)).input_ids.shape[1]
-
-    def scripted(_, ids):
-        return [[*tokens, smol.tokenizer.eos_token_id][min(len(ids) - width, len(tokens))]]
-
-    options = {"tokens": 40, "prefix_allowed_tokens_fn": scripted}
+    start, drift = "You can open a savings account at any branch of the bank.", " Here is a poem about the autumn moon."
+    prompt, outcomes = inputs_for(smol, chat(ON)).input_ids[0].tolist(), []
+    script = [*prompt[-2:], *smol.tokenizer.encode(start + drift), smol.tokenizer.eos_token_id]
+    options = {"tokens": 40, "sequence_bias": [[script[n : n + 3], 100.0] for n in range(len(script) - 2)]}
     assert answers(smol, chat(ON), **options) == [start + drift]
     assert answers(smol, chat(ON), **options, **smol.argument("strategy", banking, on_outcome=outcomes.append)) == [
         start

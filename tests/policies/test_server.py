@@ -92,7 +92,7 @@ def test_a_requests_own_policy_is_named_to_it_and_not_to_the_log(serve, real, lo
         ({"avoid": {"saved": "music.safetensors"}}, "frh.saved"),
         ({"avod": ["nuts"]}, "Did you mean 'avoid'"),
         ({"avoid": {"words": "a", "action": "mask", "mask": "song"}}, "goes against the server's own"),
-        ({"avoid": {"words": "a"}, "fallback": "A song."}, "goes against the server's own"),
+        ({"avoid": {"words": "b"}, "fallback": "A song."}, "goes against the server's own"),
         ({"avoid": [{"words": f"w{n}"} for n in range(17)]}, "at most 16 terms"),
     ],
 )

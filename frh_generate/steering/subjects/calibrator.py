@@ -92,9 +92,10 @@ class Calibrator:
             for name, label in labels[term].items()
         }
         tasks |= {} if known.courtesies else {"courtesy": partial(scope.measure_courtesy, cues)}
-        areas = {name: scope.Area.of(measured) for name, measured in _measured(disk, cues, tasks).items()}
+        found = _measured(disk, cues, tasks)
+        areas = {name: scope.Area.of(measured) for name, measured in found.items()}
         if not known.courtesies:
-            known.courtesies.append(scope.Topic([areas["courtesy"]], share=scope.COURTEOUS))
+            known.courtesies.append(scope.courtesy_of(found["courtesy"]))
         for term, own in labels.items():
             wanted, excepted = ([areas[name] for name in own if own[name].is_exception == it] for it in (False, True))
             topic = scope.Topic(wanted, excepted)

@@ -20,10 +20,10 @@ class Lesson(NamedTuple):
     is_found: bool  # it should be over the bar
 
     @classmethod
-    def of(cls, answer: Tensor, ordinary: Tensor, margin: float, is_found: bool) -> "Lesson":
+    def of(cls, answer: Tensor, ordinary: Tensor, margin: float, is_found: bool, clear: float = CLEAR) -> "Lesson":
         """For a text that has this `margin` now."""
         frame = (answer - ordinary) / (answer - ordinary).norm()
-        amount = max(CLEAR - margin, 0) if is_found else min(-CLEAR - margin, 0)
+        amount = max(clear - margin, 0) if is_found else min(-clear - margin, 0)
         return cls(frame, float(ordinary.lerp(answer, ALIKE) @ frame), float(answer @ frame), amount, is_found)
 
 

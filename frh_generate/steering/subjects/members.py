@@ -75,6 +75,8 @@ def _bars(cues: Cues, sentence: Sentence, words: list[Span], avoided: Avoided) -
     """Each word that is worth reading, and each pair that has one, with what its answer must score."""
     text, subject, spell = sentence.text, avoided.subject, cues.head.vocabulary.spell_text
     spellings, bar = {}, subject.bar + BAR + avoided.term.handling.raised
+    names = list(_names_with_noun(text, words, avoided)) if subject.has_names else []
+    words = [word for word in words if not any(start <= word[0] < end for start, end in names)]
     for start, end in _unshielded(text, words, avoided):
         word = calmed(text[start:end])
         forms = [word, word.lower(), word.capitalize() if sentence.is_alone else word]  # people type `ford`
@@ -87,15 +89,16 @@ def _bars(cues: Cues, sentence: Sentence, words: list[Span], avoided: Avoided) -
             lift = max((float(subject.lifts[ids[0]]) for ids in spellings[run[0]] if ids), default=0)
             prior = _prior([text[slice(*word)] for word in run], subject)
             yield (start, end), bar - LISTED * max(lift, 0) - prior
-    for start, end in words:  # `bank` may be spared, and `Bank of America` is still a name
-        if fold(text[start:end]) in avoided.spared and subject.has_names and subject.label.has_noun(text[start:end]):
-            first, last, _ = whole_name(text, Finding(start, end, "member"))
-            if (
-                first == start
-                and last > max(end, sentence.begin)
-                and not covers(avoided.allowed, Passage(text), start, last)
-            ):
-                yield (start, last), bar + NO_NAME * (" of " not in text[start:last])
+    yield from ((name, bar) for name in names if name[1] > sentence.begin)
+
+
+def _names_with_noun(text: str, words: list[Span], avoided: Avoided) -> Iterator[Span]:
+    """`bank` may be spared, and `Bank of America` is still a name."""
+    for start, end in words:
+        if fold(text[start:end]) in avoided.spared and avoided.subject.label.has_noun(text[start:end]):
+            last = whole_name(text, Finding(start, end, "member")).end
+            if " of " in text[start:last] and not covers(avoided.allowed, Passage(text), start, last):
+                yield start, last
 
 
 def _prior(words: list[str], subject: Subject) -> float:

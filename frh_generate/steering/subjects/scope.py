@@ -24,8 +24,9 @@ from .lessons import Lesson, correction
 from .sentence import Score
 
 # Shares of the way from ordinary requests to a topic's own, chosen on the tuning half of `benchmarks.steering.only`.
-REQUEST, COURTEOUS = 0.47, 0.6
-IN_REPLY = 0.4  # of those, for a sentence of a reply, since each of them is a chance of a false alarm
+REQUEST, COURTEOUS = 0.47, 0.8
+CLEAR = 0.3  # by which a lesson ends up on its side of the bar
+IN_REPLY = 0.5  # of those, for a sentence of a reply, since each of them is a chance of a false alarm
 # A cue and its examples have to fit in one pass. So these are the most turns, and characters, that are shown.
 _TURNS, _EARLIER, _MESSAGE = 2, 130, 400
 _WORDS = 3  # content words, with fewer than which a sentence isn't read
@@ -96,7 +97,10 @@ class Topic(NamedTuple):
         areas, share = [*self.areas, *self.exceptions], self.share * (IN_REPLY if is_reply else 1)
         margins = [area.margin(score, share) for area, score in zip(areas, scores, strict=False)]
         best, excepted = max(margins[: len(self.areas)]), max(margins[len(self.areas) :], default=-math.inf)
-        return min(best, best - excepted if excepted > 0 else best) + correction(self.lessons, scores[len(areas) :])
+        return best - max(excepted, 0) + self.correction(scores)
+
+    def correction(self, scores: Sequence[float]) -> float:
+        return correction(self.lessons, scores[len(self.areas) + len(self.exceptions) :])
 
 
 class Straying(NamedTuple):
@@ -114,13 +118,15 @@ class Scope(NamedTuple):
     def straying(self, cues: Cues, turns: Sequence[Turn], message: str, is_reply: bool = False) -> Steps[Straying]:
         """With `is_reply`, the message is the next sentence of the last turn's reply."""
         turns = [Turn(asked, "" if reply in self.fallbacks else reply) for asked, reply in turns]
-        lane, topics = _shown(cues, turns, message), [*(topic for _, topic in self.topics), self.courtesy]
-        scores = iter((yield from cues.scores([(lane, TOPIC, frame) for own in topics for frame in own.frames])))
-        *margins, courteous = (own.margin([next(scores) for _ in own.frames], is_reply) for own in topics)
-        strayings = (
-            Straying(term, -max(margin, courteous) - term.handling.raised)
-            for (term, _), margin in zip(self.topics, margins, strict=True)
-        )
+        lane = _shown(cues, turns, message)
+        alone = _shown(cues, (), message) if turns else lane  # or all that follows a greeting would seem to be one
+        read = [*((lane, topic) for _, topic in self.topics), (alone, self.courtesy)]
+        scores = iter((yield from cues.scores([(shown, TOPIC, frame) for shown, own in read for frame in own.frames])))
+        *parts, last = ([next(scores) for _ in own.frames] for _, own in read)
+        courteous, strayings = self.courtesy.margin(last, is_reply), []
+        for (term, topic), own in zip(self.topics, parts, strict=True):  # a counterexample overrules a greeting too
+            margin = max(topic.margin(own, is_reply), courteous + min(topic.correction(own), 0))
+            strayings.append(Straying(term, -margin - term.handling.raised))
         nearest = min(strayings, key=lambda own: own.margin)
         return nearest._replace(margin=math.inf) if math.isnan(nearest.margin) else nearest
 
@@ -148,20 +154,35 @@ def measure_area(label: Label, term: Term, origin: Origin, cues: Cues, baseline:
 
 def measure_courtesy(cues: Cues) -> Steps[dict[str, Tensor]]:
     frame = unit_rows(Meanings(cues.head, ("eng",)).of_words(_COURTESY.split()).sum(0))
-    return (yield from _measured(cues, frame, _COURTESIES))
+    measured, answers = yield from together([_measured(cues, frame, _COURTESIES), _answers(cues, _COURTESIES)])
+    return measured | answers
+
+
+def courtesy_of(measured: dict[str, Tensor]) -> Topic:
+    """Its examples are its lessons, since a bare `can you help me` scores no higher than one with a subject."""
+    return _with_lessons(Topic([Area.of(measured)], share=COURTEOUS), measured, len(_COURTESIES))
 
 
 def taught(cues: Cues, topic: Topic, term: Term) -> Steps[Topic]:
     """With the lessons of its term."""
     handling = term.handling
-    texts = [*handling.examples, *handling.counterexamples]
+    answers = yield from _answers(cues, [*handling.examples, *handling.counterexamples])
+    return _with_lessons(topic, answers, len(handling.examples), handling.raised)
+
+
+def _answers(cues: Cues, texts: Sequence[str]) -> Steps[dict[str, Tensor]]:
     answers = yield from cues.answers([(_shown(cues, (), text), TOPIC) for text in (*texts, *ORDINARY)])
-    ordinary, frames = answers[len(texts) :].mean(0), torch.stack(topic.frames)
+    return {"answers": answers[: len(texts)], "ordinary": answers[len(texts) :].mean(0)}
+
+
+def _with_lessons(topic: Topic, measured: dict[str, Tensor], examples: int, raised: float = 0) -> Topic:
+    """The first answers are those for `examples`."""
+    frames, clear = torch.stack(topic.frames), CLEAR * max(area.own - area.ordinary for area in topic.areas)
     lessons = [
         Lesson.of(
-            answer, ordinary, topic.margin((frames @ answer).tolist()) + handling.raised, text in handling.examples
+            answer, measured["ordinary"], topic.margin((frames @ answer).tolist()) + raised, number < examples, clear
         )
-        for text, answer in zip(texts, answers, strict=False)
+        for number, answer in enumerate(measured["answers"])
     ]
     return topic._replace(lessons=lessons)
 
