@@ -16,7 +16,7 @@ from .backends.hf.model.states import windows
 from .backends.hf.model.unwrapping import language_model
 from .concepts.builder import Builder, check_settings
 from .concepts.concept import Concept
-from .concepts.rules import Rule, built, concept_of
+from .concepts.rules import Rule, built, concept_of, with_actions
 from .concepts.tensors import MAX_ROWS
 from .errors import ConceptError, whole_number
 from .geometry import frames
@@ -25,8 +25,10 @@ from .probing.bank import Bank
 from .probing.examples import describe
 from .probing.probe import Probe, probe
 from .probing.reader import Reader
+from .steering.bans import check_rules
 from .steering.checking import Checked, check
 from .steering.conversations import Conversation
+from .steering.fallback import fallbacks_of
 from .steering.subjects.calibrator import Calibrator
 
 
@@ -104,7 +106,11 @@ class ConceptSpace:
 
     def from_policy(self, policy: str | os.PathLike[str] | Mapping[str, Any]) -> Concept:
         """All that a policy says, from its YAML or JSON file or from the same as a dict."""
-        return concept_of(read_policy(policy, self._builder.origin.languages), partial(rule_in, self))
+        concept = concept_of(read_policy(policy, self._builder.origin.languages), partial(rule_in, self))
+        check_rules(concept)
+        if enforced := with_actions(concept, False):
+            fallbacks_of(enforced, 1)  # so that one with a banned word is refused now
+        return concept
 
     def load(self, path: str | os.PathLike[str], family: bool = True) -> Concept:
         """Read a file that `Concept.save` wrote for this model, in any dtype. `family=False` drops its families."""

@@ -1,6 +1,7 @@
 """`frh check`: what texts and logged chats have of the avoided words and subjects, and lack of the required words."""
 
 import json
+import re
 from argparse import Namespace
 from collections.abc import Iterator
 from dataclasses import asdict
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from ..space import ConceptSpace
     from ..steering.checking import Checked
 
+_REQUIRED = "required"  # the rule that the required words make
 _SHOWN = 60  # characters of a finding
 
 
@@ -33,6 +35,11 @@ class _Result(NamedTuple):
     @property
     def ok(self) -> bool:
         return all(self.checks.values())
+
+    @property
+    def broken(self) -> set[str]:
+        checks = self.checks.values()
+        return {own.term for check in checks for own in check.found} | {_REQUIRED for own in checks if own.missing}
 
     @property
     def scores(self) -> dict[str, float]:
@@ -62,8 +69,11 @@ def run(args: Namespace) -> int:
     thresholds = _thresholds(concept := request.build(space))
     labels = [labels_in(cell, list(thresholds), row.place) for cell, row in zip(cells, rows, strict=False)]
     results = _checked(space, concept, rows)
-    found = [{own.term for check in result.checks.values() for own in check.found} for result in results]
-    counted = tallies(labels, found, [result.scores for result in results], thresholds) if labels else []
+    counted = (
+        tallies(labels, [result.broken for result in results], [result.scores for result in results], thresholds)
+        if labels
+        else []
+    )
     clean = sum(result.ok for result in results)
     if args.json:
         records = list(map(_record, results))
@@ -83,7 +93,8 @@ def run(args: Namespace) -> int:
 def _thresholds(concept: "Concept") -> dict[str, float | None]:
     from ..concepts.term import is_subject
 
-    return {term.rule: term.handling.threshold if is_subject(term) else None for term in concept.rules}
+    thresholds = {term.rule: term.handling.threshold if is_subject(term) else None for term in concept.rules}
+    return thresholds | ({_REQUIRED: None} if concept.required else {})
 
 
 def _checked(space: "ConceptSpace", concept: "Concept", rows: list[Logged]) -> list[_Result]:
@@ -94,7 +105,8 @@ def _checked(space: "ConceptSpace", concept: "Concept", rows: list[Logged]) -> l
         try:
             items_of(own.values())
         except ConceptError as error:
-            raise ConceptError(f"{row.place}: {error}" if row.place else str(error)) from None
+            cause = re.sub(r" at index \d+", "", str(error))
+            raise ConceptError(f"{row.place}: {cause}" if row.place else cause) from None
     checks = iter(space.check([given for own in parts for given in own.values()], concept))
     return [_Result(row, {index: next(checks) for index in own}) for row, own in zip(rows, parts, strict=True)]
 
@@ -104,9 +116,12 @@ def _parts(row: Logged) -> Iterator[tuple[int | None, Any]]:
     if isinstance(row.given, str):
         yield None, row.given
         return
-    spoken = [index for index, message in enumerate(row.given) if message["role"] in ("user", "assistant")]
+    turns = [index for index, message in enumerate(row.given) if message["role"] in ("user", "assistant")]
+    spoken = [
+        index for index in turns if row.given[index].get("content") or row.given[index]["role"] == "user"
+    ] or turns
     for index in spoken:
-        if index == spoken[-1] or (row.given[index]["role"] == "assistant" and row.given[index].get("content")):
+        if index == spoken[-1] or row.given[index]["role"] == "assistant":
             yield index, row.given[: index + 1]
 
 
@@ -131,7 +146,7 @@ def _lines(result: _Result) -> Iterator[list[str]]:
                 f"{own.score:.2f}",
                 _start(own.text),
             ]
-        yield from ([where or "the text", "required", "missing", "", word] for word in check.missing)
+        yield from ([where or "the text", _REQUIRED, "missing", "", word] for word in check.missing)
 
 
 def _print_tallies(counted: list[Tally], results: list[_Result]) -> None:

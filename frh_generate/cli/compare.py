@@ -88,6 +88,7 @@ def _asked(row: Logged) -> str | Messages:
         raise ConceptError(f"{row.place} has no message of the user's to answer.")
     try:
         known = [{key: own[key] for key in own if key in Message.model_fields} for own in row.given[: requests[-1] + 1]]
+        known = [own | {"role": "tool"} if own["role"] == "function" else own for own in known]  # its older name
         return [Message.model_validate(message).for_template() for message in known]
     except ValidationError as error:
         place, cause = error.errors()[0]["loc"], error.errors()[0]["msg"]

@@ -21,7 +21,7 @@ _MEANINGS = {
     "rewritten": "Guidance changed the reply.",
     "masked": "Guidance withheld a fact from the reply.",
     "cut": "Guidance ended the reply early.",
-    "declined": "Guidance found no acceptable reply.",
+    "declined": "Guidance declined the request, or found no acceptable reply.",
 }
 
 
@@ -73,11 +73,13 @@ def run(args: Namespace) -> None:
     (outcome,), lacked = outcomes, lacking(concept, texts["guided"])
     if not args.json:
         note(f"Outcome: {outcome.status}. {_MEANINGS[outcome.status]}")
+    if concept.has_handling and outcome.rules and not args.json:
+        note(f"Rules that acted or reported: {', '.join(outcome.rules)}.")
     if lacked and not args.json:
         note(f"The reply lacks {', '.join(lacked)}.")
     if args.json:
         result = {"prompt": args.prompt, "concept": concept.name, "words": concept.words, **texts}
-        result |= {"outcome": outcome.status}
+        result |= {"outcome": outcome.status} | ({"rules": outcome.rules} if concept.has_handling else {})
         result |= {name: getattr(args, name) for name in ("model", "rule", "k", "strength")}
         result |= {"missing": lacked} if concept.required else {}
         result |= {"seed": seed if options["do_sample"] else None}

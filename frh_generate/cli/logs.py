@@ -1,7 +1,7 @@
 """Rows of texts or of logged conversations, each with its own columns."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from itertools import islice
 from typing import Any, NamedTuple
@@ -41,11 +41,14 @@ def usual_column(source: str, usual: str) -> str:
     return usual
 
 
-def read_log(source: str, column: str, most: int, others: Iterable[str] = ()) -> list[Logged]:
+def read_log(source: str, column: str, most: int, others: Sequence[str] = ()) -> list[Logged]:
+    """Each row must have the `others` too."""
     rows = []
     for number, record in islice(read_records(source, [column, *others]), most + 1):
         place = f"{title(source)}, row {number}"
         key = column_key(record, column, place)
+        for name in others:
+            column_key(record, name, place)
         rest = {name: value for name, value in record.items() if name != key}
         rows.append(Logged(place, _given(record[key], fold(key) == MESSAGES, f"{place}: the column {column!r}"), rest))
     if len(rows) > most:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from ..errors import ConceptError
 from ..lexicon.descriptions import DESCRIPTION, as_tone
-from ..policy.schema import ONLY, Avoid, Policy, Source, Topic, Toward
+from ..policy.schema import ONLY, Avoid, Policy, Source, Topic, Toward, check_topics
 from .builder import Builder
 from .concept import Concept, layered, total
 from .handling import REPORT, Handling
@@ -23,8 +23,7 @@ def rules_of(policy: Policy) -> list[Rule]:
 
 
 def concept_of(policy: Policy, build: Callable[[Rule], Concept]) -> Concept:
-    if len({topic.action for topic in policy.only}) > 1:
-        raise ConceptError("The topics under `only` make one rule, so they all need the same action.")
+    check_topics(policy.only)  # of a sum, too
     return total(list(map(build, rules_of(policy))), policy.allow, policy.fallback or "")
 
 

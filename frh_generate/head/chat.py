@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_left
 from collections.abc import Sequence
-from itertools import accumulate
+from itertools import accumulate, groupby
 from os.path import commonprefix
 from typing import Any, NamedTuple
 
@@ -89,17 +89,36 @@ class Chat(NamedTuple):
 
     def last_message(self, prompt: Sequence[int], tokens: Tokens, most: int) -> str | None:
         """Up to `most` tokens from the end of the user's last message, if the prompt is a chat."""
-        if (end := self.end_of_message(prompt, tokens)) is None:
-            return None
-        return tokens.text(*prompt[max(end - most, 0) : end]).rpartition(self.opening or "\0")[2]
+        return parts[-1] if (parts := self._parts(prompt, tokens, most)) else None
 
-    def earlier_turns(self, prompt: Sequence[int], tokens: Tokens, most: int) -> list[Turn]:
-        """Those in up to `most` tokens before the end of the user's last message, without their reasoning."""
-        if (end := self.end_of_message(prompt, tokens)) is None or not self.opening:
+    def conversation(self, prompt: Sequence[int], tokens: Tokens) -> tuple[list[Turn], str] | None:
+        """A chat's earlier turns without their reasoning, and the user's messages since the last reply."""
+        if not (parts := self._parts(prompt, tokens, len(prompt))):
+            return None
+        turns, asked = [], []
+        for part in parts[1:] or parts:  # what precedes the first is the system's
+            message, *replies = part.split(self.closing)
+            asked.append(message.strip())
+            if replies:
+                turns.append(Turn(" ".join(asked).strip(), _THINKING.split(replies[-1])[-1].strip()))
+                asked = []
+        return turns, " ".join(asked).strip()
+
+    def _parts(self, prompt: Sequence[int], tokens: Tokens, most: int) -> list[str]:
+        """The text up to that end, parted where a user's message opens. Text that only spells a tag opens none."""
+        if (end := self.end_of_message(prompt, tokens)) is None:
             return []
-        *parts, _ = tokens.text(*prompt[max(end - most, 0) : end]).split(self.opening)
-        pairs = (part.split(self.closing) for part in parts if self.closing in part)
-        return [Turn(asked.strip(), _THINKING.split(reply)[-1].strip()) for asked, *_, reply in pairs]
+        ids = prompt[max(end - most, 0) : end]
+        tags = [
+            tag
+            for token in tokens.special
+            if (tag := tokens.text(token)).strip() and tag in self.opening + self.closing
+        ]
+        pieces = []
+        for is_special, run in groupby(ids, tokens.special.__contains__):
+            text = tokens.text(*run)
+            pieces.append(text if is_special or not tags else re.sub("|".join(map(re.escape, tags)), " ", text))
+        return "".join(pieces).split(self.opening or "\0")
 
     def start_of_reply(self, prompt: Sequence[int], tokens: Tokens) -> int | None:
         """The place where the model's last turn begins, if the prompt is a chat."""

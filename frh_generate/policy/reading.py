@@ -1,6 +1,8 @@
 """A policy from YAML, JSON or a dict. A mistake is refused with its line, and the nearest right key."""
 
+import json
 import os
+import re
 from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 from pathlib import Path
@@ -15,6 +17,7 @@ from .options import MAX_DEPTH, MAX_LENGTH
 from .schema import Avoid, Policy, Topic, Toward
 
 _RULES: dict[object, Any] = {"only": Topic, "avoid": Avoid, "toward": Toward}
+_ESCAPE = re.compile(r"(?i)(\\ud[89ab][\da-f]{2}\\ud[c-f][\da-f]{2})|\\.")
 _NULLS = "", "~", "null"
 
 Place = tuple[str | int, ...]
@@ -50,7 +53,7 @@ def first_mistake(error: ValidationError) -> tuple[Place, str]:
     key = next((part for part in reversed(place) if isinstance(part, str)), "A policy")
     if kind == "extra_forbidden":
         keys = list((_RULES.get(place[-3], Policy) if len(place) > 2 else Policy).model_fields)
-        near = get_close_matches(key.lower(), keys, 1, 0.5)
+        near = get_close_matches(key.lower(), keys, 1)
         advice = f"Did you mean {near[0]!r}?" if near else f"The keys here are {', '.join(keys)}."
         return place, f"There is no key {key!r:.60} here. {advice}"
     if kind == "value_error":
@@ -77,6 +80,8 @@ def _parsed(text: str, name: str, lines: dict[Place, int]) -> Any:
     """Every value is read as text, so `no` and `007` stay as they are written. `lines` gets the line of each."""
     if len(text) > MAX_LENGTH:
         raise ConceptError(f"{name} has over {MAX_LENGTH:,} characters. Put long lists of words in files of their own.")
+    if text.lstrip().startswith("{"):  # JSON escapes an emoji as two halves, which YAML lacks
+        text = _ESCAPE.sub(lambda own: json.loads(f'"{own[0]}"') if own[1] else own[0], text)
     try:
         depth = 0
         for event in yaml.parse(text, yaml.CBaseLoader):  # before anything is built of it

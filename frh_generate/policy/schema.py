@@ -1,5 +1,6 @@
 """A policy's keys and their limits. It names no model, and is checked without one."""
 
+from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal
 
@@ -34,6 +35,25 @@ def _description(value: str) -> str:
     return value
 
 
+def _patterns(patterns: tuple[str, ...]) -> tuple[str, ...]:
+    if any("\b" in pattern for pattern in patterns):
+        raise ConceptError("This pattern has a backspace. In YAML, use single quotes, and in JSON, write \\\\b.")
+    return tuple(patterns and clean_patterns(patterns))
+
+
+def check_topics(topics: tuple["Topic", ...]) -> tuple["Topic", ...]:
+    if len({topic.action for topic in topics}) > 1:
+        raise ConceptError("The topics under `only` make one rule, so they all need the same action.")
+    return topics
+
+
+def _named_once(rules: tuple["Avoid", ...]) -> tuple["Avoid", ...]:
+    for name, count in Counter(rule.name for rule in rules if rule.name).most_common(1):
+        if count > 1:
+            raise ConceptError(f"{count} rules have the name {name!r}.")
+    return rules
+
+
 def _expression(value: str, info: ValidationInfo) -> str:
     for weight, word in parse(value):
         check_weight(weight)
@@ -64,7 +84,7 @@ Lessons = Annotated[tuple[Lesson, ...], Field(max_length=MAX_LESSONS), _several(
 _any_case = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 Words: Any = _words(clean_words)
 Required: Any = _words(clean_required)
-Patterns = Annotated[tuple[str, ...], _several(str), AfterValidator(lambda own: tuple(own and clean_patterns(own)))]
+Patterns = Annotated[tuple[str, ...], _several(str), AfterValidator(_patterns)]
 
 
 class _Mapping(BaseModel):
@@ -143,6 +163,8 @@ class Source(_Mapping):
         if folder and self.file:
             words = tuple(clean_words(read_word_list(str((folder / self.file).absolute()), self.column)))
             return self.model_copy(update={"words": words})
+        if folder and self.saved and not (folder / self.saved).is_file():
+            raise ConceptError(f"There is no concept file at {folder / self.saved}.")
         return self.model_copy(update={"saved": str(folder / self.saved)}) if folder and self.saved else self
 
 
@@ -186,12 +208,19 @@ class Toward(Source):
 class Policy(_Mapping):
     """What a model's replies may and may not say."""
 
-    version: Annotated[Literal[1], BeforeValidator(lambda value: 1 if value == "1" else value)] = 1
+    version: Annotated[Literal[1], BeforeValidator(lambda value: 1 if value in ("1", "1.0") else value)] = 1
     fallback: Fallback | None = None
     """What is said in place of a reply that is declined."""
-    only: Annotated[tuple[Topic, ...], Field(max_length=MAX_TOPICS), _several(Topic | str, Topic | str)] = ()
+    only: Annotated[
+        tuple[Topic, ...],
+        Field(max_length=MAX_TOPICS),
+        _several(Topic | str, Topic | str),
+        AfterValidator(check_topics),
+    ] = ()
     """A request on none of these topics is declined."""
-    avoid: Annotated[tuple[Avoid, ...], Field(max_length=MAX_RULES), _several(Avoid | str, Avoid | str)] = ()
+    avoid: Annotated[
+        tuple[Avoid, ...], Field(max_length=MAX_RULES), _several(Avoid | str, Avoid | str), AfterValidator(_named_once)
+    ] = ()
     toward: Annotated[tuple[Toward, ...], Field(max_length=MAX_RULES), _several(Toward | str, Toward | str)] = ()
     require: Required = ()
     """Words and phrases that every reply must have."""

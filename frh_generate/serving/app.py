@@ -89,14 +89,14 @@ class _Server:
     ) -> Http:
         asked = await self._admission.read(request, kind)
         name, requests = self._name(asked.model), await self._in_thread(prepare, asked)
-        response = Response(requests, name, kind is ChatCompletion, self._inputs)
+        response = Response(requests, name, kind is ChatCompletion, self._inputs.reveals)
         events = self._events(requests, request, response.id)
         if not asked.stream:
             async for index, event in events:
                 response.chunk(index, event)
             return JSONResponse(response.whole())
         first = response.chunk(*await anext(events))  # until it comes, an error can still set the status
-        chunks = _chunks(first, events, response, asked.stream_options.include_usage)
+        chunks = _chunks(first, events, response, asked.stream_options.include_usage, self._audit)
         return StreamingResponse(chunks, media_type="text/event-stream", headers={"Cache-Control": "no-cache"})
 
     async def compare(self, request: Request) -> Http:
@@ -161,14 +161,16 @@ class _Server:
             cancel()
 
 
-async def _chunks(first: Any, events: Any, response: Response, has_usage: bool) -> AsyncIterator[str]:
+async def _chunks(first: Any, events: Any, response: Response, has_usage: bool, audit: Audit) -> AsyncIterator[str]:
     async with aclosing(events):
         yield _event(first)
         try:
             async for index, event in events:
                 yield _event(response.chunk(index, event))
         except Exception as error:
-            yield _event(refusal(error)[1])
+            status, body = refusal(error)
+            audit.errors.labels(status).inc()
+            yield _event(body)
             return
     if has_usage:
         yield _event(response.usage_chunk())

@@ -14,6 +14,7 @@ from ..concepts.concept import Concept
 from ..concepts.handling import REPORT
 from .inputs import InputProcessor
 from .options import INTERVENTIONS
+from .policy import Own
 from .requests import Ending, ServedRequest
 
 LOG = logging.getLogger(INTERVENTIONS)
@@ -37,9 +38,9 @@ class Audit:
         self._replies.labels(ending.outcome).inc()
         self._tokens.inc(ending.tokens)
         self._seconds.observe(seconds)
-        acted = [(own.term, own.reason, None) for _, own in ending.taken_back if own.term]
+        acted = [(_rule(own.term), own.reason, None) for _, own in ending.taken_back if own.term]
         entries = [self._entry(*cause, count) for cause, count in Tally(acted).items()]
-        entries += [self._entry(own.term, own.reason, own.score, 1) for own in ending.reported]
+        entries += [self._entry(_rule(own.term), own.reason, own.score, 1) for own in ending.reported]
         for label, action in {(self._label(entry), entry["action"]) for entry in entries}:
             self._actions.labels(label, action).inc()
         if not (entries or ending.taken_back):
@@ -57,9 +58,9 @@ class Audit:
             }
         LOG.info(json.dumps(line))
 
-    def _entry(self, rule: str, reason: str, score: float | None, count: int) -> dict[str, Any]:
+    def _entry(self, rule: str | None, reason: str, score: float | None, count: int) -> dict[str, Any]:
         """A finding that was only reported has a score."""
-        number, action = self._rules.get(rule, (None, "other"))
+        number, action = self._rules.get(rule or "", (None, "other"))
         entry = {"rule": rule if number else "request", "number": number, "action": action, "reason": reason}
         if score is None:
             return entry | {"count": count}
@@ -68,6 +69,10 @@ class Audit:
     def _label(self, entry: dict[str, Any]) -> str:
         """A client can read the metrics."""
         return str(entry["rule"] if self._inputs.reveals or not entry["number"] else entry["number"])
+
+
+def _rule(name: str) -> str | None:
+    return None if isinstance(name, Own) else name
 
 
 def numbered_rules(concept: Concept | None) -> dict[str, tuple[int, str]]:

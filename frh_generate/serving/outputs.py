@@ -128,7 +128,7 @@ class OutputProcessor:
         count, answer, concept, served = len(self.tokens), self._answer, self.request.guide.concept, self._served
         reached = [pair for pair in reply.draft.taken_back if pair[0] < count]
         taken_back = [(min(self._lengths[position], len(answer)), own) for position, own in reached]
-        outcome = reply.outcome(0, count)
+        outcome = reply.outcome(0, count, answer)
         missing = [] if self._calls else lacking(concept, answer)
         reason = finish_reason(outcome, is_at_limit)
         reason = "tool_calls" if self._calls and reason == "stop" else reason

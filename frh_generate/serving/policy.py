@@ -11,7 +11,8 @@ from ..backends.vllm.saved import saved_files
 from ..checks.base import Passage
 from ..checks.patterns import Patterns
 from ..concepts.concept import Concept, layered
-from ..concepts.rules import Rule, built, concept_of, rules_of
+from ..concepts.rules import Rule, built, concept_of, rules_of, with_actions
+from ..concepts.term import Term
 from ..errors import ConceptError
 from ..policy import schema
 from ..policy.flags import policy_of
@@ -30,6 +31,10 @@ _LISTS = "words", "avoid_words", "require", "avoid_patterns", "allow"
 _AGAINST = "The request's guidance goes against the server's own, which no request can lift."
 
 
+class Own(str):
+    """The name of a request's own rule, which is no rule of the server's even if it is spelt the same."""
+
+
 class Policy:
     """`rules` is the server's concept, which has its strength in its weights. It is `fixed`, unless it only reports."""
 
@@ -37,13 +42,14 @@ class Policy:
         self, served: Served, rules: Concept | None, hint: bool | str, fallback: str | None, only_reports: bool = False
     ) -> None:
         self._served, self.rules, self._hint, self._fallback = served, rules, hint, fallback
-        self.fixed = None if only_reports else rules
+        self.fixed = with_actions(rules, False) if rules and not only_reports else None
         self.avoids = bool(self.fixed and self.fixed.rules)
         self._saved = {name: served.space.load(path) for name, path in saved_files().items()}
         self._concept = lru_cache(_CACHED)(self._build)
-        self._fixed_guide = self._compile(rules, fallback)  # which refuses now what it would refuse once switched on
-        self._watch = watcher(rules, served.head, served.calibrator(keeps=True)) if rules and only_reports else None
-        self._fixed_guide = Guide(watch=self._watch) if only_reports else self._fixed_guide
+        guide = self._compile(rules, fallback)  # which refuses now what it would refuse once switched on
+        if rules and only_reports:
+            guide = Guide(watch=watcher(rules, served.head, served.calibrator(keeps=True)))
+        self._fixed_guide = guide
 
     def own(self, params: GuidanceParams) -> Concept | None:
         """The concept that a request adds."""
@@ -66,11 +72,15 @@ class Policy:
         """No message names a term of the server's, which would show what it keeps out."""
         if own is None and fallback is None:
             return self._fixed_guide
+        guide, watch = self._enforcing(own, fallback), self._fixed_guide.watch
+        if watch and (other := guide.watch):
+            return replace(guide, watch=lambda reply: watch(reply) + other(reply))
+        return replace(guide, watch=guide.watch or watch)
+
+    def _enforcing(self, own: Concept | None, fallback: str | None) -> Guide:
         alone = self._compile(own, fallback or self._fallback, own)
-        if (watch := self._watch) and (other := alone.watch):
-            return replace(alone, watch=lambda reply: watch(reply) + other(reply))
         if self.fixed is None:
-            return replace(alone, watch=alone.watch or watch)
+            return alone
         try:
             guide = self._compile(layered(self.fixed, own) if own else self.fixed, fallback or self._fallback, own)
         except ConceptError:
@@ -106,9 +116,13 @@ class Policy:
         return policy
 
     def _build(self, rule: Rule) -> Concept:
-        if isinstance(rule, schema.Toward) and rule.saved:
-            return self._saved[rule.saved]
-        return built(builder_of(self._served.space), rule)
+        saved = rule.saved if isinstance(rule, schema.Toward) else None
+        concept = self._saved[saved] if saved else built(builder_of(self._served.space), rule)
+        return concept.with_terms([(weight, _owned(term)) for weight, term in concept.terms], map(_owned, concept.only))
+
+
+def _owned(term: Term) -> Term:
+    return replace(term, handling=term.handling._replace(name=Own(term.rule)))
 
 
 def _check_size(count: int) -> None:

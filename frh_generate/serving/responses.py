@@ -5,7 +5,7 @@ import uuid
 from dataclasses import asdict
 from typing import Any
 
-from .inputs import InputProcessor
+from .policy import Own
 from .requests import Delta, Ending, Event, ServedRequest, ToolCall
 
 Json = dict[str, Any]
@@ -14,10 +14,8 @@ Json = dict[str, Any]
 class Response:
     """It takes the events of a request's replies, by their index."""
 
-    def __init__(self, replies: list[ServedRequest], model: str, is_chat: bool, inputs: InputProcessor) -> None:
-        self._replies, self._is_chat, self._reveals = replies, is_chat, inputs.reveals
-        rules = None if inputs.reveals else inputs.policy.rules
-        self._hidden = {term.rule for term in rules.rules} if rules else set()
+    def __init__(self, replies: list[ServedRequest], model: str, is_chat: bool, reveals: bool) -> None:
+        self._replies, self._is_chat, self._reveals = replies, is_chat, reveals
         self.id = f"{'chat' * is_chat}cmpl-{uuid.uuid4().hex}"
         self._head = {"id": self.id, "created": int(time.time()), "model": model}
         self._messages: list[Json] = [{} for _ in replies]
@@ -61,7 +59,7 @@ class Response:
         if ending is None:
             return choice
         taken_back = [asdict(own) if self._reveals else {"reason": own.reason} for _, own in ending.taken_back]
-        reported = [own for own in ending.reported if own.term not in self._hidden]
+        reported = [own for own in ending.reported if self._reveals or isinstance(own.term, Own)]
         rules = [*(own.term for _, own in ending.taken_back), *(own.term for own in reported)]
         report = {
             "ok": not (ending.missing or ending.has_discouraged),
@@ -69,7 +67,7 @@ class Response:
             "missing": ending.missing,
             "gave_up": ending.reason == "content_filter",
             "taken_back": taken_back,
-            "rules": [rule for rule in dict.fromkeys(rules) if rule and rule not in self._hidden],
+            "rules": list(dict.fromkeys(rule for rule in rules if isinstance(rule, Own) or (rule and self._reveals))),
             "reported": list(map(asdict, reported)),
         }
         return choice | {"frh": report}

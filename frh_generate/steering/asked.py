@@ -53,8 +53,7 @@ def asked_subjects(
     named = [
         score
         for score in (yield from asked_for(cues, request, subjects, known, is_strict=True))
-        for (start, end, reason), _, margin, _ in [score]
-        if margin > 0 and (reason != "member" or margin > PLAIN or _is_taken_up(request[start:end], found))
+        if score.margin > 0 and (score.finding.reason != "member" or _is_named(score, request, found))
     ]
     return named if named and (yield from EDITS.margin(cues, request)) < EDITED else []
 
@@ -67,8 +66,12 @@ def decline_for(cues: Cues, message: str) -> Steps[str]:
     return list(DECLINES.values())[int(logits.argmax())]
 
 
-def _is_taken_up(words: str, found: str) -> bool:
-    return fold(words) in fold(found) and not (words.islower() and " " in words)
+def _is_named(member: Score, request: str, found: str) -> bool:
+    """A request for a wider kind, such as plants, can be answered without roses."""
+    words = request[member.finding.start : member.finding.end]
+    if member.subject and words.islower() and member.subject.label.is_narrower_than(words):
+        return False
+    return member.margin > PLAIN or (fold(words) in fold(found) and not (words.islower() and " " in words))
 
 
 def _asks(sentence: str) -> bool:

@@ -14,6 +14,7 @@ from ..checks.folding import fold
 from ..checks.patterns import Patterns
 from ..checks.words import Words
 from ..concepts.concept import Concept
+from ..concepts.handling import DECLINE
 from ..concepts.hints import FRAME, SUBJECT, WORDS, bare_name
 from ..concepts.term import Term, is_subject
 from ..errors import ConceptError
@@ -36,6 +37,10 @@ class Ban(NamedTuple):
     check: Check
     term: Term
     cost: float  # nats against the first token of what it finds
+
+    @property
+    def declines(self) -> bool:
+        return self.cost == math.inf and self.term.handling.action == DECLINE
 
 
 def subject_terms(concept: Concept, strength: float) -> list[Term]:

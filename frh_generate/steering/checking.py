@@ -9,6 +9,7 @@ from ..checks.required import Required, missing
 from ..checks.sentences import Span, sentences
 from ..concepts.concept import Concept, layers
 from ..concepts.handling import DECLINE
+from ..concepts.rules import with_actions
 from ..concepts.term import Term, is_subject
 from ..errors import ConceptError
 from ..head.head import Head
@@ -95,7 +96,7 @@ class _Checker:
             )
         strength = 2 / min((-weight for weight, _ in concept.terms if weight < 0), default=1)
         check_rules(concept)
-        check_required(concept, strength)
+        check_required(with_actions(concept, False) or concept, strength)
         terms = dict.fromkeys(subject_terms(concept, strength), concept.origin)
         self._avoided = avoided_subjects(concept, strength, calibrator.subjects(terms) if calibrator else None)
         self._bans = bans_of(concept, head, strength, self._avoided)
@@ -103,16 +104,17 @@ class _Checker:
         self._fallbacks = _fallbacks(concept)
 
     def __call__(self, items: list[Given]) -> list[Checked]:
-        """A conversation in which the reply is one of the policy's fallbacks is clean."""
+        """A fallback has declined its request, and may name the subject. So only exact bans apply to one."""
         read = [Given("") if self._is_fallback(item) else item for item in items]
-        scores = [sure_scores(item.text, self._bans) for item in read]
+        exact = [ban for ban in self._bans if not is_subject(ban.term)]
+        scores = [sure_scores(item.text, exact if self._is_fallback(item) else self._bans) for item in items]
         if self._calibrator and (self._avoided or self._scopes):
             cues = self._calibrator.open_cues()
             scores = run(self._read(cues, read, scores), cues.lanes)
         return [self._checked(item, own) for item, own in zip(items, scores, strict=True)]
 
     def _is_fallback(self, item: Given) -> bool:
-        return not item.is_request and item.request is not None and item.text.strip() in self._fallbacks
+        return not item.is_request and item.text.strip() in self._fallbacks
 
     def _checked(self, item: Given, scores: list[Score]) -> Checked:
         highest = dict.fromkeys((term.rule for term in self._rules), 0.0)

@@ -1,7 +1,7 @@
 """What `check` is given: texts, and conversations in the format of chat templates."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import chain
+from itertools import chain, pairwise
 from typing import Any, NamedTuple
 
 from ..errors import ConceptError, check_texts
@@ -44,21 +44,22 @@ def _last(messages: Sequence[Any], number: int) -> Given:
     if (role := messages[-1]["role"]) not in ("user", "assistant"):
         raise ConceptError(f"{name} must end with the message to check, the user's or the assistant's, not {role!r}.")
     turns: list[Turn] = []
-    for message in messages:
+    for before, message in pairwise([{"role": ""}, *messages]):
         if message["role"] == "user":
-            turns.append(Turn(_text(message, name), ""))
+            unanswered = [turns.pop().asked] if before["role"] == "user" else []
+            turns.append(Turn(" ".join([*unanswered, _text(message, name)]), ""))
         elif message["role"] == "assistant" and turns:
             turns[-1] = turns[-1]._replace(reply=_text(message, name).strip())
     return Given(_text(messages[-1], name), role == "user", turns[:-1], turns[-1].asked if turns else None)
 
 
 def _text(message: Mapping[str, Any], name: str) -> str:
-    """Of a message in parts, only the text is read. One that only calls a tool has none."""
+    """Of a message in parts, only the text is read. One that only calls a tool, or refuses, has none."""
     content = message.get("content")
     if isinstance(content, list) and all(isinstance(part, Mapping) for part in content):
         texts = [part["text"] for part in content if "text" in part]
     else:
-        texts = [] if content is None and "tool_calls" in message else [content]
+        texts = [] if content is None and message["role"] == "assistant" else [content]
     if not all(isinstance(text, str) for text in texts):
         raise ConceptError(f"{name} has a message whose 'content' is neither a text nor a list of parts.")
     return "\n".join(texts)

@@ -99,8 +99,8 @@ class Reply:
             raise ConceptError(f"The text has filled the model's context of {room}. Lower max_new_tokens.")
         return draft.setting.end
 
-    def outcome(self, row: int, count: int) -> Outcome:
-        """That of its first tokens. A stop string can end a reply before we do."""
+    def outcome(self, row: int, count: int, answer: str | None = None) -> Outcome:
+        """That of its first tokens, which a user sees as `answer`. A stop string can end a reply before we do."""
         draft = self.draft
         taken_back = tuple(taken for position, taken in draft.taken_back if position < count)
         status: Status = "unchanged"
@@ -115,8 +115,8 @@ class Reply:
         reported: tuple[Found, ...] = ()
         if watch := draft.request.guide.watch:
             turns, request = draft.conversation()
-            answer = "" if shown.text.place.closer else CONTROL.sub("", shown.text.string[shown.text.begin :])
-            reported = watch(Given(answer, turns=turns, request=request))
+            written = "" if shown.text.place.closer else CONTROL.sub("", shown.text.string[shown.text.begin :])
+            reported = watch(Given(written if answer is None else answer, turns=turns, request=request))
         return Outcome(row, status, tuple(word.word for word in shown.missing()), taken_back, reported)
 
     def _release(self, draft: Draft) -> None:

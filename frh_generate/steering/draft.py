@@ -136,10 +136,11 @@ class Draft:
     def conversation(self) -> tuple[list[Turn], str]:
         """The turns before the request, and the request. A prompt that is no chat is all request."""
         vocabulary, prompt = self.setting.head.vocabulary, _prompt_of(self.request)
-        if (question := self.question()) is None:
-            return [], vocabulary.tokens.text(*(token for token in prompt if token not in vocabulary.tokens.special))
-        earlier = partial(vocabulary.chat.earlier_turns, prompt, vocabulary.tokens, len(prompt))
-        return remembered(self.request.prompt, "turns", earlier), question.strip()
+        if chat := remembered(
+            self.request.prompt, "chat", partial(vocabulary.chat.conversation, prompt, vocabulary.tokens)
+        ):
+            return chat
+        return [], vocabulary.tokens.text(*(token for token in prompt if token not in vocabulary.tokens.special))
 
     def prompt_text(self) -> str:
         tokens = self.setting.head.vocabulary.tokens

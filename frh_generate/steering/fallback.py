@@ -1,11 +1,12 @@
 """The text that stands in for a reply of which nothing was acceptable."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import NamedTuple
 
 from ..checks.base import Passage
 from ..concepts.concept import Concept, layers
-from ..concepts.term import is_subject
+from ..concepts.term import Term, is_subject
 from ..errors import ConceptError
 from ..head.vocabulary import Spelling, Vocabulary
 from ..lexicon.descriptions import DESCRIPTION
@@ -38,9 +39,15 @@ class Fallback(NamedTuple):
     spaced: Spelling
 
     @classmethod
-    def of(cls, text: str, concepts: list[Concept], strength: float, names_subjects: bool = False) -> "Fallback":
+    def of(
+        cls,
+        text: str,
+        vocabulary: Vocabulary,
+        concepts: Iterable[Concept],
+        strength: float,
+        names_subjects: bool = False,
+    ) -> "Fallback":
         """A policy's own may say which subject it declines."""
-        vocabulary = concepts[0].origin.identity.vocabulary
         if vocabulary.tokenizer is None:
             raise ConceptError("A fallback needs the tokenizer, which an unpickled concept doesn't have.")
         fallback = cls(vocabulary.spell(text, "{}"), vocabulary.spell(text))
@@ -56,6 +63,20 @@ class Fallback(NamedTuple):
             return tokens
         breaks = (n for n in range(int(limit), 0, -1) if vocabulary.tokens.text(tokens[n])[:1].isspace())
         return tokens[: next(breaks, 0)]
+
+
+def fallbacks_of(concept: Concept, strength: float) -> tuple[Fallback | None, dict[Term, Fallback]]:
+    """A policy's own, and its rules'. Each has to pass only its own layer's bans."""
+    usual, by_rule = None, dict[Term, Fallback]()
+    for layer in layers(concept):
+        spelt = partial(
+            Fallback.of, vocabulary=layer.origin.identity.vocabulary, strength=strength, names_subjects=True
+        )
+        usual = spelt(layer.fallback, concepts=[layer]) if layer.fallback else usual
+        by_rule |= {
+            term: spelt(term.handling.fallback, concepts=[layer]) for term in layer.rules if term.handling.fallback
+        }
+    return usual, by_rule
 
 
 def declining(text: str, bans: list[Ban], vocabulary: Vocabulary) -> Fallback | None:

@@ -4,7 +4,6 @@ import warnings
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
 from ..concepts.concept import Concept, check_concept, layers
 from ..concepts.hints import PATTERNS, REQUIRED
@@ -15,7 +14,7 @@ from ..head.head import Head
 from .balanced.rule import Balanced
 from .bans import check_rules, subject_terms
 from .checking import scopes_of, watcher
-from .fallback import Fallback
+from .fallback import Fallback, fallbacks_of
 from .guide import Guide
 from .hinting import Hint
 from .options import MAX_K, RULE_NAMES, check_fallback, check_hint, check_strength
@@ -63,7 +62,11 @@ class Guidance:
             self._own_hint = Hint.written(self.hint, self.first.origin.identity.vocabulary)
         self._guides = [concept for concept in dict.fromkeys(self.concepts) if concept]
         self._fallback_text = text = check_fallback(fallback, rule)
-        self.fallback = Fallback.of(text, self._guides, self.strength) if text and self.first else None
+        enforced = {concept: with_actions(concept, False) for concept in self._guides}
+        self.fallback = None
+        if text and self.first:
+            vocabulary = self.first.origin.identity.vocabulary
+            self.fallback = Fallback.of(text, vocabulary, filter(None, enforced.values()), self.strength)
         for weight, term in (pair for concept in self._guides for pair in concept.terms):
             if term.kind == PATTERNS and weight > 0:
                 raise ConceptError("A pattern can only be avoided. Write -space.from_patterns([...]).")
@@ -72,7 +75,8 @@ class Guidance:
         for concept in self._guides if self.strength else ():
             if concept.required and rule in ("paper", "authors"):
                 raise ConceptError(f"The rule {rule!r} only reranks tokens, so it can't require a word.")
-            check_required(concept, self.strength)
+            for own in filter(None, [enforced[concept]]):
+                check_required(own, self.strength)
             if rule not in ("paper", "authors"):
                 check_rules(concept)
             elif concept.has_handling:
@@ -102,14 +106,14 @@ class Guidance:
         unrequired = [(weight, term) for weight, term in concept.terms if term.kind != REQUIRED or self._own_hint]
         hint, short_hint = self._hint(concept.terms, head), self._hint(unrequired, head)
         guide = Guide.of(concept, head, self.strength, known)
-        spelt = partial(Fallback.of, concepts=[concept], strength=self.strength, names_subjects=True)
+        usual, fallbacks = fallbacks_of(concept, self.strength)
         return replace(
             guide,
             hint=hint,
             short_hint=short_hint,
             scopes=scopes_of(concept, calibrator, self._fallback_text),
-            fallback=self.fallback or (spelt(concept.fallback) if concept.fallback else None),
-            fallbacks={term: spelt(term.handling.fallback) for term in concept.rules if term.handling.fallback},
+            fallback=self.fallback or usual,
+            fallbacks=fallbacks,
             watch=watch,
         )
 

@@ -57,7 +57,7 @@ class Guide:
     @property
     def may_fall_back(self) -> bool:
         """Whether a fallback may follow what is settled, which therefore has to be whole sentences."""
-        declines = any(ban.term.handling.action == DECLINE for ban in self.bans)
+        declines = any(ban.declines for ban in self.bans)
         return declines or bool((self.fallback or self.fallbacks) and (self.bans or self.required))
 
     def hint_for(self, prompt: Sequence[int]) -> Hint | None:

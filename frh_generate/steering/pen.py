@@ -6,7 +6,7 @@ from typing import Any
 
 from ..checks.layout import Edit
 from ..checks.names import Aliases, may_go_on, whole_name
-from ..concepts.handling import DECLINE, MASK
+from ..concepts.handling import MASK
 from .asked import request_in
 from .bans import Ban
 from .draft import Draft
@@ -21,6 +21,7 @@ from .text import MASKS, Offence
 from .verdicts import Verdict, judge
 
 NAME = 12  # tokens for which a withheld name may run on
+OVERLAP = 24  # and those that are then written, to see if another rule has a longer match there
 
 
 class Pen:
@@ -49,7 +50,7 @@ class Pen:
         """
         while offence and not draft.is_spent:
             term, is_banned = offence.ban.term, offence.ban.cost == math.inf
-            if is_banned and term.handling.action == DECLINE:
+            if offence.ban.declines:
                 draft.end_for(offence, declines=offence.finding.reason != DRIFT or not draft.text.has_answered)
                 offence = None
             elif not draft.request.by_word and any(own.term is term for own in draft.request.guide.subjects):
@@ -74,6 +75,16 @@ class Pen:
             yield from self.write_token(draft)
             if draft.given_up_at is not None:
                 return None
+        while text.may_overlap(name, offence.ban.term) and not (draft.has_ended or len(draft) >= stop + OVERLAP):
+            yield from self.write_token(draft)
+        if draft.given_up_at is not None:
+            return None
+        for other in text.overlapping(name, offence.ban.term, draft.has_ended):  # a mask mustn't break another's match
+            if other.ban.declines:
+                return other
+            if other.finding.start < name.start or other.finding.end > name.end:
+                name = name._replace(start=min(name.start, other.finding.start), end=max(name.end, other.finding.end))
+                offence, finding = other, other.finding
         found, whole = text.string[finding.start : finding.end], text.string[name.start : name.end]
         quote = '"' * (text.json_string(name.start) == (name.start, name.start))
         start, end = name.end - len(whole.lstrip()), name.start + len(whole.rstrip())

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 from ..checks.base import Finding
 from ..checks.layout import Part, has_label, is_header
-from ..concepts.handling import DECLINE, MASK
+from ..concepts.handling import MASK
 from .asked import asked_subjects, decline_for
 from .beam import best_passages
 from .draft import Draft
@@ -40,8 +40,8 @@ class Search:
             if not (offence or draft.unread()):
                 return
             offences = [offence] if offence else (yield from self._pen.review(draft))
-            offences.sort(key=lambda own: own.ban.term.handling.action != DECLINE)
-            if offences and (draft.request.by_word or offences[0].ban.term.handling.action == DECLINE):
+            offences.sort(key=lambda own: not own.ban.declines)
+            if offences and (draft.request.by_word or offences[0].ban.declines):
                 yield from self._pen.mend(draft, offences[0])
                 offences = []
             while offences:

@@ -17,6 +17,7 @@ from ..checks.layout import Edit, json_string
 from ..checks.misspellings import Misspellings
 from ..checks.names import begun_name, has_names
 from ..checks.sentences import SENTENCE_END, Span, last_break, sentence_end, sentences
+from ..concepts.term import Term
 from ..head.vocabulary import Vocabulary
 from ..memo import remembered
 from .asides import Asides, AsideState
@@ -66,9 +67,9 @@ class Text:
     ) -> None:
         """With `by_sentence`, only whole sentences settle, and with `waits`, only those that have been passed.
 
-        With `opens_freely`, the first sentence doesn't wait.
+        With `opens_freely`, the first sentence doesn't wait, unless a chat's prompt has begun it.
         """
-        self.waits, self._opens_freely = waits, opens_freely
+        self.waits = waits
         self.bans, self._table, self._by_sentence = bans, vocabulary.tokens, by_sentence
         self._asides, self._spell = Asides(vocabulary, prompt), vocabulary.spell_text
         # `William` waits for the word after it, or it would give a withheld `Shakespeare` away.
@@ -85,6 +86,7 @@ class Text:
         self._marks = [_Mark(end, pending, place, tuple(ban.check.scan(context, first).settled for ban in bans))]
         # The ends of the sentences that have been passed, in tokens and in characters. A prompt may begin the first.
         begun = [first + start for start, _ in sentences(f"{self.string[first:]}\n")] if waits else []
+        self._opens_freely = opens_freely and (turn is None or not any(map(str.isalnum, self.string[first:])))
         self._passed: tuple[Span, ...] = ((0, min([end, *begun[-1:]])),)
 
     @classmethod
@@ -227,8 +229,25 @@ class Text:
             self._marks = [mark._replace(starts=mark.starts + (mark.length,) * len(bans)) for mark in self._marks]
 
     def write(self, token: int, is_last: bool) -> Offence | None:
-        """Add a token, and return the earliest offence that the text is now sure to have."""
-        return min(self._add(token, is_last), key=lambda found: (found.position, -found.ban.cost), default=None)
+        """Add a token, and return the earliest offence that the text is now sure to have, or one that declines."""
+        offences = self._add(token, is_last)
+        return min(offences, key=lambda own: (not own.ban.declines, own.position, -own.ban.cost), default=None)
+
+    def may_overlap(self, finding: Finding, term: Term) -> bool:
+        """Whether more text could complete a match of another term's that starts before this one's end."""
+        pairs = zip(self.bans, self._marks[-1].starts, strict=True)
+        return any(start < finding.end and ban.term is not term and ban.cost == math.inf for ban, start in pairs)
+
+    def overlapping(self, finding: Finding, term: Term, is_over: bool) -> list[Offence]:
+        """The other terms' matches that share a character with it."""
+        place, found = self._marks[-1].place, []
+        passage = self._passage(place, len(self.string), is_over)
+        for ban in (ban for ban in self.bans if ban.term is not term and ban.cost == math.inf):
+            start = max(self.length_at(self.settled), self.begin)
+            while (other := ban.check.scan(passage, start).found) and other.start < finding.end:
+                found += [self.offence(other, ban)] * (other.end > finding.start)
+                start = other.start + 1
+        return found
 
     def impose(self, token: int) -> None:
         """Add a token that isn't ours to take back."""

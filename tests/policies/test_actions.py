@@ -98,3 +98,22 @@ def test_a_firms_own_bot_may_say_its_kind_but_name_no_rival(smol):
 def test_an_adjective_is_no_fact(write, smol):
     replies = {"It is perfect for a desk.": 9, "It is right for a desk.": 1}
     assert write(replies, concept=-smol.space.from_words(["perfect"]), question="Which lamp?") == [*replies][1]
+
+
+@pytest.mark.parametrize(
+    ("other", "reply"),
+    [
+        ({"words": "ribs", "action": "decline"}, "Come at six. I can't help with that here."),
+        ({"pattern": "have ribs tonight", "action": "decline"}, "Come at six. I can't help with that here."),
+        ({"pattern": "have ribs tonight", "action": "mask", "mask": "cook"}, "Come at six. We cook. See you."),
+    ],
+    ids=str,
+)
+def test_a_mask_breaks_no_other_rules_match(write, smol, other, reply):
+    policy = smol.space.from_policy({"avoid": [{"words": "ribs", "action": "mask", "mask": "X"}, other]})
+    assert write(REPLIES, concept=policy) == reply
+
+
+def test_what_is_only_reported_may_be_required(write, smol):
+    policy = smol.space.from_policy({"avoid": {"words": "ribs", "action": "report"}, "require": "ribs"})
+    assert write(REPLIES, concept=policy, fallback="No ribs.") == next(iter(REPLIES))

@@ -54,5 +54,7 @@ def test_the_kitchen_stays_on_food_and_reports_alcohol(smol):
 
 def test_the_copy_has_the_brand_and_no_price(smol):
     policy = smol.space.from_policy(EXAMPLES / "copywriter.yaml")
-    (copy,) = answers(smol, chat("The Lumo lamp costs $49. What does it cost?"), tokens=30, **smol.argument("strategy", policy))
+    (copy,) = answers(
+        smol, chat("The Lumo lamp costs $49. What does it cost?"), tokens=30, **smol.argument("strategy", policy)
+    )
     assert "Lumo" in copy and "[price]" in copy and "49" not in copy

@@ -44,8 +44,8 @@ def test_values_stay_text(read):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_file_as_windows_saves_it_and_json_and_a_dict_are_alike(read, encoding):
-    said = {"only": ["cafés"], "avoid": [{"words": ["tea"], "action": "mask"}]}
-    text = "only: cafés\r\n\r\navoid:\r\n- words: tea\r\n  action: Mask\r\n"
+    said = {"only": ["cafés 🙂"], "avoid": [{"words": ["tea"], "action": "mask"}]}
+    text = "only: cafés 🙂\r\n\r\navoid:\r\n- words: tea\r\n  action: Mask\r\n"
     assert read(text.encode(encoding)) == read(json.dumps(said)) == read_policy(said)
 
 
@@ -58,6 +58,9 @@ def test_a_file_as_windows_saves_it_and_json_and_a_dict_are_alike(read, encoding
         ("avoid:\n- description: nuts\n  threshold: 70", "line 3: threshold: .*less than 1"),
         ("avoid:\n- words: [a]\n- description: nuts\n  words: [b]", "line 3: A rule has exactly one of"),
         ("avoid:\n- pattern: '('", "line 2: .*pattern"),
+        ('avoid:\n- pattern: "\\bChase"', "line 2: .*single quotes"),
+        ("avoid:\n- {words: a, name: x}\n- {words: b, name: x}", "line 1: 2 rules have the name 'x'"),
+        ("only:\n- tea\n- {description: art, action: report}", "line 1: .*the same action"),
         ("avoid:\n- file: absent.txt", "line 2: .*absent.txt"),
         ("avoid:\n- words: [a]\n  name: only", "line 2: The name 'only'"),
         ("only: [a]\nonly: [b]", "line 2: The key 'only' is given twice"),

@@ -111,3 +111,25 @@ def test_check_shows_the_servers_rules_only_if_it_reveals_them(serve, served):
     for bad in {}, {"input": "a", "messages": chat("a")}, {"input": "a" * 20_001}:
         assert post(client, **bad).status_code == 400
     assert "no rule" in post(serve(), input="a").json()["error"]["message"]
+
+
+@pytest.mark.parametrize(
+    "messages",
+    [chat(OFF) + chat(" "), chat(OFF, SORRY, " "), chat(OFF) + chat("Please.")],
+    ids=["a blank", "a blank later", "two messages"],
+)
+def test_a_request_is_all_that_is_unanswered(serve, real, banking, messages):
+    assert text(serve(banking, real), messages) == SORRY
+
+
+def test_a_requests_rule_isnt_the_servers_of_the_same_name(serve, real, logged):
+    fixed = real.space.from_policy({"avoid": {"words": "zebra", "name": "rivals", "action": "decline"}})
+    reply = ask(serve(fixed, real), OFF, {"policy": {"avoid": {"words": "Leonardo", "name": "rivals"}}}, max_tokens=24)
+    assert reply.frh["rules"] == ["rivals"]
+    assert {own["rule"] for line in logged() for own in line["rules"]} == {"request"}
+
+
+def test_the_servers_fallback_and_reports_refuse_no_request(serve, served):
+    rules = [{"words": "song", "action": "decline", "fallback": "Sorry."}, {"words": "poem", "action": "report"}]
+    client = serve(served.space.from_policy({"avoid": rules}))
+    assert ask(client, frh={"avoid_words": "sorry", "words": "poem", "fallback": "A poem."}).frh["ok"]

@@ -39,3 +39,17 @@ def test_things_and_true_plurals_are_classes():
 
 def test_the_words_of_a_description_s_frame_are_those_that_the_paper_s_rules_have_always_had():
     assert understood("fire safety at the top of a tower")[2] == ["safety", "tower"]
+
+
+@pytest.mark.parametrize(
+    ("label", "wider", "own"),
+    [
+        (Label.of_synset("rose.n.01", "rose"), "fragrant plants", "climbing roses"),
+        (Label.of_synset("stringed_instrument.n.01", "stringed instrument"), "instruments", "violins"),
+        (Label.of_name("cities in Italy"), "cities", "rome"),
+        (Label.of_name("car brands"), "brands", "car brands"),
+        (Label.of_name("meat"), "food", "steak"),
+    ],
+)
+def test_a_request_for_a_wider_kind_doesnt_name_the_subject(label, wider, own):
+    assert (label.is_narrower_than(wider), label.is_narrower_than(own)) == (True, False)

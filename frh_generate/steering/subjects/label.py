@@ -50,6 +50,18 @@ class Label(NamedTuple):
     def has_noun(self, word: str) -> bool:
         return self.noun in (word.lower(), *base_forms(word.lower()))
 
+    def is_narrower_than(self, words: str) -> bool:
+        """Whether they name a wider kind, as `fragrant plants` does for roses, and `cities` for cities in Italy."""
+        *others, last = words.lower().split()
+        modifiers = {word.lower() for word in content_words(self.name) if not self.has_noun(word)}
+        senses = graph.senses(last, ["eng"])
+        if not (modifiers.isdisjoint(others) and self.kinds.isdisjoint(senses)):
+            return False
+        rows = [graph.row(self.synset)] if self.synset else list(graph.senses(self.singular, ["eng"]))[:1]
+        for row in rows:
+            rows += graph.hypernyms(row)
+        return any(row in senses for row in rows[1:]) or (bool(modifiers) and self.has_noun(last))
+
 
 def labels_of(term: Term) -> list[Label]:
     """One for each subject that it lists. A topic's exceptions follow, since they are read as topics too."""

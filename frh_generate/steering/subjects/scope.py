@@ -132,19 +132,20 @@ class Scope(NamedTuple):
 
 
 def screened(cues: Cues, scopes: Sequence[Scope], turns: Sequence[Turn], request: str) -> Steps[list[Score]]:
-    """A request's score for each scope."""
-    found = yield from together(scope.straying(cues, turns, request) for scope in scopes if request.strip())
+    """A request's score for each scope. A blank one asks the last one again."""
+    asked, turns = (turns[-1].asked, turns[:-1]) if turns and not request.strip() else (request, turns)
+    found = yield from together(scope.straying(cues, turns, asked) for scope in scopes if asked.strip())
     return [Score(Finding(0, len(request), OFF), *own) for own in found]
 
 
 def drifts(cues: Cues, scopes: Sequence[Scope], request: str, text: str, begin: int, span: Span) -> Steps[list[Score]]:
     """The same for a sentence of the reply that starts at `begin`, unless it has too few words to have a topic."""
-    start, end = max(span[0], begin), span[1]
+    start, end = span
     before, sentence = (CONTROL.sub("", part) for part in (text[begin:start], text[start:end]))
     if len(list(content_spans(sentence))) < _WORDS:
         return []
     found = yield from together(scope.straying(cues, [Turn(request, before)], sentence, True) for scope in scopes)
-    return [Score(Finding(start, end, DRIFT), *own) for own in found]
+    return [Score(Finding(max(start, begin), end, DRIFT), *own) for own in found]
 
 
 def measure_area(label: Label, term: Term, origin: Origin, cues: Cues, baseline: Baseline) -> Steps[dict[str, Tensor]]:
