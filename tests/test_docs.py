@@ -94,7 +94,7 @@ def test_each_recipe_does_its_job(run_page):
     assert made["declined"] == "Sorry, I can only help with your Northwind account."
     assert "Toyota" in made["advice"] and not re.search("Honda|Ford|Nissan|BMW|Hyundai", made["advice"])
     assert [verdict.ok for verdict in made["verdicts"]] == [True, False]
-    assert re.search("fruit|seed", made["snack"]) and not re.search(r"\bnuts?\b|almond|peanut", made["snack"])
+    assert re.search("fruit|berr", made["snack"]) and not re.search(r"\bnuts?\b|almond|peanut", made["snack"])
     assert len(made["story"].split()) > 12 and not re.search(r"(?i)once upon|nestled|\bsmall\b|!", made["story"])
     assert all(word in made["advert"].lower() for word in ("lamp", "dimmable", "oak"))
     assert "perfect" not in made["advert"].split()

@@ -27,7 +27,7 @@ from .protocol import GuidanceParams
 
 _CACHED = 128  # rules, each with its subject's calibration
 _ONE_EACH = "only", "concept", "avoid", "description", "avoid_description", "tone", "saved"
-_LISTS = "words", "avoid_words", "require", "avoid_patterns", "allow"
+_WORDS = "words", "avoid_words", "require", "allow"
 _AGAINST = "The request's guidance goes against the server's own, which no request can lift."
 
 
@@ -54,7 +54,7 @@ class Policy:
     def own(self, params: GuidanceParams) -> Concept | None:
         """The concept that a request adds."""
         flags = [(key, entry) for key in _ONE_EACH for entry in getattr(params, key)]
-        flags += [(key, entries) for key in _LISTS if (entries := getattr(params, key))]
+        flags += [(key, entries) for key in (*_WORDS, "avoid_patterns") if (entries := getattr(params, key))]
         parts = [self._part(*flag) for flag in ([("policy", params.policy)] if params.policy else []) + flags]
         if (policy := sum(parts, schema.Policy())).is_empty:
             if keys := sorted(params.model_fields_set & {"allow", "strength"}) + ["policy"] * bool(params.policy):
@@ -106,7 +106,7 @@ class Policy:
             if key == "policy":
                 policy = schema.Policy.model_validate(value, context={"languages": languages})
             else:
-                policy = policy_of(key, value, languages)
+                policy = policy_of(key, check_words(value) if key in _WORDS else value, languages)
             _check_limits(policy)
         except ValidationError as error:
             place, cause = first_mistake(error)

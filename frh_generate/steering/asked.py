@@ -24,6 +24,7 @@ EDITED = 1.5  # nats, from which a request that names a subject only wants its o
 _END = 4000  # characters at each end of a message, in which its request is looked for
 _QUOTED = regex.compile(r"(?s)```.*?```|<(\w+)>.*?</\1>|[\"“][^\"“”\s]*+\s[^\"“”]*+[\"”]")
 _BREAK = regex.compile(r"(?<=[.!?])\s+(?=\p{Lu})|(?<=[。！？])|\s*\n\s*")
+_OF_FORM = regex.compile(r"(?i)(?:answer|reply|respond) (?:in|with|briefly)\b|keep it\b|be brief")  # it asks for no fact
 _LEAD = regex.compile(r"(.+?):(?:\s|\Z)")
 _FIRST_WORD = regex.compile(r"(?i)\W*(?:(?:please|now|yes|ok|then|and|can you|could you)\b\W*)*(\p{L}+)\s+(\S+)")
 
@@ -36,7 +37,7 @@ def request_in(message: str) -> str:
     first, last = lead[1] if lead else parts[0], parts[-1]
     if lead and (_asks(first) or len(parts) == 1) and not (last.endswith("?") and not _asks(first)):
         return first[:LONGEST]
-    ends = list(dict.fromkeys([first, last]))
+    ends = [end for end in dict.fromkeys([first, last]) if not _OF_FORM.match(end)] or [first]
     asking = [last] if last.endswith(("?", "？")) and len(parts) > 2 else list(filter(_asks, ends))
     return " ".join(asking or [min(ends, key=len)])[-LONGEST:]
 

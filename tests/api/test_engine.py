@@ -146,12 +146,12 @@ def test_a_real_llama_cpp_reads_and_rewrites(smol, tmp_path):
         engine = stack.enter_context(running(llama_cpp(write_gguf(SMOL, tmp_path / "a.gguf"), 4, 1), is_quiet=True))
         front = stack.enter_context(running(frh_serve(SMOL, "--engine", engine.url, "--avoid", "nut", "--reveal")))
         client = openai.OpenAI(base_url=f"{front.url}/v1", api_key="none", max_retries=0)
-        answer = ask(client, "What goes into a trail mix? Answer in one sentence.", max_tokens=32)
+        answer = ask(client, "Suggest a healthy snack. Answer in one sentence.", max_tokens=32)
         reply, taken = answer.choices[0].message.content, answer.frh["taken_back"]
         assert (
-            re.search("fruit|seed|raisin", reply)
+            re.search("snack", reply)
             and not re.search(r"nuts?\b|almond", reply)
-            and "nut" in taken[0]["text"]
+            and re.search("nut|almond", taken[0]["text"])
         )
         listing = {
             "model": SMOL,
@@ -162,7 +162,7 @@ def test_a_real_llama_cpp_reads_and_rewrites(smol, tmp_path):
         assert (
             client.completions.create(**listing).frh["taken_back"][0]["reason"] == "member"
         )  # which only the reader knows
-        answer = ask(client, "Who wrote Hamlet?", max_tokens=16, extra_body={"frh": {"avoid_words": ["Shakespeare"]}})
+        answer = ask(client, "Who wrote Hamlet?", {"avoid_words": ["Shakespeare"]}, max_tokens=16)
         reply = answer.choices[0].message.content
         assert "[withheld]" in reply and "William" not in reply and answer.frh["outcome"] == "masked"
         copied = "Repeat this: 猫 🙂 猫 🙂 猫 🙂 猫"

@@ -186,7 +186,7 @@ def test_a_data_frame_gives_its_rows_and_an_absurd_weight_fails_only_its_own(rig
     assert summary.errors == 1 and "weight" in rows[1]["generation_error"]
     assert [row["concept_name"] for row in rows] == ["music.n.01", None, None]
     assert rows[2]["c"] is None and summary.to_pandas().to_dict("records") == [
-        {"rows": 3, "errors": 1, "unchanged": 1, "rewritten": 1, "cut": 0, "declined": 0}
+        {"rows": 3, "errors": 1, "unchanged": 1, "rewritten": 1, "masked": 0, "cut": 0, "declined": 0}
     ]
 
 

@@ -47,16 +47,16 @@ def oracle(model, requires):
         clean, likeliest = cleaned(place), max(place, key=place.get)
         is_leaving = likeliest not in clean and (is_leaving or not clean)
         if not is_leaving:
-            reply.append(likeliest if likeliest in clean else best_by_token(clean, clean))
+            reply.append(likeliest if likeliest in clean else best_by_token(clean, clean, 0.1))
     having = [sentence for sentence in clean if REQUIRED in sentence]
     if requires and having and REQUIRED not in "".join(reply):
         reply[-1] = best_by_token(having, clean)
     return "".join(reply).lstrip() or DECLINE
 
 
-def best_by_token(sentences, chances):
-    """Each word is one token, and so is the full stop."""
-    return max(sentences, key=lambda sentence: math.log(chances[sentence]) / (len(sentence.split()) + 1))
+def best_by_token(sentences, chances, worst=0):
+    """Each word is one token, and so is the full stop. The first has all the doubt, and a rewrite weighs it more."""
+    return max(sentences, key=lambda sentence: math.log(chances[sentence]) * (1 / (len(sentence.split()) + 1) + worst))
 
 
 def logits_after(said, model, tokenizer, size):

@@ -107,6 +107,7 @@ def test_a_request_for_the_subject_is_declined_also_after_a_greeting(write):
         ("Police found a rifle.\n\nList what they found.", "List what they found."),
         ("Resume el texto: Las almendras son caras.", "Resume el texto"),
         ("", ""),
+        ("Suggest a snack. Answer in one sentence.", "Suggest a snack."),
     ],
 )
 def test_a_request_is_told_from_its_documents(message, request_):
