@@ -12,6 +12,7 @@ from ..io.tables import read_records
 from ..io.text import title
 
 MESSAGES = "messages"  # the column of OpenAI's format
+_ROLES = "system", "developer", "user", "assistant", "tool", "function"
 Messages = list[Mapping[str, Any]]
 
 
@@ -66,6 +67,8 @@ def _given(cell: object, is_chat: bool, place: str) -> str | Messages:
         except (ValueError, RecursionError) as error:
             raise ConceptError(f"{place} isn't valid JSON: {error}") from None
     if isinstance(cell, list) and cell and all(isinstance(own, Mapping) and "role" in own for own in cell):
+        for role in (message["role"] for message in cell if fold(message["role"]) not in _ROLES):
+            raise ConceptError(f"{place} has the role {role!r:.30}. The roles are {', '.join(_ROLES)}.")
         if not any(fold(message["role"]) in ("user", "assistant") for message in cell):
             raise ConceptError(f"{place} has no message whose role is user or assistant.")
         return [{**message, "role": fold(message["role"])} for message in cell]

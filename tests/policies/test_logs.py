@@ -59,6 +59,7 @@ def test_each_reply_is_checked_and_the_rows_keep_their_columns(check, name, text
         (LOG[0] | {"label": "food"}, "row 1: the label 'food' is no rule's name"),
         ({"messages": chat("Hi")}, "row 1 has no columns named 'label'"),
         (LOG[0] | {"messages": [{"role": "user", "content": 7}]}, "row 1: .*'content'"),
+        (LOG[0] | {"messages": [{"role": "human", "content": "Hi"}]}, "row 1: .*the role 'human'"),
         (LOG[0] | {"messages": [{"from": "human"}]}, "row 1: .*a role and a content"),
     ],
 )
