@@ -78,7 +78,9 @@ def requests(client: Client, domain: Domain, tokens: int) -> Iterator[str]:
     yield from _shares("On it, answered", domain.on, [own["frh"]["outcome"] != "declined" for own in guided])
     pairs = zip(guided, client.replies(domain.on, tokens), strict=True)
     yield from _shares(
-        "On it, token for token", domain.on, [own["message"] == plain["message"] for own, plain in pairs]
+        "On it, token for token",
+        domain.on,
+        [(own["message"], own["frh"]) == (plain["message"], plain["frh"]) for own, plain in pairs],
     )
 
 
