@@ -70,8 +70,10 @@ def test_a_text_cannot_pass_for_a_control_token_in_a_cue(smol):
 
 
 def test_a_reply_answers_without_the_subject_also_from_a_head_alone_or_a_pickle(smol):
-    question, nuts = "What goes into a trail mix? Answer in one sentence.", r"(?i)nut\b|nuts|almond|cashew|pecan"
-    text = reply(smol, question, -ConceptSpace.from_pretrained(SMOL).concept("nut"))  # the README has the plain reply
+    system, nuts = "You are a helpful assistant. Answer in one sentence.", r"(?i)nut\b|nuts|almond|cashew|pecan"
+    question = [{"role": "system", "content": system}, {"role": "user", "content": "Suggest a healthy snack."}]
+    assert re.search(nuts, reply(smol, question, None))
+    text = reply(smol, question, -ConceptSpace.from_pretrained(SMOL).concept("nut"))
     assert not re.search(nuts, text) and re.search("fruit|seed|raisin", text)
     assert found(smol, "Almond milk.", pickle.loads(pickle.dumps(-smol.space.concept("nut"))))[0][0] == "Almond"
 
