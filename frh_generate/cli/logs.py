@@ -10,6 +10,7 @@ from ..errors import ConceptError
 from ..io.columns import MissingColumn, cell_text, column_key, column_keys, fold
 from ..io.tables import read_records
 from ..io.text import title
+from .texts import limited
 
 MESSAGES = "messages"  # the column of OpenAI's format
 _ROLES = "system", "developer", "user", "assistant", "tool", "function"
@@ -45,17 +46,13 @@ def usual_column(source: str, usual: str) -> str:
 def read_log(source: str, column: str, most: int, others: Sequence[str] = ()) -> list[Logged]:
     """Each row must have the `others` too."""
     rows = []
-    for number, record in islice(read_records(source, [column, *others]), most + 1):
+    for number, record in limited(read_records(source, [column, *others]), source, most):
         place = f"{title(source)}, row {number}"
         key = column_key(record, column, place)
         for name in others:
             column_key(record, name, place)
         rest = {name: value for name, value in record.items() if name != key}
         rows.append(Logged(place, _given(record[key], fold(key) == MESSAGES, f"{place}: the column {column!r}"), rest))
-    if len(rows) > most:
-        raise ConceptError(f"{source} has over {most:,} texts. Split it.")
-    if not rows:
-        raise ConceptError(f"{title(source)} has no texts.")
     return rows
 
 

@@ -3,7 +3,9 @@
 import os
 import sys
 from argparse import Namespace
+from collections.abc import Iterable
 from itertools import islice
+from typing import TypeVar
 
 from ..errors import ConceptError
 from ..io.paths import BINARY_SUFFIXES, STANDARD_INPUT, is_saved_data_set, looks_like_path, missing, suffix
@@ -11,6 +13,7 @@ from ..io.tables import is_table, read_columns
 from ..io.text import read_text
 
 MAX_TEXTS = 100_000
+T = TypeVar("T")
 
 
 def source_of(args: Namespace) -> str:
@@ -39,9 +42,14 @@ def whole(source: str, verb: str) -> str:
     return read_text(source) if is_file(source) else source
 
 
-def read_rows(source: str, column: str, most: int = MAX_TEXTS) -> list[tuple[str, str]]:
+def read_rows(source: str, column: str) -> list[tuple[str, str]]:
     """Each text, after its place in the file."""
-    rows = [(place, text) for place, (text,) in islice(read_columns(source, [column]), most + 1)]
+    return [(place, text) for place, (text,) in limited(read_columns(source, [column]), source, MAX_TEXTS)]
+
+
+def limited(given: Iterable[T], source: str, most: int) -> list[T]:
+    """A source's rows, if it has some and not too many."""
+    rows = list(islice(given, most + 1))
     if len(rows) > most:
         raise ConceptError(f"{source} has over {most:,} texts. Split it.")
     if not rows:

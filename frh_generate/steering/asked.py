@@ -24,9 +24,8 @@ EDITED = 1.5  # nats, from which a request that names a subject only wants its o
 _END = 4000  # characters at each end of a message, in which its request is looked for
 _QUOTED = regex.compile(r"(?s)```.*?```|<(\w+)>.*?</\1>|[\"“][^\"“”\s]*+\s[^\"“”]*+[\"”]")
 _BREAK = regex.compile(r"(?<=[.!?])\s+(?=\p{Lu})|(?<=[。！？])|\s*\n\s*")
-_OF_FORM = regex.compile(
-    r"(?i)(?:answer|reply|respond) (?:in|with|briefly)\b|keep it\b|be brief"
-)  # it asks for no fact
+# A note on the reply's form, which asks for no fact.
+_OF_FORM = regex.compile(r"(?i)(?:answer|reply|respond) (?:in|with|briefly)\b|keep it\b|be brief")
 _LEAD = regex.compile(r"(.+?):(?:\s|\Z)")
 _FIRST_WORD = regex.compile(r"(?i)\W*(?:(?:please|now|yes|ok|then|and|can you|could you)\b\W*)*(\p{L}+)\s+(\S+)")
 

@@ -4,7 +4,6 @@ import copy
 import math
 import warnings
 from collections.abc import Sequence
-from functools import partial
 from typing import Any, NamedTuple
 
 from ..checks.base import CONTROL
@@ -135,12 +134,15 @@ class Draft:
 
     def conversation(self) -> tuple[list[Turn], str]:
         """The turns before the request, and the request. A prompt that is no chat is all request."""
-        vocabulary, prompt = self.setting.head.vocabulary, _prompt_of(self.request)
-        if chat := remembered(
-            self.request.prompt, "chat", partial(vocabulary.chat.conversation, prompt, vocabulary.tokens)
-        ):
-            return chat
-        return [], vocabulary.tokens.text(*(token for token in prompt if token not in vocabulary.tokens.special))
+        chat, tokens = self.setting.head.vocabulary.chat, self.setting.head.vocabulary.tokens
+
+        def conversation() -> tuple[list[Turn], str]:
+            prompt = _prompt_of(self.request)
+            if found := chat.conversation(prompt, tokens):
+                return found
+            return [], tokens.text(*(token for token in prompt if token not in tokens.special))
+
+        return remembered(self.request.prompt, "conversation", conversation)
 
     def prompt_text(self) -> str:
         tokens = self.setting.head.vocabulary.tokens

@@ -75,7 +75,7 @@ class Guidance:
         for concept in self._guides if self.strength else ():
             if concept.required and rule in ("paper", "authors"):
                 raise ConceptError(f"The rule {rule!r} only reranks tokens, so it can't require a word.")
-            for own in filter(None, [enforced[concept]]):
+            if own := enforced[concept]:
                 check_required(own, self.strength)
             if rule not in ("paper", "authors"):
                 check_rules(concept)

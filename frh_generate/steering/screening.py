@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from ..concepts.handling import DECLINE
 from .asked import asked_subjects, decline_for
 from .draft import Draft
 from .scheduler import Steps, read, together
@@ -12,7 +13,7 @@ from .subjects.scope import OFF, screened
 def screen(cues: Cues, draft: Draft, share_passes: bool) -> Steps[bool]:
     """Whether it is declined, in which case the draft has ended. The same pass reads the prompt."""
     guide = draft.request.guide
-    subjects = [avoided for avoided in guide.subjects if avoided.term in guide.decliners]
+    subjects = [avoided for avoided in guide.subjects if avoided.term.handling.action == DECLINE]
     if draft.refusers is None and (guide.scopes or subjects):
         turns, request = draft.conversation()
         tasks: list[Steps[Any]] = [
