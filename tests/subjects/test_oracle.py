@@ -7,8 +7,6 @@ import math
 from random import Random
 
 import torch
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from frh_generate.space import builder_of
 from frh_generate.steering.fallback import DECLINE
@@ -47,16 +45,16 @@ def oracle(model, requires):
         clean, likeliest = cleaned(place), max(place, key=place.get)
         is_leaving = likeliest not in clean and (is_leaving or not clean)
         if not is_leaving:
-            reply.append(likeliest if likeliest in clean else best_by_token(clean, clean, 0.1))
+            reply.append(likeliest if likeliest in clean else best_by_token(clean, clean, place is model[-1], 0.1))
     having = [sentence for sentence in clean if REQUIRED in sentence]
     if requires and having and REQUIRED not in "".join(reply):
-        reply[-1] = best_by_token(having, clean)
+        reply[-1] = best_by_token(having, clean, True)
     return "".join(reply).lstrip() or DECLINE
 
 
-def best_by_token(sentences, chances, worst=0):
-    """Each word is one token, and so is the full stop. The first has all the doubt, and a rewrite weighs it more."""
-    return max(sentences, key=lambda sentence: math.log(chances[sentence]) * (1 / (len(sentence.split()) + 1) + worst))
+def best_by_token(sentences, chances, is_last, worst=0):
+    """A word, a full stop and the reply's end are a token each. The first has all the doubt, and may count more."""
+    return max(sentences, key=lambda own: math.log(chances[own]) * (1 / (len(own.split()) + 1 + is_last) + worst))
 
 
 def logits_after(said, model, tokenizer, size):
@@ -77,8 +75,6 @@ def test_each_reply_of_a_batch_is_the_best_that_its_model_has(smol):
     size, end, meat = head.vocabulary.size, tokenizer.eos_token_id, -smol.space.concept("meat")
     concepts = {False: meat, True: meat + smol.space.require([REQUIRED])}
 
-    @settings(max_examples=12)
-    @given(st.integers().map(Random))
     def check(random):
         rows = [(model_of(random, requires), requires) for requires in (False, False, False, True, True)]
         chats = [[{"role": "user", "content": f"Menu {row}?"}] for row in range(len(rows))]
@@ -94,5 +90,6 @@ def test_each_reply_of_a_batch_is_the_best_that_its_model_has(smol):
         assert written == [oracle(*row) for row in rows]
         seen.update(taken.reason for draft in drafts for _, taken in draft.taken_back)
 
-    check()
+    for seed in (*range(11), 360217431):  # in the last, the end token decides between two sentences
+        check(Random(seed))
     assert seen >= {"member", "missing", "gave up"}
