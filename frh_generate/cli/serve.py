@@ -72,10 +72,9 @@ def _logging(path: str | None) -> Iterator[None]:
 
 def _serve(args: Namespace, request: GuidanceArgs, key: str | None, listener: socket.socket) -> None:
     import torch
-    import uvicorn
     from starlette.middleware.trustedhost import TrustedHostMiddleware
 
-    from ..serving.app import application
+    from ..serving.app import Server, application
     from ..serving.inputs import InputProcessor
     from ..serving.models import InProcess, OnEngine, Served
     from ..serving.policy import Policy
@@ -100,4 +99,4 @@ def _serve(args: Namespace, request: GuidanceArgs, key: str | None, listener: so
     elif not key:
         note(f"frh: warning: Anyone who can reach this address can use the model. Set {KEY} or --api-key.")
     note(f"Serving {served.names[0]} at http://{shown}:{port}/v1, with a playground at http://{shown}:{port}/")
-    uvicorn.Server(uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=10)).run([listener])
+    Server(app).run([listener])

@@ -4,6 +4,7 @@ HOST, PORT = "127.0.0.1", 8000
 KEY, ENGINE_KEY = "FRH_API_KEY", "FRH_ENGINE_KEY"  # environment variables
 NEW_TOKENS, BATCH_SIZE, QUEUE, MAX_QUEUE = 1024, 8, 64, 1024
 MAX_BODY, BODY_SECONDS = 1_000_000, 30  # bytes of a request, and the time in which they must arrive
+GRACE = 10  # seconds that open replies have, once the server is told to stop
 MAX_CHOICES = 8  # replies to one request
 MAX_STOPS, MAX_STOP = 16, 200
 MAX_ENTRIES = 8  # under one key of a request's guidance, apart from its lists of words
