@@ -6,6 +6,17 @@ import shutil
 import pytest
 
 HOSTILE = '</script><script>window.broken = 1</script><img src=x onerror="window.broken = 1"> & <!-- "'
+PHONE = {"viewport": {"width": 360, "height": 700}, "has_touch": True}
+FITS = "document.documentElement.scrollWidth <= innerWidth"
+
+
+def copied(page):
+    """What the clipboard has."""
+    page.evaluate(
+        "document.body.appendChild(Object.assign(document.createElement('textarea'), {id: 'pasted'})).focus()"
+    )
+    page.keyboard.press("Control+V")
+    return page.locator("#pasted").evaluate("field => (field.remove(), field.value)")
 
 
 @pytest.fixture(scope="module")

@@ -1,6 +1,6 @@
 """Texts as a heat map, with a selector for what is coloured and notes on each token."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import accumulate
 from statistics import fmean
 from typing import Any, NamedTuple
@@ -19,13 +19,15 @@ class HeatText(NamedTuple):
 
     pieces: list[str]
     values: list[list[float]]  # one for each series
-    notes: list[list[tuple[str, str]]]  # labels and figures
+    notes: Sequence[Sequence[tuple[str, ...]]]  # labels, each with its figures
     struck: Mapping[int, list[tuple[str, str]]] = {}  # texts that were removed before a token, each with the reason
+    caption: Sequence[str] = ()  # lines above the whole text
 
 
 class HeatMap(Page):
     _title = "Concept probe"
     _legend = "Each token is coloured by what the model expects after it. Point at one for its top concepts."
+    _columns: tuple[str, ...] = ()  # the headers of a token's notes
     _faint = 0.0  # the colours' scale ends no lower, so that noise isn't painted as a finding
     _vivid = 1e9  # and no higher, so that one sure finding doesn't bleach the rest
 
@@ -43,9 +45,10 @@ class HeatMap(Page):
         for text in texts:
             if (tokens := tokens + len(text.pieces)) > MAX_TOKENS:
                 raise ConceptError(f"A page shows at most {MAX_TOKENS:,} tokens.")
-            shown.append(_cells(text))
+            shown.append({"caption": text.caption, "cells": _cells(text)})
         values = {"title": self._title, "legend": self._legend, "table": table and table.shown()}
-        return render(__package__, "heat_map", series=series, texts=shown, scale=(self._faint, self._vivid), **values)
+        scale = self._faint, self._vivid
+        return render(__package__, "heat_map", series=series, texts=shown, columns=self._columns, scale=scale, **values)
 
 
 def _cells(text: HeatText) -> list[dict[str, Any]]:

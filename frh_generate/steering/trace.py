@@ -1,7 +1,7 @@
 """A record of why each token was chosen, and of what was taken back."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import astuple, dataclass, fields
 from itertools import chain, repeat
 from typing import TYPE_CHECKING
@@ -11,6 +11,7 @@ from torch import Tensor
 
 from ..head.vocabulary import Vocabulary
 from ..io.heat_map import HeatMap, HeatText
+from .reasons import sentence
 from .writer import Adjusted, Setting, is_allowed
 
 if TYPE_CHECKING:
@@ -68,10 +69,10 @@ class Step:
 class _TraceView(HeatMap):
     _title = "Guided generation"
     _legend = (
-        "Point at a token for its candidates: their log-probabilities, frame scores and adjustments. "
-        "In brackets are the parts of an adjustment that came from the hint, the family and the frames. "
-        "Text that is struck out was taken back: point at it for the term that refused it."
+        "Point at a token for its candidates. The hint, the family and the frames are parts of the adjustment. "
+        "Text that is struck out was taken back: point at it for the reason."
     )
+    _columns = "candidate", "log-prob", "frame", "adjustment", *_PARTS
 
     def to_pandas(self) -> "pandas.DataFrame":
         """A row for each candidate of each step."""
@@ -89,7 +90,7 @@ class _TraceView(HeatMap):
     def _heat(self) -> tuple[list[str], Iterable[HeatText]]:
         return ["adjustment", "frame score", "log-probability", *_PARTS], map(_heat_text, self._sequences())
 
-    def _sequences(self) -> Iterable[list[Step]]:
+    def _sequences(self) -> Iterable["Steps"]:
         raise NotImplementedError
 
 
@@ -97,33 +98,37 @@ class Steps(list[Step], _TraceView):
     """The steps of one sequence."""
 
     missing: tuple[str, ...] = ()  # the required words that it lacks
+    prompt = concept = model = ""
 
-    def _sequences(self) -> Iterable[list[Step]]:
+    def _sequences(self) -> Iterable["Steps"]:
         return [self]
 
 
 class Trace(list[Steps], _TraceView):
     """An entry for each sequence generated."""
 
-    def _sequences(self) -> Iterable[list[Step]]:
+    def _sequences(self) -> Iterable[Steps]:
         return self
 
 
-def _heat_text(steps: list[Step]) -> HeatText:
+def _heat_text(steps: Steps) -> HeatText:
     values, notes = [], []
     for step in steps:
         winner = next((entry for entry in step.candidates if entry.token == step.token), None)
         figures = [getattr(winner, name, 0.0) for name in ("adjustment", "frame_score", "logprob", *_PARTS)]
         values.append([figure if math.isfinite(figure) else 0.0 for figure in figures])
-        notes.append([(f"{'✓ ' * (c is winner)}{c.text!r}", _figures(c)) for c in step.candidates])
-    struck = {place: [(taken.text, str(taken)) for taken in step.taken_back] for place, step in enumerate(steps)}
-    return HeatText([step.text for step in steps], values, notes, struck)
+        notes.append([(f"{'✓ ' * (c is winner)}{c.text!r}", *_figures(c)) for c in step.candidates])
+    struck = {
+        place: [(own.text, sentence(own.reason, own.found, own.term)) for own in step.taken_back]
+        for place, step in enumerate(steps)
+    }
+    about = {"Model": steps.model, "Concept": steps.concept, "Prompt": steps.prompt}
+    caption = [f"{name}: {text}" for name, text in about.items() if text]
+    return HeatText([step.text for step in steps], values, notes, struck, caption)
 
 
-def _figures(c: Candidate) -> str:
-    return (
-        f"{c.logprob:.2f}  {c.frame_score:+.2f}  {c.adjustment:+.2f}  ({c.hint:+.1f} {c.family:+.1f} {c.frames:+.1f})"
-    )
+def _figures(c: Candidate) -> list[str]:
+    return [f"{figure:+.2f}" for figure in (c.logprob, c.frame_score, c.adjustment, c.hint, c.family, c.frames)]
 
 
 def candidates_of(
@@ -155,10 +160,17 @@ def steps_of(
     vocabulary: Vocabulary,
     candidates: list[tuple[Candidate, ...]],
     taken_back: list[tuple[int, TakenBack]],
+    prompt: Sequence[int] = (),
+    concept: str = "",
+    model: str = "",
 ) -> Steps:
-    """The last two go by position. A token of the fallback has no candidates."""
+    """`candidates` and `taken_back` go by position. A token of the fallback has no candidates."""
     rows = zip(tokens, vocabulary.pieces(tokens), chain(candidates, repeat(())), strict=False)
-    return Steps(
+    steps = Steps(
         Step(token, text, tried, tuple(taken for place, taken in taken_back if place == position))
         for position, (token, text, tried) in enumerate(rows)
     )
+    table = vocabulary.tokens
+    steps.prompt = table.text(*(token for token in prompt if token >= 0 and token not in table.special)).strip()
+    steps.concept, steps.model = concept, model
+    return steps

@@ -1,11 +1,16 @@
 """The pages, in a real browser."""
 
+import re
+
 import pytest
 
 from frh_generate import ConceptError, ConceptGuidedDecoding, audit
 from frh_generate.io import heat_map
+from frh_generate.space import builder_of
+from frh_generate.steering.reasons import sentence
+from frh_generate.steering.trace import Candidate, Step, Steps, TakenBack, steps_of
 
-from ..browser import HOSTILE
+from ..browser import FITS, HOSTILE, PHONE
 
 
 def colours(page):
@@ -76,7 +81,7 @@ def test_a_probe_and_a_trace_share_a_notebook(rig, show):
     assert probe.locator("#texts p").text_content() == HOSTILE
     assert trace.locator("#texts p").text_content() == rig.tokenizer.decode(tokens)
     trace.locator("#texts span").first.hover()
-    assert trace.locator("#tip tr").count() == 4
+    assert trace.locator("#tip tr:has(td)").count() == 4
 
 
 def test_a_trace_strikes_out_what_was_taken_back_and_names_the_term(rig, show):
@@ -86,7 +91,47 @@ def test_a_trace_strikes_out_what_was_taken_back_and_names_the_term(rig, show):
     assert page.locator("#texts del").all_text_contents() == [own.text for own in taken] != []
     assert "".join(page.locator("#texts span").all_text_contents()) == rig.tokenizer.decode(tokens)
     page.locator("#texts del").first.hover()
-    assert f"{HOSTILE} refused the pattern {taken[0].found!r}" in page.text_content("#tip")
+    assert page.text_content("#tip") == f"“{taken[0].found}” matches the pattern of the rule “{HOSTILE}”."
+
+
+def test_a_trace_names_its_prompt_concept_and_model_and_its_numbers(rig, show):
+    vocabulary, prompt = builder_of(rig.space).head.vocabulary, rig.tokenizer.encode(HOSTILE + rig.tokenizer.eos_token)
+    candidates = [(Candidate(token, "x", -1, 2, 3, 4, 5, token),) for token in (260, 280)]
+    page = show(steps_of([260, 280], vocabulary, candidates, [], prompt, "music", "tiny").to_html(), **PHONE)
+    assert page.locator("#texts .faint").all_text_contents() == ["Model: tiny", "Concept: music", f"Prompt: {HOSTILE}"]
+    for key in ("Tab", "Tab", "ArrowRight"):
+        page.keyboard.press(key)
+    shown = dict(zip(*(page.locator(f"#tip {tag}").all_inner_texts()[1:] for tag in ("th", "td")), strict=True))
+    figures = {"log-prob": -1, "frame": 2, "adjustment": 3, "hint": 4, "family": 5, "frames": 280}
+    assert {name: float(text) for name, text in shown.items()} == figures and page.evaluate(FITS)
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_text_that_is_struck_out_has_enough_contrast(rig, show, scheme):
+    def luminance(colour):
+        red, green, blue = (((int(part) / 255 + 0.055) / 1.055) ** 2.4 for part in re.findall(r"\d+", colour))
+        return 0.2126 * red + 0.7152 * green + 0.0722 * blue + 0.05
+
+    page = show(Steps([Step(0, "a", (), (TakenBack("b", "b", "b", "word"),))]).to_html(), color_scheme=scheme)
+    style = "(element, name) => getComputedStyle(element)[name]"
+    ink = luminance(page.locator("del").evaluate(style, "color"))
+    assert page.locator("del").evaluate(style, "opacity") == "1"
+    for ground in ("body", "#tip"):  # the second has the colour of a reply's card
+        paper = luminance(page.locator(ground).evaluate(style, "backgroundColor"))
+        assert max(ink / paper, paper / ink) >= 4.5
+
+
+@pytest.mark.parametrize(
+    ("finding", "expected"),
+    [
+        (("member", "Almonds", "nut.n.01", 0.98), "“Almonds” counts as “nut” (98%)."),
+        (("topic", "Buy gold.", "investment advice", 0.999), "This is about “investment advice” (99%)."),
+        (("request", "Buy gold?", "advice", 0.6), "The request asks for “advice” (60%)."),
+        (("a new reason", "{x}", "rule"), "The rule “rule” refused this."),
+    ],
+)
+def test_a_reason_is_a_sentence(finding, expected):
+    assert sentence(*finding) == expected
 
 
 def test_a_page_has_a_size_limit(rig, monkeypatch):
