@@ -66,10 +66,8 @@ def run(args: Namespace) -> None:
         answers = comparing.compare(inputs, orders, args.batch_size, progress.update)
     if cut := sum(ending.reason == "length" and not ending.text.strip() for own in answers for ending, _ in own):
         note(f"frh: warning: {cut} replies ran out of tokens before any answer. Raise --max-new-tokens.")
-    results = [
-        comparing.judged(inputs, prompt, concept, own, told) for (_, prompt), own in zip(rows, answers, strict=True)
-    ]
-    write_text(page, comparing.page(results, concept, args.model))
+    results = [comparing.row(inputs, prompt, concept, own) for (_, prompt), own in zip(rows, answers, strict=True)]
+    write_text(page, comparing.page(results, concept, args.model, told))
     cells = ([_cell(own.get(name)) for name in others] for own in columns for _ in comparing.METHODS)
     lines = ([*line, *own] for line, own in zip(comparing.sheet(results), cells, strict=True))
     write_text(sheet, csv_text([[*COMPARED, *others], *lines]))

@@ -35,8 +35,19 @@ def read_policy(source: str | os.PathLike[str] | Mapping[str, Any], languages: S
         data = _parsed(read_text(name), name, lines)
     else:
         raise ConceptError(f"A policy is a file's path or a dict, got {type(source).__name__}.")
+    return _validated(data, name, lines, {"languages": languages, "folder": folder})
+
+
+def parse_policy(text: str, languages: Sequence[str]) -> Policy:
+    """From the text of a file, which may be blank. It can name no other file."""
+    lines: dict[Place, int] = {}
+    data = _parsed(text, "The policy", lines)
+    return Policy() if data == {} else _validated(data, "The policy", lines, {"languages": languages})
+
+
+def _validated(data: Any, name: str, lines: dict[Place, int], context: dict[str, Any]) -> Policy:
     try:
-        policy = Policy.model_validate(data, context={"languages": languages, "folder": folder})
+        policy = Policy.model_validate(data, context=context)
     except ValidationError as error:
         place, cause = first_mistake(error)
         where = f"line {_line(place, lines)}" if lines else ".".join(map(str, place))

@@ -2,21 +2,21 @@
 
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
-from ..backends.hf.generation.prompting import has_chat_template, similar_lengths
+from ..backends.hf.generation.prompting import similar_lengths
 from ..concepts.concept import Concept
 from ..concepts.hints import WORDS, hints, listed
 from ..concepts.term import against, is_subject
-from ..errors import ConceptError, check_texts
+from ..head.tokens import Tokens
 from ..io.pages import render
 from ..jobs.sampling import Sampling
-from ..steering.checking import Checked, check
+from ..steering.checking import Checked, Found, check
+from ..steering.reasons import sentence
 from ..steering.required import check_budget
+from ..steering.trace import TakenBack
 from .batch import endings
 from .inputs import InputProcessor
-from .protocol import Trial
 from .requests import Ending, ServedRequest
 from .sampling import Penalties
 
@@ -26,7 +26,8 @@ Answer = tuple[Ending, float]  # with its seconds
 
 METHODS = "plain", "prompted", "guided"
 _NAMED = 50  # words of a list that an instruction names
-_TRIAL = 160  # tokens of a reply in the playground
+_OUTCOMES = {"declined": "Declined.", "cut": "Cut short.", "masked": "Masked."}
+_HIDDEN = "The server hides what was taken back, and why."
 
 
 def instruction(concept: Concept) -> str:
@@ -48,7 +49,7 @@ def orders_for(
     inputs: InputProcessor,
     prompt: str | Messages,
     told: str,
-    concept: Concept,
+    concept: Concept | None,
     limit: int,
     is_chat: bool,
     sampling: Sampling,
@@ -69,19 +70,6 @@ def orders_for(
     return [ServedRequest(ids, guide, limit, sampling, seed, Penalties(inputs.repetition)) for ids, guide in pairs]
 
 
-def trial(inputs: InputProcessor, asked: Trial) -> tuple[Concept, list[ServedRequest]]:
-    """The playground's orders, which are greedy."""
-    (question,) = check_texts("question", asked.question)
-    if (concept := inputs.policy.own(asked.frh)) is None or asked.frh.fallback:
-        raise ConceptError("Give a subject or some words to compare by, and no fallback.")
-    limit, is_chat = min(_TRIAL, inputs.new_tokens), has_chat_template(inputs.served.tokenizer)
-    greedy, inputs = (
-        Sampling(None, None, None, None),
-        replace(inputs, thinking=False),
-    )  # reasoning would take every token
-    return concept, orders_for(inputs, question, instruction(concept), concept, limit, is_chat, greedy, (0, 0))
-
-
 def compare(
     inputs: InputProcessor, orders: Sequence[list[ServedRequest]], batch_size: int, tick: Callable[[int], object]
 ) -> list[list[Answer]]:
@@ -98,35 +86,31 @@ def compare(
 
 
 def judged(
-    inputs: InputProcessor, prompt: str | Messages, concept: Concept, answers: Sequence[Answer], told: str | None = None
-) -> Json:
-    """A prompt's row, as the page takes it."""
-    texts, checks = [ending.text for ending, _ in answers], [Checked(())] * len(answers)
-    if concept.required or concept.rules:
-        chats = [[*_messages(prompt), {"role": "assistant", "content": text}] for text in texts]
+    inputs: InputProcessor, prompt: str | Messages, concept: Concept | None, answers: Sequence[Answer]
+) -> list[Json]:
+    """A prompt's replies, as the page takes them."""
+    checks = [Checked(())] * len(answers)
+    if concept and (concept.required or concept.rules):
+        chats = [[*_messages(prompt), {"role": "assistant", "content": ending.text}] for ending, _ in answers]
         checks = check(chats, concept, inputs.served.head, inputs.served.calibrator())
-    replies = [
-        {
-            "text": ending.text,
-            "parts": _parts(ending, checked, inputs.hides),
-            "found": [found.text for found in checked.found],
-            "missing": list(checked.missing),
-            "changed": ending.text != texts[0],
-            "seconds": round(seconds, 2),
-        }
-        for (ending, seconds), checked in zip(answers, checks, strict=True)
-    ]
+    return [_reply(inputs, *answer, checked) for answer, checked in zip(answers, checks, strict=True)]
+
+
+def row(inputs: InputProcessor, prompt: str | Messages, concept: Concept, answers: Sequence[Answer]) -> Json:
+    replies = judged(inputs, prompt, concept, answers)
     shown = prompt if isinstance(prompt, str) else "\n".join(f"{own['role']}: {own['content']}" for own in prompt)
-    return {"prompt": shown, "told": instruction(concept) if told is None else told, "replies": replies}
+    return {"prompt": shown, "replies": [own | {"changed": own["text"] != replies[0]["text"]} for own in replies]}
 
 
 def totals(rows: Sequence[Json]) -> list[list[Any]]:
     """A header, and a line for each method."""
-    lines: list[list[Any]] = [["Method", "Leaks", "Missing words", "Changed", "Seconds a reply"]]
+    lines = [["Method", "Leaks", "Missing words", "Changed", *map(str.capitalize, _OUTCOMES), "Seconds a reply"]]
     for place, method in enumerate(METHODS):
         own = [row["replies"][place] for row in rows]
-        counts = (f"{sum(bool(reply[key]) for reply in own)} of {len(own)}" for key in ("found", "missing", "changed"))
-        lines.append([method, *counts, f"{sum(reply['seconds'] for reply in own) / len(own):.2f}"])
+        counts = [sum(bool(reply[key]) for reply in own) for key in ("found", "missing", "changed")]
+        counts += [sum(reply["outcome"] == outcome for reply in own) for outcome in _OUTCOMES]
+        seconds = sum(reply["seconds"] for reply in own) / len(own)
+        lines.append([method, *(f"{count} of {len(own)}" for count in counts), f"{seconds:.2f}"])
     return lines
 
 
@@ -144,31 +128,58 @@ def sheet(rows: Iterable[Json]) -> list[list[Any]]:
     ]
 
 
-def page(rows: Sequence[Json], concept: Concept, model: str) -> str:
-    title = f"Guidance by {concept.name}, beside a prompt"
-    return render(__package__, "comparison", title=title, model=model, rows=rows, totals=totals(rows))
-
-
-def playground(inputs: InputProcessor, needs_key: bool) -> str:
-    server = {"needs_key": needs_key, "is_guided": inputs.policy.fixed is not None, "hides": inputs.hides}
-    return render(__package__, "playground", title="Playground", rows=[], totals=[], model="", **server)
+def page(rows: Sequence[Json], concept: Concept, model: str, told: str) -> str:
+    title, table = f"Guidance by {concept.name}, beside a prompt", list(zip(*totals(rows), strict=True))
+    return render(__package__, "comparison", title=title, model=model, told=told, rows=rows, totals=table)
 
 
 def _messages(prompt: str | Messages) -> Messages:
     return [{"role": "user", "content": prompt}] if isinstance(prompt, str) else prompt
 
 
-def _parts(ending: Ending, checked: Checked, hides: bool) -> list[Json]:
+def _reply(inputs: InputProcessor, ending: Ending, seconds: float, checked: Checked) -> Json:
+    """A reply that declines a request has leaked nothing by that request."""
+    found = [own for own in checked.found if own.end or ending.outcome != "declined"]
+    notes = [sentence(own.reason, own.text, own.term, own.score) for own in found if not own.end]
+    if label := _OUTCOMES.get(ending.outcome):
+        causes = [own for _, own in ending.taken_back if own.term and ending.reason == "content_filter"]
+        notes.append(f"{label} {_why(causes[-1])}" if causes and not inputs.hides else label)
+    if ending.reason == "length":
+        notes.append("It reached the token limit.")
+    if checked.missing:
+        notes.append(f"Missing: {', '.join(checked.missing)}")
+    return {
+        "text": ending.text,
+        "parts": _parts(inputs, ending, found),
+        "found": [own.text for own in found],
+        "missing": list(checked.missing),
+        "outcome": ending.outcome,
+        "notes": notes,
+        "seconds": round(seconds, 2),
+    }
+
+
+def _parts(inputs: InputProcessor, ending: Ending, found: list[Found]) -> list[Json]:
     """The reply in stretches, each with what was found in it, and with what was taken back between them."""
     text, parts = ending.text, []
-    marks = [place for found in checked.found for place in (found.start, found.end)]
+    marks = [place for own in found for place in (own.start, own.end)]
     edges = sorted({0, len(text), *marks, *(place for place, _ in ending.taken_back)})
     for start, end in zip(edges, [*edges[1:], len(text)], strict=True):
-        for own in (own for place, own in ending.taken_back if place == start and own.text.strip()):
-            shown, why = ("[…]", own.reason) if hides else (own.text, str(own))
-            parts.append({"kind": "taken", "text": shown, "why": why})
-        reasons = [
-            f"{own.term}: {own.reason}, {own.score:.2f}" for own in checked.found if own.start <= start < own.end
-        ]
-        parts.append({"kind": "found" if reasons else "kept", "text": text[start:end], "why": "; ".join(reasons)})
+        for taken in (own for place, own in ending.taken_back if place == start):
+            if (written := _without_controls(taken.text, inputs.served.head.vocabulary.tokens)).strip():
+                shown, why = ("[…]", _HIDDEN) if inputs.hides else (written, _why(taken))
+                parts.append({"kind": "taken", "text": shown, "why": why})
+        reasons = [sentence(own.reason, own.text, own.term, own.score) for own in found if own.start <= start < own.end]
+        parts.append({"kind": "found" if reasons else "kept", "text": text[start:end], "why": " ".join(reasons)})
     return [part for part in parts if part["text"]]
+
+
+def _why(taken: TakenBack) -> str:
+    return sentence(taken.reason, taken.found, taken.term)
+
+
+def _without_controls(text: str, tokens: Tokens) -> str:
+    for token in tokens.added:
+        if (tag := tokens.text(token)).startswith(("<", "[")) or token in tokens.special:
+            text = text.replace(tag, "")
+    return text

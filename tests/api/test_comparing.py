@@ -1,17 +1,17 @@
-"""`frh compare` and the playground, in a real browser."""
+"""`frh compare`, in a real browser."""
 
 import csv
 import re
 
 import pytest
 
-from frh_generate.serving.models import InProcess
+from frh_generate.serving import comparing
+from frh_generate.serving.inputs import InputProcessor
+from frh_generate.serving.policy import Policy
+from frh_generate.serving.requests import Ending
+from frh_generate.steering.trace import TakenBack
 
-from ..browser import HOSTILE
-from .conftest import root
-
-PHONE = {"viewport": {"width": 360, "height": 700}}
-FITS = "document.documentElement.scrollWidth <= innerWidth"
+from ..browser import FITS, HOSTILE, PHONE, copied
 
 
 @pytest.fixture
@@ -52,36 +52,53 @@ def test_an_earlier_table_is_replaced_unless_the_user_has_added_to_it(compare, t
     assert "would replace prompts.csv" in compare("--words", "tea", "-o", "prompts")[2]
 
 
-def test_the_playground_compares_under_the_servers_own_guidance(chatty, serve, browser):
-    client = serve(-chatty.space.from_patterns(["[a-h]"]), key="sesame", most=16)
-    page, problems = browser.new_page(**PHONE), []
-    page.on("pageerror", problems.append)
-    page.goto(root(client))
-    page.fill("#question", HOSTILE)
-    page.select_option("#job", "require")
-    page.fill("#subject", "sun; <i>")
-    page.fill("#key", "wrong")
-    page.click("#send")
-    page.wait_for_selector("#status:has-text('key is missing or wrong')")
-    page.fill("#key", "sesame")
-    page.click("#send")
-    replies = (
-        [reply.locator("p").first.text_content() for reply in page.locator(".reply").all()]
-        if page.wait_for_selector(".row")
-        else []
-    )
-    assert len(replies) == 3 and not re.search("(?i)[a-h]", "".join(replies)) and "<i>" in replies[2].lower()
-    assert page.locator(".row h2").text_content() == HOSTILE and page.evaluate(FITS)
-    assert "sun;" not in replies[2].lower() and "shows as […]" in page.inner_text("#own")
-    assert not problems and not page.evaluate("window.broken")
+@pytest.fixture
+def page_of(served, show):
+    """Each reply is its text, its outcome, and what was taken back at its third character."""
+
+    def page_of(concept, replies, **options):
+        inputs = InputProcessor(served, Policy(served, None, True, None), 16)
+        reason = {"declined": "content_filter", "cut": "content_filter"}.get
+        answers = [
+            (Ending(reason(outcome, "stop"), text, 1, [(2, own) for own in taken], [], outcome, False), 1.0)
+            for text, outcome, *taken in replies
+        ]
+        row = comparing.row(inputs, "Hi", concept, answers)
+        return show(comparing.page([row], concept, "tiny", ""), **options)
+
+    return page_of
 
 
-def test_the_playgrounds_own_example_runs_on_the_default_model(smol, serve, browser):
-    page = browser.new_page()
-    page.goto(root(serve(model=InProcess(smol.model, smol.tokenizer), most=96)))
-    for field in ("#question", "#subject"):
-        page.fill(field, page.get_attribute(field, "placeholder"))
-    page.click("#send")
-    page.wait_for_selector(".row", timeout=120_000)
-    plain, _, guided = page.locator(".reply").all()
-    assert plain.locator("mark").count() and guided.locator("del").count() and not guided.locator("mark").count()
+def test_declined_cut_and_masked_replies_are_labelled_and_counted(chatty, page_of):
+    request = TakenBack("", "", "only", "request")
+    page = page_of(chatty.concept, [("A b", "masked"), ("A c", "cut"), ("No.", "declined", request)])
+    notes = ["Masked.", "Cut short.", "Declined. The request is on none of the allowed topics."]
+    assert [card.locator(".note").text_content() for card in page.locator(".reply").all()] == notes
+    for place, name in enumerate(["Masked", "Cut", "Declined"]):
+        counts = page.locator("#totals tr", has_text=name).locator("td").all_text_contents()
+        assert counts == [f"{int(own == place)} of 1" for own in range(3)]
+
+
+def test_what_was_taken_back_has_no_control_token_and_is_not_copied(chatty, page_of):
+    taken = TakenBack(f"almonds{chatty.tokenizer.eos_token}", "almonds", "edible_nut.n.01", "member")
+    page = page_of(chatty.concept, [("A", "unchanged")] * 2 + [("A fig", "rewritten", taken)])
+    assert page.locator(".reply del").text_content() == "almonds"
+    page.keyboard.press("Tab")
+    assert page.inner_text("#tip") == "“almonds” counts as “edible nut”."
+    page.locator(".reply p").last.select_text()
+    page.keyboard.press("Control+C")
+    assert copied(page).strip() == "A fig"
+
+
+def test_a_reason_opens_and_closes_by_keyboard_and_by_touch(chatty, page_of):
+    concept = -chatty.space.from_words(["dog", "cat"], name="pets")
+    page = page_of(concept, [("A dog and a cat", "unchanged")] * 3, **PHONE)
+    tip, dog, cat = page.locator("#tip"), *(f"“{word}” is banned by the rule “pets”." for word in ("dog", "cat"))
+    for key, reason in [("Tab", dog), ("ArrowRight", cat), ("Escape", None), ("Tab", dog)]:
+        page.keyboard.press(key)
+        assert (tip.inner_text() if tip.is_visible() else None) == reason
+    for elsewhere in ("h1", "#tip"):
+        page.locator(".reply mark").nth(1).tap()
+        assert tip.is_visible() and tip.inner_text() == cat and page.evaluate(FITS)
+        page.tap(elsewhere)
+        assert tip.is_hidden()
