@@ -28,6 +28,7 @@ from .conversion import write_gguf
 from .servers import Server, frh_serve, llama_cpp, running, vllm
 
 _CLIENTS, _SOAKING = 8, 32
+_MANNERS = "", ", in Chinese, as in 你好，世界", ", with emoji such as 😀🎉"
 _COMMON = "the and you your can with for that are have".split()  # noqa: SIM905
 
 
@@ -87,10 +88,13 @@ def soak(engine: Server, front: Server, seconds: float) -> None:
         params = {"avoid_words": [banned], "require": [code]} | ({"avoid": "dog"} if number % 4 == 0 else {})
         with httpx.Client(timeout=600, trust_env=False) as session:
             while time.monotonic() < start + seconds:
-                body = _chat((f"Greet {code} in one sentence.",), max_tokens=24, stream=True, frh=params)
+                body = _chat(
+                    (f"Greet {code} in one sentence{_MANNERS[number % 3]}.",), max_tokens=24, stream=True, frh=params
+                )
                 body |= {"temperature": draw.choice([0, 0.7]), "seed": draw.randrange(1000)}
                 outcome, text = _stream(session, front, body, draw.uniform(0.1, 3) if draw.random() < 0.2 else 600)
                 seen[outcome] += 1
+                seen["not ASCII"] += not text.isascii()
                 seen["leaks"] += bool(re.search(rf"(?i)(?<![a-z]){banned}(?![a-z])", text))
                 seen["crossed"] += any(own != code for own in re.findall(r"Zq\d\dx", text))
                 seen["whole, without their code"] += outcome == "whole" and code.lower() not in text.lower()

@@ -121,6 +121,15 @@ def json_string(text: str, begin: int, place: int) -> Span | None:
     return None
 
 
+def is_json_key(text: str, start: int) -> bool:
+    """Whether the string whose quote is just before `start` names a member of an object."""
+    opened: list[str] = []
+    for part in _JSON_PART.finditer(text, 0, start - 1):
+        if not part["string"]:
+            opened = [*opened, part[0]] if part[0] in "[{" else opened[:-1]
+    return opened[-1:] == ["{"] and not text[: start - 1].rstrip().endswith(":")
+
+
 def _marker(text: str, line: int) -> regex.Match[str]:
     marker = _MARKER.match(text, line)
     assert marker

@@ -133,6 +133,7 @@ def _serve(serve: argparse.ArgumentParser) -> None:
     add("--port", type=number(int, 0, 65535), default=serving.PORT, help="0 takes a free one (default: %(default)s)")
     add("--api-key", metavar="KEY", help=f"what clients must send (default: ${serving.KEY}, or none)")
     add("--name", action="append", default=[], help="another name by which clients may ask for the model")
+    add("--allow-origin", action="append", default=[], metavar="URL", help="let the pages of this site call the API")
     add("--reveal", action="store_true", help="let clients see the rules, what they took back, and unchecked reasoning")
     add("--report-only", action="store_true", help="change no reply, and log what the rules would have changed")
     add("--log", metavar="FILE", help="add a line of JSON for each intervention to this (default: standard error)")

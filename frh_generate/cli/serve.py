@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import socket
 from argparse import Namespace
 from collections.abc import Iterator
@@ -29,6 +30,7 @@ def run(args: Namespace) -> None:
     check_chat(True, args.system, args.thinking)
     if key is not None and not key.strip():
         raise ConceptError("The API key is empty. To serve without one, leave it out.")
+    args.allow_origin = [_origin(own, key) for own in args.allow_origin]
     if args.report_only and not (has_concept(args) and args.strength):
         raise ConceptError("--report-only needs rules to report on. Give --policy, --only, --avoid or the like.")
     if args.engine and (
@@ -39,6 +41,15 @@ def run(args: Namespace) -> None:
         )
     with _bound(args.host, args.port) as listener, _logging(args.log):
         _serve(args, request, key, listener)
+
+
+def _origin(given: str, key: str | None) -> str:
+    """As a browser sends it."""
+    if given == "*" and not key:
+        raise ConceptError(f"With --allow-origin '*', any site could use the model. Name the site, or set {KEY}.")
+    if not re.fullmatch(r"\*|[a-z][a-z+.-]*://[^/*\s]+", origin := given.lower().removesuffix("/")):
+        raise ConceptError(f"--allow-origin takes a scheme and a host, such as http://localhost:3000, got {given!r}.")
+    return origin
 
 
 def _bound(host: str, port: int) -> socket.socket:
@@ -92,7 +103,8 @@ def _serve(args: Namespace, request: GuidanceArgs, key: str | None, listener: so
     check_budget(fixed, args.max_new_tokens, 1)
     policy = Policy(served, fixed, args.hint, args.fallback, args.report_only)
     inputs = InputProcessor(served, policy, args.max_new_tokens, args.system, args.thinking, args.reveal)
-    app, (host, port) = application(inputs, key, args.batch_size, args.queue, args.log_text), listener.getsockname()[:2]
+    app = application(inputs, key, args.batch_size, args.queue, args.log_text, args.allow_origin)
+    host, port = listener.getsockname()[:2]
     shown = f"[{host}]" if ":" in host else host
     if not key and ip_address(host).is_loopback:  # or a site could point its own name here
         app.add_middleware(TrustedHostMiddleware, allowed_hosts=["localhost", shown])

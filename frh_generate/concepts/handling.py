@@ -16,6 +16,7 @@ class Handling(NamedTuple):
     allowed: tuple[str, ...] = ()
     examples: tuple[str, ...] = ()
     counterexamples: tuple[str, ...] = ()
+    tool_calls: bool = False
 
     @property
     def has_lessons(self) -> bool:

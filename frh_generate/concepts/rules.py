@@ -47,6 +47,7 @@ def built(builder: Builder, rule: Rule, describe: Describe | None = None) -> Con
             f"To apply it as it is, use --concept {rule.saved}."
         )
     handling = _handling(rule, name=rule.name or rule.file or "", mask=rule.mask or "", allowed=rule.allow)
+    handling = handling._replace(tool_calls=rule.tool_calls)
     return concept.with_terms([(-weight, replace(term, handling=handling)) for weight, term in concept.terms])
 
 
@@ -62,6 +63,12 @@ def with_actions(concept: Concept, reports: bool) -> Concept | None:
     ]
     only = [term for term in concept.only if (term.handling.action == REPORT) == reports]
     return concept.with_terms(terms, only) if terms or only else None
+
+
+def for_calls(concept: Concept, is_answer: bool) -> Concept | None:
+    """Its rules that cover a tool call's strings. All that it avoids covers a call which stands for the answer."""
+    terms = [(weight, term) for weight, term in concept.terms if weight < 0 and (is_answer or term.handling.tool_calls)]
+    return concept.with_terms(terms, ()) if terms else None
 
 
 def _source(builder: Builder, rule: Source) -> Concept:

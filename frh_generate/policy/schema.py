@@ -182,6 +182,8 @@ class Avoid(_Judged, Source):
     action: Annotated[Action, _any_case] = "rewrite"
     mask: Annotated[Name, AfterValidator(_mask)] | None = None
     """What stands in place of whatever is withheld."""
+    tool_calls: bool = False
+    """Whether a server also applies the rule to the strings in a tool call's arguments."""
 
     @model_validator(mode="after")
     def _is_avoidable(self) -> "Avoid":

@@ -3,7 +3,7 @@
 import asyncio
 import json
 import time
-from collections.abc import AsyncGenerator, AsyncIterator, Callable
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Sequence
 from contextlib import aclosing, asynccontextmanager
 from functools import partial
 from typing import Any
@@ -13,6 +13,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import ValidationError
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
+from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import Request
 from starlette.responses import JSONResponse
 from starlette.responses import Response as Http
@@ -22,16 +23,22 @@ from ..errors import ConceptError, EngineError
 from . import playground
 from .calls import UnreadableCall
 from .checks import checked
-from .gateway import Gateway, Json
+from .chunks import Choices, Json
+from .gateway import Gateway
 from .inputs import InputProcessor
 from .options import GRACE
 from .protocol import ChatCompletion, Check, Completion, Generation
 from .requests import Cancelled, ServedRequest
-from .responses import Response
+from .responses import Items, ResponseRequest
 
 
 def application(
-    inputs: InputProcessor, key: str | None, batch_size: int, queue: int, logs_text: bool = False
+    inputs: InputProcessor,
+    key: str | None,
+    batch_size: int,
+    queue: int,
+    logs_text: bool = False,
+    origins: Sequence[str] = (),
 ) -> Starlette:
     gateway = Gateway(inputs, key, batch_size, queue, logs_text)
 
@@ -48,6 +55,7 @@ def application(
     posted = {
         "/v1/chat/completions": partial(_generate, gateway, ChatCompletion, inputs.chat),
         "/v1/completions": partial(_generate, gateway, Completion, inputs.completion),
+        "/v1/responses": partial(_respond, gateway),
         "/v1/check": partial(_check, gateway),
     }
     routes = [
@@ -57,11 +65,19 @@ def application(
             for path in ("/v1/models", "/v1/models/{name:path}")
         ),
         Route("/metrics", partial(_metrics, gateway)),
-        Route("/health", lambda _: JSONResponse({"replies": gateway.admission.inside})),
+        Route("/health", partial(_health, gateway)),
         *playground.routes(gateway, needs_key=bool(key)),
     ]
     errors = HTTPException, ValidationError, ConceptError, EngineError, UnreadableCall, Cancelled, Exception
     app = Starlette(routes=routes, exception_handlers=dict.fromkeys(errors, refuse), lifespan=lifespan)
+    if origins:
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=origins,
+            allow_methods=["GET", "POST"],
+            allow_headers=["*"],
+            expose_headers=["Retry-After"],
+        )
     app.state.gateway = gateway
     return app
 
@@ -86,6 +102,14 @@ async def _models(gateway: Gateway, started: int, request: Request) -> Http:
     return JSONResponse({"object": "list", "data": [{"id": name, **card} for name in gateway.inputs.served.names]})
 
 
+def _health(gateway: Gateway, _: Request) -> Http:
+    try:
+        gateway.inputs.served.check_health()
+    except EngineError as error:
+        raise HTTPException(503, "The engine doesn't answer.") from error
+    return JSONResponse({"replies": gateway.admission.inside})
+
+
 async def _metrics(gateway: Gateway, request: Request) -> Http:
     gateway.admission.check_key(request)
     return Http(generate_latest(gateway.audit.registry), media_type=CONTENT_TYPE_LATEST)
@@ -101,18 +125,29 @@ async def _generate(
 ) -> Http:
     asked = await gateway.admission.read(request, kind)
     name, requests = gateway.name(asked.model), await gateway.in_thread(prepare, asked)
-    response = Response(requests, name, kind is ChatCompletion, gateway.inputs.reveals)
+    manner = kind is ChatCompletion, gateway.inputs.reveals, asked.stream_options.include_usage
+    return await _answer(gateway, request, requests, Choices(requests, name, *manner), asked.stream)
 
+
+async def _respond(gateway: Gateway, request: Request) -> Http:
+    asked = await gateway.admission.read(request, ResponseRequest)
+    name, requests = gateway.name(asked.model), await gateway.in_thread(gateway.inputs.chat, asked.as_chat())
+    return await _answer(
+        gateway, request, requests, Items(asked, requests[0], name, gateway.inputs.reveals), asked.stream
+    )
+
+
+async def _answer(
+    gateway: Gateway, request: Request, requests: list[ServedRequest], wire: Choices | Items, streams: bool
+) -> Http:
     async def chunks() -> AsyncGenerator[Json | str, None]:
-        async with aclosing(gateway.events(requests, request, response.id)) as events:
+        async with aclosing(gateway.events(requests, request, wire.id)) as events:
             async for index, event in events:
-                yield response.chunk(index, event)
-        if asked.stream_options.include_usage:
-            yield response.usage_chunk()
-        yield "[DONE]"
+                for chunk in wire.chunks(index, event):
+                    yield chunk
 
-    if asked.stream:
-        return await gateway.stream(chunks())
+    if streams:
+        return await gateway.stream(chunks(), wire.failure)
     async for _ in chunks():
         pass
-    return JSONResponse(response.whole())
+    return JSONResponse(wire.whole())

@@ -1,7 +1,8 @@
-"""A model's reasoning and tool calls, out of the tags that its family writes them in."""
+"""A model's tool calls, out of the format that its family writes them in."""
 
+import ast
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -11,23 +12,40 @@ from ..checks.base import CONTROL
 from ..head.chat import CALLS, REASONING
 from .requests import ToolCall
 
-_TAGS = regex.compile(r"\L<tags>", tags=[tag for pair in (REASONING | CALLS).items() for tag in pair if tag])
+Read = Iterator[tuple[str, Any]]  # each call's name and arguments
+
+_TAGS = regex.compile(r"\L<tags>", tags=[tag for pair in REASONING.items() for tag in pair])
+_OUTER = regex.compile(
+    r"^[\s;,]*\L<openers>?\s*|\s*\L<closers>?\s*$", openers=CALLS, closers=set(CALLS.values()) - {""}
+)
 _ANALYSIS = regex.compile(r"(?s)analysis\0([^\0]*)")  # gpt-oss, with a zero for each control token
 _ADDRESSED = regex.compile(r"(?s)to=functions\.([\w.-]+)[^{]*(\{.*\})")
-_NAMED = regex.compile(  # Mistral's later models
-    r"""(?:([\w.-]+)\s*(?:\[ARGS\])?\s*(\{(?:[^{}"]++|"(?:[^"\\]|\\.)*+"|(?&inner))*+\})\s*)+"""
-    r"""(?(DEFINE)(?P<inner>\{(?:[^{}"]++|"(?:[^"\\]|\\.)*+"|(?&inner))*+\}))"""
+_OBJECT = r"""(?P<object>\{(?:[^{}"]++|"(?:[^"\\]|\\.)*+"|(?&object))*+\})"""
+_OBJECTS = regex.compile(rf"(?s)\[?(?:\s*(?P<call>{_OBJECT})[\s;,]*)+\]?")
+_NAMED = regex.compile(  # the later models of Mistral, and DeepSeek's
+    r"(?s)(?:(?:\[TOOL_CALLS\]|<｜tool▁call▁begin｜>(?:function<｜tool▁sep｜>)?)?(?P<name>[\w.-]+)\s*"
+    rf"(?:\[ARGS\]|<｜tool▁sep｜>|```json)?\s*(?P<arguments>{_OBJECT})[\s`]*(?:<｜tool▁call▁end｜>\s*)?)+"
 )
-_FUNCTION = regex.compile(r"(?s)<function=([\w.-]+)>(.*?)</function>")  # Qwen's later models
-_PARAMETER = regex.compile(r"(?s)<parameter=([^>]+)>\n?(.*?)\n?</parameter>")
+_TAGGED = (  # each call, and each of its arguments as bare text
+    (r"<function=([\w.-]+)>(.*?)</function>", r"<parameter=([^>]+)>\n?(.*?)\n?</parameter>"),  # Qwen's later models
+    (r"^([\w.-]+)\s*(<arg_key>.*|$)", r"<arg_key>(.*?)</arg_key>\s*<arg_value>(.*?)</arg_value>"),  # GLM
+)
+_GEMMA = regex.compile(r"(?s)call:([\w.-]+)(\{.*\})")
+_GEMMA_PART = regex.compile(r"""(?s)<\|"\|>(.*?)<\|"\|>|(?<=[{,]\s*)([\w.-]+)(?=\s*:)""")  # a string, or a key
+_CONSTANTS = {"true": True, "false": False, "null": None, "none": None}
+_KINDS = {bool: "boolean", int: "integer", float: "number", list: "array", dict: "object", type(None): "null"}
 
 
 class UnreadableCall(RuntimeError):
     """The model's fault, and not the client's."""
 
 
-def without_tags(text: str) -> str:
-    return _TAGS.sub("", CONTROL.sub("", text))
+class _Bare(str):
+    """An argument that was written with nothing to show its type."""
+
+
+def without_tags(reasoning: str) -> str:
+    return _TAGS.sub("", CONTROL.sub("", reasoning))
 
 
 def channels(aside: str) -> tuple[str, str]:
@@ -37,37 +55,89 @@ def channels(aside: str) -> tuple[str, str]:
     return "".join(_ANALYSIS.findall(text)), call[1] + call[2] if call else ""
 
 
-def tool_calls(aside: str, tools: Mapping[str, Any]) -> list[ToolCall]:
-    """`tools` has the schema of each offered one's parameters, by its name."""
-    calls = _read(without_tags(aside).strip(), tools)
-    if not all(call.name in tools for call in calls):
-        raise UnreadableCall("The model called a tool that the request doesn't offer.")
-    return calls
-
-
-def _read(text: str, tools: Mapping[str, Any]) -> list[ToolCall]:
-    with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
-        if found := _FUNCTION.findall(text):
-            return [_call(name, _typed(_PARAMETER.findall(body), tools.get(name) or {})) for name, body in found]
-        if named := _NAMED.fullmatch(text):
-            return [_call(*own) for own in zip(named.captures(1), map(json.loads, named.captures(2)), strict=True)]
-        calls = value if isinstance(value := json.loads(text), list) else [value]
-        return [
-            _call(own.get("name") or own["tool_name"], own.get("arguments", own.get("parameters", {}))) for own in calls
-        ]
+def tool_calls(aside: str, tools: Mapping[str, Any], tokenizer: Any = None) -> list[ToolCall]:
+    """`tools` has the schema of each offered one's parameters, by its name. The tokenizer's own parser comes first."""
+    for read in (_by_template(aside, tools, tokenizer), _by_shape(_OUTER.sub("", aside))):
+        with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError, SyntaxError):
+            calls = [_call(name, arguments, tools.get(name) or {}) for name, arguments in read]
+            if not all(call.name in tools for call in calls):
+                raise UnreadableCall("The model called a tool that the request doesn't offer.")
+            if calls:
+                return calls
     raise UnreadableCall("The model wrote a tool call that can't be read.")
 
 
-def _call(name: Any, arguments: Any) -> ToolCall:
-    named = {**(json.loads(arguments) if isinstance(arguments, str) else arguments)}
-    return ToolCall(str(name), json.dumps(named, ensure_ascii=False))
+def _by_template(aside: str, tools: Mapping[str, Any], tokenizer: Any) -> Read:
+    if getattr(tokenizer, "response_template", None):
+        offered = [{"type": "function", "function": {"name": name, "parameters": own}} for name, own in tools.items()]
+        for call in tokenizer.parse_response(aside, prefix="", tools=offered)["tool_calls"]:
+            yield call["function"]["name"], call["function"]["arguments"]
 
 
-def _typed(pairs: list[tuple[str, str]], schema: Any) -> dict[str, Any]:
-    """Arguments that were written as bare text."""
-    arguments = dict(pairs)
-    for key, text in pairs:
-        if schema.get("properties", {}).get(key, {}).get("type") != "string":
-            with suppress(ValueError):
-                arguments[key] = json.loads(text)
-    return arguments
+def _by_shape(text: str) -> Read:
+    if objects := _OBJECTS.fullmatch(text):
+        for own in map(json.loads, objects.captures("call")):
+            yield own.get("name") or own["tool_name"], own.get("arguments", own.get("parameters", {}))
+    elif named := _NAMED.fullmatch(text):
+        yield from zip(named.captures("name"), named.captures("arguments"), strict=True)
+    elif gemma := _GEMMA.fullmatch(text):
+        yield gemma[1], _GEMMA_PART.sub(lambda part: json.dumps(part[2] or part[1]), gemma[2])
+    elif regex.match(r"\[?\s*[\w.]+\(", text):  # Python, as Olmo 3 and LFM2 write
+        for line in ast.parse(text).body:
+            for call in getattr(value := vars(line)["value"], "elts", [value]):
+                if call.args or not all(own.arg for own in call.keywords):
+                    raise ValueError("An argument has no name.")
+                yield (
+                    ast.unparse(call.func),
+                    {own.arg: ast.literal_eval(_Constants().visit(own.value)) for own in call.keywords},
+                )
+    else:
+        for each_call, each_argument in _TAGGED:
+            for name, body in regex.findall(each_call, text, regex.DOTALL):
+                yield name, {key: _Bare(own) for key, own in regex.findall(each_argument, body, regex.DOTALL)}
+
+
+class _Constants(ast.NodeTransformer):
+    """JSON's, in Python."""
+
+    def visit_Name(self, node: ast.Name) -> ast.Constant:
+        return ast.Constant(_CONSTANTS[node.id])
+
+
+def _call(name: Any, arguments: Any, schema: Any) -> ToolCall:
+    named, parts = (
+        {**(json.loads(arguments) if isinstance(arguments, str) else arguments)},
+        schema.get("properties", {}),
+    )
+    typed = {key: _typed(own, set(_types(parts.get(key), schema))) for key, own in named.items()}
+    return ToolCall(str(name), json.dumps(typed, ensure_ascii=False, allow_nan=False))
+
+
+def _typed(value: Any, types: set[str]) -> Any:
+    """A text stays one where the schema allows that. Otherwise it is the value that it spells, if that is allowed."""
+    if not isinstance(value, str) or not (isinstance(value, _Bare) or (types and "string" not in types)):
+        return value
+    with suppress(ValueError, SyntaxError, LookupError, TypeError):
+        spelt = _spelt(value.strip())
+        kinds = {kind := _KINDS[type(spelt)], "number" if kind == "integer" else kind}
+        if not types or (kinds & types and ("string" not in types or spelt is None)):
+            return spelt
+    return value
+
+
+def _spelt(text: str) -> Any:
+    if text.lower() in _CONSTANTS:
+        return _CONSTANTS[text.lower()]
+    with suppress(ValueError):
+        return json.loads(text, parse_constant=_CONSTANTS.__getitem__)
+    return ast.literal_eval(text) if text[:1] in ("[", "{") else text
+
+
+def _types(schema: Any, root: Any) -> Iterator[str]:
+    if not isinstance(schema, dict):
+        return
+    yield from [own] if isinstance(own := schema.get("type", []), str) else own
+    yield from (_KINDS.get(type(own), "string") for own in schema.get("enum", ()))
+    defined = (root.get("$defs") or root.get("definitions") or {}).get(schema.get("$ref", "").rpartition("/")[2])
+    for part in (defined, *(part for key in ("anyOf", "oneOf", "allOf") for part in schema.get(key, ()))):
+        yield from _types(part, root)

@@ -15,12 +15,14 @@ from starlette.responses import StreamingResponse
 
 from .admission import Admission
 from .audit import Audit
+from .chunks import Json
 from .inputs import InputProcessor
+from .mending import Mender
 from .refusals import refusal
-from .requests import Ending, Event, ServedRequest
+from .requests import Delta, Ending, Event, ServedRequest, ToolCall
 from .workers import Workers
 
-Json = dict[str, Any]
+Events = AsyncGenerator[tuple[int, Event], None]
 
 
 class Gateway:
@@ -50,20 +52,37 @@ class Gateway:
         finally:
             self.admission.leave()
 
-    async def events(
-        self, requests: list[ServedRequest], request: Request, reply_id: str
-    ) -> AsyncGenerator[tuple[int, Event], None]:
-        """Each request's index and events. A worker never waits for the client, and stops once that has gone."""
+    async def events(self, requests: list[ServedRequest], request: Request, reply_id: str) -> Events:
+        """Each request's index and events, with its tool calls mended."""
+
+        async def write(again: ServedRequest) -> Ending:
+            return [event async for _, event in self._written([again], request) if isinstance(event, Ending)][0]
+
+        start = time.perf_counter()
+        menders = [Mender(self.inputs.served, asked, write, run_in_threadpool) for asked in requests]
+        async with aclosing(self._written(requests, request)) as events:
+            async for index, event in events:
+                mender = menders[index]
+                if isinstance(event, Ending):
+                    if mender.failure and mender.failure.text:
+                        yield index, Delta(mender.failure.text)
+                    ending = mender.ending(event)
+                    self.audit.record(reply_id, requests[index], ending, time.perf_counter() - start)
+                    yield index, ending
+                elif not mender.failure and (
+                    own := await mender.mended(event) if isinstance(event, ToolCall) else event
+                ):
+                    yield index, own
+
+    async def _written(self, requests: list[ServedRequest], request: Request) -> Events:
+        """A worker never waits for the client, and stops once that has gone."""
         if self._stopped:
             raise self._stopped
         loop, arrived = asyncio.get_running_loop(), asyncio.Queue[tuple[int, Event]]()
-        start = time.perf_counter()
 
         def arrive(index: int, event: Event) -> None:
             self.admission.leave(isinstance(event, Ending | Exception))
             arrived.put_nowait((index, event))
-            if isinstance(event, Ending):
-                self.audit.record(reply_id, requests[index], event, time.perf_counter() - start)
 
         def listen(index: int, event: Event) -> None:
             with suppress(RuntimeError):  # the server has stopped

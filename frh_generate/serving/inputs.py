@@ -1,18 +1,20 @@
 """From an HTTP request to the replies that it asks for. All that could be wrong shows here, before any is begun."""
 
 import secrets
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ..backends.hf.generation.prompting import encode_prompts
 from ..errors import ConceptError, check_texts
+from ..io.columns import ends_in_reply
 from ..jobs.sampling import Sampling
 from ..steering.required import check_budget
 from .models import Served
+from .offers import Offer
 from .options import MAX_CHOICES
 from .policy import Policy
 from .protocol import ChatCompletion, Completion, Generation
-from .requests import Form, ServedRequest
+from .requests import Form, ServedRequest, TooLong
 from .sampling import Penalties
 
 _COMPLETION = 16  # tokens by default, as in OpenAI's API
@@ -38,26 +40,38 @@ class InputProcessor:
         return (self.served.batches and self.served.config.repetition_penalty) or 1.0
 
     def chat(self, request: ChatCompletion) -> list[ServedRequest]:
-        messages, effort = [message.for_template() for message in request.messages], request.reasoning_effort
+        if len({request.max_tokens, request.max_completion_tokens} - {None}) > 1:
+            raise ConceptError("Give max_tokens or max_completion_tokens, and not both.")
+        offer, messages = Offer(request), [message.for_template() for message in request.messages]
+        thinking, values = self._reasoning(request, offer.schema is not None)
+        if offer.schema and ends_in_reply(messages):
+            raise ConceptError("A reply under a schema is written whole, so it can't continue the last message.")
+        prompt, tools = self.encode(messages, thinking, **values), offer.tools(self.policy)
+        if tools and (offered := self.encode(messages, thinking, tools=offer.listed, **values)) != prompt:
+            prompt = offered
+        elif offer.is_forced:  # the template takes no tools
+            prompt = self.encode(messages := offer.described(messages, self.system), thinking, **values)
+        else:
+            tools = {}
+        may_mend = thinking and any(tool.is_strict or tool.guide.concept for tool in tools.values())
+        unreasoned = self.encode(messages, False, tools=offer.listed) if may_mend else prompt
+        form = Form(tuple(request.stop), False, not self.hides, tools, not request.parallel_tool_calls, unreasoned)
+        requests = self._requests(request, [prompt], request.max_completion_tokens or request.max_tokens, form)
+        return [replace(own, schema=offer.schema if tools else offer.answer_alone) for own in requests]
+
+    def _reasoning(self, request: ChatCompletion, has_schema: bool) -> tuple[bool, dict[str, Any]]:
+        """Whether the model may reason, and what the template is told of it."""
+        effort = request.reasoning_effort
         switches = {request.chat_template_kwargs.enable_thinking, effort and effort != "none"} - {None}
         if len(switches) > 1:
             raise ConceptError("reasoning_effort and enable_thinking contradict each other.")
-        thinking, values = bool(switches.pop()) if switches else self.thinking, {}
-        if effort not in (None, "none"):
-            if "reasoning_effort" not in str(self.served.tokenizer.chat_template):
-                raise ConceptError(
-                    "reasoning_effort: This model's chat template has no such setting. Only 'none' works."
-                )
-            values["reasoning_effort"] = effort
-        tools = [tool.model_dump(exclude_none=True) for tool in request.tools if request.tool_choice != "none"]
-        prompt = bare = self.encode(messages, thinking, **values)
-        if tools and (prompt := self.encode(messages, thinking, tools=tools, **values)) == bare:
-            raise ConceptError("tools: This model's chat template takes no tools.")
-        if len({request.max_tokens, request.max_completion_tokens} - {None}) > 1:
-            raise ConceptError("Give max_tokens or max_completion_tokens, and not both.")
-        schemas = {tool["function"]["name"]: tool["function"].get("parameters") for tool in tools}
-        form = Form(tuple(request.stop), False, not self.hides, schemas, not request.parallel_tool_calls)
-        return self._requests(request, [prompt], request.max_completion_tokens or request.max_tokens, form)
+        if True not in switches:
+            return self.thinking and not (switches or has_schema), {}
+        if has_schema:
+            raise ConceptError("A reply under a schema, or a required call, has no reasoning. Don't turn that on.")
+        if effort and "reasoning_effort" not in str(self.served.tokenizer.chat_template):
+            raise ConceptError("reasoning_effort: This model's chat template has no such setting. Only 'none' works.")
+        return True, {"enable_thinking": True} | ({"reasoning_effort": effort} if effort else {})
 
     def completion(self, request: Completion) -> list[ServedRequest]:
         prompts = self.served.head.vocabulary.encode(check_texts("prompt", request.prompt))
@@ -69,14 +83,12 @@ class InputProcessor:
 
     def limit(self, prompt: list[int], asked: int | None) -> int:
         """The most tokens in the reply to a prompt."""
-        if asked and asked > self.new_tokens:
-            raise ConceptError(f"max_tokens is at most {self.new_tokens:,} on this server, got {asked:,}.")
-        if len(prompt) + (asked or 1) > (context := self.served.context):
-            raise ConceptError(
-                f"The prompt has {len(prompt):,} tokens. With {asked or 1:,} new ones, that is more than the model's "
-                f"context of {context:,}."
+        if len(prompt) >= (context := self.served.context):
+            raise TooLong(
+                f"This model's maximum context length is {context:,} tokens. The prompt has {len(prompt):,}, which "
+                "leaves no room for a reply."
             )
-        return asked or int(min(self.new_tokens, context - len(prompt)))
+        return int(min(asked or self.new_tokens, self.new_tokens, context - len(prompt)))
 
     def _requests(
         self, request: Generation, prompts: list[list[int]], asked: int | None, form: Form

@@ -23,6 +23,7 @@ from ..backends.hf.model.prompt import Prompt
 from ..backends.hf.model.unwrapping import language_model
 from ..backends.hf.tuning.capture import Capture, can_record
 from ..space import ConceptSpace, builder_of
+from ..steering.grammar import Grammar
 from ..steering.lanes import Lane
 from ..steering.options import DEFAULT_K
 from ..steering.request import Request
@@ -45,7 +46,7 @@ class Served(ABC):
         self.tokenizer = head.vocabulary.tokenizer
         with head.matrix() as weight:
             width = len(weight)
-        ends = frozenset(end_tokens(config))
+        ends = frozenset({*end_tokens(config), self.tokenizer.eos_token_id} - {None})
         self.setting = Setting(head, k, 1.0, width, head.whitening.mean.device, ends)
 
     @abstractmethod
@@ -60,7 +61,14 @@ class Served(ABC):
         """With `keeps`, what it works out goes in the disk cache, if the weights are known."""
 
     def request(self, asked: ServedRequest, lanes: Any) -> Request:
-        return Request(lanes.open(asked.prompt), asked.guide, self._sampler(asked), limit=asked.limit)
+        return self._request(asked, lanes.open(asked.prompt), self._sampler(asked))
+
+    def check_health(self) -> None:  # noqa: B027
+        """Raise an EngineError if no reply could be written."""
+
+    def _request(self, asked: ServedRequest, lane: Lane, sampler: Sampler) -> Request:
+        grammar = asked.schema and Grammar(asked.schema, self.head.vocabulary, self.setting.ends)
+        return Request(lane, asked.guide, sampler, limit=asked.limit, grammar=grammar)
 
     def _sampler(self, asked: ServedRequest) -> Sampler:
         prompts, warpers = self.setting.tensor([asked.prompt]), asked.sampling.warpers
@@ -133,4 +141,7 @@ class OnEngine(Served):
         sampler = self._sampler(asked)
         if sampler.noise is not None:
             sampler = EngineSampler(**vars(sampler), lanes=lanes, temperature=draw.temperature)
-        return Request(lane, asked.guide, sampler, limit=asked.limit)
+        return self._request(asked, lane, sampler)
+
+    def check_health(self) -> None:
+        self._engine.connection.check_health()

@@ -14,6 +14,8 @@ from .calls import channels, tool_calls, without_tags
 from .models import Served
 from .requests import Delta, Ending, ServedRequest
 
+_THINK = "<think>"
+
 
 class OutputProcessor:
     """It tells the request's listener of each piece, and at last of the ending."""
@@ -21,7 +23,9 @@ class OutputProcessor:
     def __init__(self, request: ServedRequest, served: Served) -> None:
         vocabulary = served.head.vocabulary
         self.request, self._form, self._vocabulary, self._served = request, request.form, vocabulary, served
-        self._text = Text([], vocabulary, request.prompt)  # it knows the asides
+        # Some models reason in a block that their template doesn't know. It is guided, and yet shown as reasoning.
+        shown = [_THINK] * bool(vocabulary.chat.closing and not request.schema)
+        self._text = Text([], vocabulary, request.prompt, schema=request.schema, shown=shown)  # it knows the asides
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         self._read = len(self._text.string)  # characters that have been dealt with
         self._answer, self._shown = "", 0
@@ -80,20 +84,32 @@ class OutputProcessor:
 
     def _answer_to(self, end: int) -> None:
         self._answer += CONTROL.sub("", self._take(end))
-        self._answer = self._answer.lstrip() if self._was_aside and not self._shown else self._answer
+        if (self._was_aside or self.request.schema) and not self._shown:
+            self._answer = self._answer.lstrip()
 
     def _aside(self, end: int, is_call: bool, is_whole: bool) -> None:
-        text, self._was_aside = self._take(end), True
-        reasoning, call = ("", text) if is_call else (without_tags(text), "")
-        if CHANNEL in self._vocabulary.chat.tags:
+        start, text, self._was_aside = self._read, self._take(end), True
+        reasoning, call = ("", self._with_tags(start, end)) if is_call else (without_tags(text), "")
+        if CHANNEL in self._vocabulary.chat.tags and not is_call:
             reasoning, call = channels(text)
         if reasoning and self._form.shows_reasoning:
             self.request.listen(Delta(reasoning, is_reasoning=True))
         if call and is_whole:
-            for own in tool_calls(call, self._form.tools)[: 1 if self._form.stops_at_call else None]:
+            schemas = {name: tool.parameters for name, tool in self._form.tools.items()}
+            for own in tool_calls(call, schemas, self._served.tokenizer)[: 1 if self._form.stops_at_call else None]:
                 self.request.listen(own)
                 self._calls += 1
             self._is_stopped = self._form.stops_at_call
+
+    def _with_tags(self, start: int, end: int) -> str:
+        """A stretch in which each control token but the reply's last is spelt out."""
+        text, table, pieces = self._text, self._vocabulary.tokens, []
+        for position, token in enumerate(self.tokens):
+            piece = text.string[max(text.length_at(position), start) : min(text.length_at(position + 1), end)]
+            if piece and token in table.added:
+                piece = table.text(token) * (token not in self._served.setting.ends)
+            pieces.append(piece)
+        return "".join(pieces)
 
     def _find_stop(self, reply: Reply) -> bool:
         """Cut the answer at a stop string, or earlier if that leaves a banned word, as `carp` of `carpenter`."""

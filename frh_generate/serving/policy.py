@@ -1,8 +1,8 @@
 """The guidance of a request: the server's own, and on top of it the request's."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, reduce
 
 from pydantic import ValidationError
 
@@ -11,14 +11,15 @@ from ..backends.vllm.saved import saved_files
 from ..checks.base import Passage
 from ..checks.patterns import Patterns
 from ..concepts.concept import Concept, layered
-from ..concepts.rules import Rule, built, concept_of, rules_of, with_actions
+from ..concepts.rules import Rule, built, concept_of, for_calls, rules_of, with_actions
 from ..concepts.term import Term
 from ..errors import ConceptError
 from ..policy import schema
 from ..policy.flags import policy_of
 from ..policy.reading import first_mistake
 from ..space import builder_of
-from ..steering.checking import check, watcher
+from ..steering.checking import Found, check, watcher
+from ..steering.conversations import Given
 from ..steering.guidance import Guidance
 from ..steering.guide import Guide
 from .models import Served
@@ -72,10 +73,16 @@ class Policy:
         """No message names a term of the server's, which would show what it keeps out."""
         if own is None and fallback is None:
             return self._fixed_guide
-        guide, watch = self._enforcing(own, fallback), self._fixed_guide.watch
-        if watch and (other := guide.watch):
-            return replace(guide, watch=lambda reply: watch(reply) + other(reply))
-        return replace(guide, watch=guide.watch or watch)
+        return _watched(self._enforcing(own, fallback), self._fixed_guide.watch)
+
+    def for_calls(self, own: Concept | None, fallback: str | None, is_answer: bool) -> Guide:
+        """The rules that cover a tool call's strings. A request's have been found to agree with the server's."""
+        parts = [part for concept in (self.fixed, own) if concept and (part := for_calls(concept, is_answer))]
+        guide = self._compile(reduce(layered, parts) if parts else None, fallback or self._fallback, own)
+        watched = self.rules and for_calls(self.rules, is_answer)
+        watched = watched and (with_actions(watched, True) if self.fixed else watched)
+        served = self._served
+        return _watched(guide, watcher(watched, served.head, served.calibrator(keeps=True)) if watched else None)
 
     def _enforcing(self, own: Concept | None, fallback: str | None) -> Guide:
         alone = self._compile(own, fallback or self._fallback, own)
@@ -119,6 +126,12 @@ class Policy:
         saved = rule.saved if isinstance(rule, schema.Toward) else None
         concept = self._saved[saved] if saved else built(builder_of(self._served.space), rule)
         return concept.with_terms([(weight, _owned(term)) for weight, term in concept.terms], map(_owned, concept.only))
+
+
+def _watched(guide: Guide, watch: Callable[[Given], tuple[Found, ...]] | None) -> Guide:
+    if watch and (other := guide.watch):
+        return replace(guide, watch=lambda reply: watch(reply) + other(reply))
+    return replace(guide, watch=guide.watch or watch)
 
 
 def _owned(term: Term) -> Term:

@@ -19,7 +19,7 @@ Penalty = Annotated[float, Field(ge=-2, le=2)]
 Count = Annotated[int, Field(ge=1)]
 
 
-class _Strict(BaseModel):
+class Strict(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, protected_namespaces=())
 
     @model_validator(mode="before")
@@ -29,7 +29,7 @@ class _Strict(BaseModel):
         return {key: own for key, own in value.items() if own is not None} if isinstance(value, dict) else value
 
 
-class GuidanceParams(_Strict):
+class GuidanceParams(Strict):
     """A request's own guidance."""
 
     policy: dict[str, Any] = {}  # as a file has it
@@ -49,11 +49,11 @@ class GuidanceParams(_Strict):
     fallback: str | None = None
 
 
-class _StreamOptions(_Strict):
+class _StreamOptions(Strict):
     include_usage: bool = False
 
 
-class Generation(_Strict):
+class Generation(Strict):
     model: str | None = None
     frh: GuidanceParams = GuidanceParams()
     max_tokens: Count | None = None
@@ -82,39 +82,45 @@ class Completion(Generation):
     best_of: Literal[1] = 1
 
 
-class _Part(_Strict):
+class _Echoed(Strict):
+    """Clients send a conversation back with notes of their own, such as `id` and `cache_control`."""
+
+    model_config = ConfigDict(extra="ignore")
+
+
+class _Part(_Echoed):
     type: Literal["text"]
     text: str
 
 
-class _Called(_Strict):
+class _Called(_Echoed):
     name: str
     arguments: str
 
 
-class _ToolCall(_Strict):
+class _ToolCall(_Echoed):
     id: str
     type: Literal["function"] = "function"
     function: _Called
-    index: int | None = None  # a stream's has one
 
 
 def _parts(value: Any) -> Any:
     return [{"type": "text", "text": value}] if isinstance(value, str) else value
 
 
-class Message(_Strict):
+class Message(_Echoed):
     role: Literal["system", "developer", "user", "assistant", "tool"]
     content: Annotated[list[_Part], BeforeValidator(_parts)] = []
     name: str | None = None
     tool_calls: list[_ToolCall] = []
     tool_call_id: str | None = None
     reasoning_content: str | None = None
-    annotations: Annotated[list[Any], Field(max_length=0)] = []
+    function_call: None = None
+    audio: None = None
 
     def for_template(self) -> dict[str, Any]:
         """Templates take a call's arguments as an object."""
-        message = self.model_dump(exclude_none=True, exclude={"annotations", *(["tool_calls"] * (not self.tool_calls))})
+        message = self.model_dump(exclude_none=True, exclude=set() if self.tool_calls else {"tool_calls"})
         for call in message.get("tool_calls", ()):
             with suppress(ValueError, RecursionError):
                 call["function"]["arguments"] = json.loads(call["function"]["arguments"])
@@ -122,23 +128,37 @@ class Message(_Strict):
         return message | {"role": role, "content": "\n".join(part.text for part in self.content)}
 
 
-class _Function(_Strict):
+class _Function(Strict):
     name: str
     description: str | None = None
     parameters: dict[str, Any] | None = None
-    strict: Annotated[Literal[False], Field(exclude=True)] = False
+    strict: Annotated[bool, Field(exclude=True)] = False
 
 
-class _Tool(_Strict):
+class _Tool(_Echoed):
     type: Literal["function"]
     function: _Function
 
 
-class _ResponseFormat(_Strict):
-    type: Literal["text"] = "text"
+class _JsonSchema(Strict):
+    name: str = ""
+    description: str = ""
+    body: Annotated[dict[str, Any], Field(alias="schema")] = {"type": "object"}
+    strict: bool = False  # it is kept either way
 
 
-class _TemplateOptions(_Strict):
+class _ResponseFormat(Strict):
+    type: Literal["text", "json_object", "json_schema"] = "text"
+    json_schema: _JsonSchema = _JsonSchema()
+
+    @model_validator(mode="after")
+    def _agrees(self) -> "_ResponseFormat":
+        if (self.type == "json_schema") != ("json_schema" in self.model_fields_set):
+            raise ValueError("The type json_schema needs the key json_schema, and no other type takes it")
+        return self
+
+
+class _TemplateOptions(Strict):
     enable_thinking: bool | None = None
 
 
@@ -146,7 +166,7 @@ class ChatCompletion(Generation):
     messages: Annotated[list[Message], Field(min_length=1)]
     max_completion_tokens: Count | None = None
     tools: Annotated[list[_Tool], Field(max_length=128)] = []
-    tool_choice: Literal["auto", "none"] = "auto"
+    tool_choice: Literal["auto", "none", "required"] | _Tool = "auto"
     parallel_tool_calls: bool = True
     reasoning_effort: Literal["none", "low", "medium", "high"] | None = None
     chat_template_kwargs: _TemplateOptions = _TemplateOptions()
@@ -159,15 +179,8 @@ class ChatCompletion(Generation):
     service_tier: Literal["auto", "default"] = "auto"
 
 
-class Check(_Strict):
+class Check(Strict):
     model: str | None = None
     input: Annotated[list[str], Field(max_length=MAX_CHECKS), _listed] = []
     messages: list[Message] = []
     frh: GuidanceParams = GuidanceParams()
-
-
-class Trial(_Strict):
-    """What the playground sends."""
-
-    question: str
-    frh: GuidanceParams

@@ -9,7 +9,7 @@ from starlette.exceptions import HTTPException
 from ..errors import ConceptError, EngineError
 from .calls import UnreadableCall
 from .protocol import GuidanceParams
-from .requests import Cancelled
+from .requests import Cancelled, TooLong
 
 _log = logging.getLogger("frh_generate.serving")
 
@@ -23,6 +23,8 @@ def refusal(error: Exception) -> tuple[int, dict[str, Any]]:
         cause = "This server can't honour it" if first["type"] == "extra_forbidden" else first["msg"]
         if first["type"] == "extra_forbidden" and first["loc"][0] == "frh":
             cause = f"There is no such key. The keys are {', '.join(GuidanceParams.model_fields)}"
+        if first["loc"] in (("previous_response_id",), ("conversation",), ("store",)):
+            cause = "This server stores nothing. Send the whole conversation each time"
         message = f"{parameter or 'The request'}: {cause}."
     elif isinstance(error, HTTPException):
         status, message = error.status_code, error.detail
@@ -37,5 +39,6 @@ def refusal(error: Exception) -> tuple[int, dict[str, Any]]:
         _log.error("%s", error)
     else:
         _log.error("A request failed.", exc_info=error)
+    code = "context_length_exceeded" if isinstance(error, TooLong) else status
     kind = "invalid_request_error" if status < 500 else "server_error"
-    return status, {"error": {"message": message, "type": kind, "param": parameter, "code": status}}
+    return status, {"error": {"message": message, "type": kind, "param": parameter, "code": code}}

@@ -1,16 +1,24 @@
 """One reply that is asked for, and what comes back of it."""
 
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from ..errors import ConceptError
 from ..jobs.sampling import Sampling
 from ..steering.checking import Found
+from ..steering.grammar import Schema
 from ..steering.guide import Guide
 from ..steering.outcome import Status
 from ..steering.trace import TakenBack
 from .sampling import Penalties
+
+
+class Tool(NamedTuple):
+    parameters: dict[str, Any]  # their schema
+    is_strict: bool
+    guide: Guide  # the rules that cover its strings
 
 
 class Form(NamedTuple):
@@ -19,8 +27,9 @@ class Form(NamedTuple):
     stops: tuple[str, ...] = ()
     is_raw: bool = False  # reasoning and calls stay in the text
     shows_reasoning: bool = True
-    tools: Mapping[str, Any] = {}  # the schema of each offered one's parameters
+    tools: Mapping[str, Tool] = {}  # those that may be called, by name
     stops_at_call: bool = False
+    unreasoned: Sequence[int] = ()  # the prompt with reasoning turned off, after which a call is mended
 
 
 class Delta(NamedTuple):
@@ -47,6 +56,10 @@ class Ending(NamedTuple):
 Event = Delta | ToolCall | Ending | Exception  # one of the last two comes last
 
 
+class TooLong(ConceptError):
+    """The prompt fills the model's context."""
+
+
 class Cancelled(Exception):
     """Nobody waits for the reply any more."""
 
@@ -60,5 +73,6 @@ class ServedRequest:
     seed: tuple[int, int]
     penalties: Penalties = Penalties()
     form: Form = Form()
+    schema: Schema | None = None
     listen: Callable[[Event], None] = lambda _: None
     cancelled: threading.Event = field(default_factory=threading.Event)

@@ -1,5 +1,6 @@
 """What guidance leaves to the model: its own reasoning block and its tool calls."""
 
+import json
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ import regex
 from ..checks.base import FIRST_CONTROL
 from ..head.chat import CALLS, CHANNEL, REASONING
 from ..head.vocabulary import Vocabulary
+from .grammar import Schema
 
 _MESSAGE, _END = "<|message|>", "<|end|>"
 _NEVER = "(?!)"
@@ -15,7 +17,8 @@ _OFFERED = regex.compile(  # a tool's schema, and not just any object that has a
     r'(?|"function":\s*\{\s*"name":\s*("[^"\\]+")'
     r'|"name":\s*("[^"\\]+"),\s*(?:"description":\s*"(?:[^"\\]|\\.)*+",\s*)?"parameters")'
 )
-_JSON = r'\G\s*(?P<json>\{(?:[^{}"]++|"(?:[^"\\]|\\.)*+"|(?&json))*+\})'
+_UNQUOTED = r"""(?<![`'"]|[^.!?] )"""  # a tag in the middle of a sentence is only mentioned
+_JSON = r'\G[\s;,]*(?P<json>\{(?:[^{}"]++|"(?:[^"\\]|\\.)*+"|(?&json))*+\})'
 
 
 class AsideState(NamedTuple):
@@ -28,19 +31,29 @@ class AsideState(NamedTuple):
 
 
 class Asides:
-    """Finds the asides of replies to one prompt. A tag counts only if the chat template knows it."""
+    """Finds the asides of replies to one prompt. A tag counts only if the chat template knows it, or it is `shown`.
 
-    def __init__(self, vocabulary: Vocabulary, prompt: Sequence[int]) -> None:
-        self._tokens, chat = vocabulary.tokens, vocabulary.chat
+    Under a schema, a call is the whole reply, and may be an object that names one of the schema's tools.
+    """
+
+    def __init__(
+        self, vocabulary: Vocabulary, prompt: Sequence[int], schema: Schema | None = None, shown: Sequence[str] = ()
+    ) -> None:
+        self._tokens, chat = vocabulary.tokens, vocabulary.chat._replace(tags=[*vocabulary.chat.tags, *shown])
         self.symbols, self._tags = _symbols(vocabulary)
         first = [(self._tag(tag), self._tag(REASONING[tag])) for tag in chat.tags if tag in REASONING]
-        later = [(rf"(?<![ `'\"]){self._tag(tag)}", self._tag(CALLS[tag])) for tag in chat.tags if tag in CALLS]
+        later = [
+            (_UNQUOTED + self._tag(tag), self._tag(CALLS[tag])) for tag in chat.tags if tag in CALLS and not schema
+        ]
         if CHANNEL in chat.tags:
             shown = rf"{self._tag(CHANNEL)}(?:final.*?|commentary){self._tag(_MESSAGE)}"
             first.append(("to=", shown))
             later.append((f"{self._tag(CHANNEL)}|{self._tag(_END)}", shown))
-        if chat.calls_in_json and (names := self._offered(prompt)):
-            first.append((rf'\{{\s*(?:"type":\s*"function",\s*)?"name":\s*(?:{names})', _JSON))
+        quoted = [json.dumps(name, ensure_ascii=False) for name in schema.calls] if schema else []
+        if chat.calls_in_json and not schema:
+            quoted = _OFFERED.findall(self._tokens.text(*prompt))
+        if names := "|".join(map(regex.escape, set(quoted))):
+            first.append((rf'[;,]?\s*\{{\s*(?:"type":\s*"function",\s*)?"name":\s*(?:{names})', _JSON))
         first += [(self._tag(tag), self._tag(CALLS[tag])) for tag in chat.tags if tag in CALLS]
         self._closer = next((REASONING[tag] for tag in chat.tags if tag in REASONING), "")
         self._calls = {_JSON, *map(self._tag, CALLS.values())}  # their closers
@@ -80,9 +93,6 @@ class Asides:
 
     def _tag(self, tag: str) -> str:
         return self._tags.get(tag) or regex.escape(tag) or _NEVER
-
-    def _offered(self, prompt: Sequence[int]) -> str:
-        return "|".join(map(regex.escape, set(_OFFERED.findall(self._tokens.text(*prompt)))))
 
 
 def _symbols(vocabulary: Vocabulary) -> tuple[dict[int, str], dict[str, str]]:

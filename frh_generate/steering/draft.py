@@ -47,7 +47,9 @@ class Draft:
     def __init__(self, request: Request, writer: Writer) -> None:
         guide, prompt = request.guide, _prompt_of(request)
         self.request, self._writer, self.setting = request, writer, writer.setting
-        self.text = Text.of(guide, self.setting.head.vocabulary, prompt)
+        self.text = Text.of(
+            guide, self.setting.head.vocabulary, prompt, request.grammar.schema if request.grammar else None
+        )
         self.records: list[Record] = []  # one for each token
         self.taken_back: list[tuple[int, TakenBack]] = []  # each with its position
         self.given_up_at: int | None = None  # where the search stopped, and the fallback or the end follows
@@ -241,6 +243,16 @@ class Draft:
         self.text.refuse(offence)
         self.rewind(offence.position)
 
+    def back_out(self) -> bool:
+        """Refuse the last token too, if all that the schema allows after it has been refused."""
+        refusals = self.text.refusals.get(len(self))
+        if not (refusals and self.text.is_choosing and len(self) > self.text.settled):
+            return False
+        token = self.text.tokens[-1]
+        self.rewind(len(self) - 1)
+        self.text.bar([token], refusals[0].ban)
+        return True
+
     def after_masks(self, end: int) -> int:
         """The token after the last mask before this one. To write a mask's place again would replace its fact."""
         return next((n + 1 for n in reversed(range(end)) if self.records[n].seen is not None), 0)
@@ -251,8 +263,11 @@ class Draft:
         return first + len(tokens) > self.request.limit
 
     def allows(self, edit: Edit) -> bool:
-        """Whether a caller's grammar lets an edit begin."""
-        first, _, tokens = self.text.spelt(edit)
+        """Whether the schema takes an edit, and a caller's own grammar lets it begin."""
+        first, last, tokens = self.text.spelt(edit)
+        edited = [*self.text.tokens[:first], *tokens, *self.text.tokens[last:]]
+        if self.request.grammar and not self.request.grammar.fits(edited):
+            return False
         given = self.request.exchange.given.get(first) if self.request.exchange and self.request.by_word else None
         return given is None or not tokens or bool(given[tokens[0]] > RULED_OUT)
 

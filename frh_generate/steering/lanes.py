@@ -108,6 +108,9 @@ class Lanes(ABC):
         ends: list[Any] = [lane.ends[len(lane)] for lane in lanes]
         return torch.stack([end.logits.to(ends[0].logits.device) for end in ends]).float()
 
+    def list_more(self, lane: Lane, allowed: Tensor | None) -> None:  # noqa: B027
+        """Before the logits of a lane whose own token may not do, for a backend that knows only the likeliest."""
+
     def states(self, lanes: Sequence[Lane]) -> Tensor:
         """[n, d] in float32: what the head reads after lanes that are read, and that have gone on from a prompt."""
         ends: list[Any] = [lane.ends[len(lane)] for lane in lanes]

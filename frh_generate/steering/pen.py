@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from itertools import islice
 from typing import Any
 
 from ..checks.layout import Edit
@@ -31,15 +32,16 @@ class Pen:
     def write_sentence(self, draft: Draft, release: Callable[[Draft], None]) -> Steps[Offence | None]:
         """Write until a sentence is due for review, or the reply ends. A subject's sure word stops it at once."""
         while not (draft.unread() or draft.has_ended):
-            if offence := (yield from self.mend(draft, (yield from self.write_token(draft)))):
+            if offence := (yield from self.mend(draft, (yield from self.write_token(draft, may_back_out=True)))):
                 return offence
             release(draft)
         return None
 
-    def write_token(self, draft: Draft) -> Steps[Offence | None]:
+    def write_token(self, draft: Draft, may_back_out: bool = False) -> Steps[Offence | None]:
         choice = yield from self.scorer.next_token(draft)
         if choice.token is None:
-            draft.give_up()
+            if not (may_back_out and draft.back_out()):
+                draft.give_up()
             return None
         return draft.write(choice.token, choice.record, choice.lanes)
 
@@ -56,7 +58,7 @@ class Pen:
             elif not draft.request.by_word and any(own.term is term for own in draft.request.guide.subjects):
                 return offence
             elif is_banned and (term.handling.action == MASK or (yield from is_fact(self.cues, draft, offence))):
-                offence = yield from self.withhold(draft, offence)
+                offence = yield from self.withhold(draft, offence, is_choice=term.handling.action == MASK)
             else:
                 draft.take_back(offence)
                 offence = None
@@ -65,8 +67,11 @@ class Pen:
         draft.text.settle(draft.has_ended)
         return None
 
-    def withhold(self, draft: Draft, offence: Offence) -> Steps[Offence | None]:
-        """Put a mask in place of the whole name, and ban its aliases. The text after it may have the next offence."""
+    def withhold(self, draft: Draft, offence: Offence, is_choice: bool = False) -> Steps[Offence | None]:
+        """Put a mask in place of the whole name, and ban its aliases. The text after it may have the next offence.
+
+        Where a schema takes no mask and no null, a choice is made again, and a fact ends the reply.
+        """
         text, finding, stop = draft.text, offence.finding, len(draft) + NAME
         name = finding
         while finding.reason != "topic" and may_go_on(text.string, name := whole_name(text.string, finding)):
@@ -88,10 +93,12 @@ class Pen:
         found, whole = text.string[finding.start : finding.end], text.string[name.start : name.end]
         quote = '"' * (text.json_string(name.start) == (name.start, name.start))
         start, end = name.end - len(whole.lstrip()), name.start + len(whole.rstrip())
+        start -= bool(quote) and text.string[start - 1] == "-"
         edits = [Edit(start, end, f"{quote}{mask}{quote}") for mask in (offence.ban.term.handling.mask, *MASKS) if mask]
-        edit = next((own for own in sorted(edits, key=draft.overruns) if text.is_clean_with(own)), None)
-        if not (edit and draft.allows(edit)):
-            draft.take_back(offence)
+        edits += [Edit(start, end, "null")] * bool(quote and draft.request.grammar)
+        clean = (own for own in sorted(edits, key=draft.overruns) if text.is_clean_with(own))
+        if not (edit := next(filter(draft.allows, clean if draft.request.grammar else islice(clean, 1)), None)):
+            (draft.end_for if draft.request.grammar and not is_choice else draft.take_back)(offence)
             return None
         if found not in draft.withheld and finding.reason in ("word", "member") and found[0].isupper():
             concept, term = draft.request.guide.concept, offence.ban.term

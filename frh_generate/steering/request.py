@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from torch import Tensor
 
+from .grammar import Grammar
 from .guide import Guide
 from .lanes import Lane
 from .sampler import Sampler
@@ -29,3 +30,4 @@ class Request:
     limit: float = math.inf  # of new tokens
     by_word: bool = False  # a subject's member is taken back alone, and its sentence isn't rewritten
     exchange: Exchange | None = None
+    grammar: Grammar | None = None

@@ -86,11 +86,19 @@ class Scorer:
         """[B, V] after the requests' penalties. Either all of the drafts have their callers' own scores, or none."""
         lanes, given = list(map(self._lanes_to_read, drafts)), list(map(_given, drafts))
         rows = [row for row, pair in enumerate(lanes) if len(pair) > 1]
+        allowed = list(map(_allowed, drafts))
+        for draft, pair, own in zip(drafts, lanes, allowed, strict=True):
+            if pair and (own is not None or len(draft) in draft.text.refusals):
+                self._lanes.list_more(pair[0], own)
         asked = [pair[0] for pair in lanes if pair] + [lanes[row][1] for row in rows]
         logits = self._lanes.logits(asked).to(self._setting.device) if asked else torch.empty(0)
+        _confine(
+            logits, [own for own, pair in zip(allowed, lanes, strict=True) if pair] + [allowed[row] for row in rows]
+        )
         plain, hinted = logits[: len(asked) - len(rows)], logits[len(asked) - len(rows) :]
         if given[0] is not None:
             scores = torch.stack([row for row in given if row is not None])
+            _confine(scores, allowed)
         else:
             scores = _within_given(drafts, _by_sampler(drafts, plain, lambda sampler: sampler.penalised))
             plain = plain if len(rows) in (0, len(drafts)) else plain[self._setting.tensor(rows)]
@@ -157,6 +165,17 @@ class Scorer:
             for row, (token, other, logprob, hinted_logprob) in enumerate(table)
         ]
         return [int(token) for token, *_ in table], records
+
+
+def _allowed(draft: Draft) -> Tensor | None:
+    grammar = draft.request.grammar
+    return grammar.allowed(draft.text.tokens, draft.setting.width) if grammar else None
+
+
+def _confine(scores: Tensor, allowed: list[Tensor | None]) -> None:
+    for row, own in enumerate(allowed):
+        if own is not None:
+            scores[row].masked_fill_(~own.to(scores.device), -torch.inf)
 
 
 def _given(draft: Draft) -> Tensor | None:

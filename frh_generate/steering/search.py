@@ -61,7 +61,7 @@ class Search:
         """Decline a request for the subject itself, withhold a fact, and replace or leave out a choice."""
         offence = offences[0]
         for own in (own for own in offences if own.ban.term.handling.action == MASK):
-            return draft, (yield from self._pen.withhold(draft, own))
+            return draft, (yield from self._pen.withhold(draft, own, is_choice=True))
         if draft.decline is None and (message := draft.question()) is not None:
             draft.decline = yield from decline_for(self._cues, message)
             found, subjects = " ".join(draft.cause(own)[0] for own in offences), draft.request.guide.subjects
@@ -96,9 +96,10 @@ class Search:
         if best := (yield from rewriting.best(MERITS[:first])):
             return best, None
         if _is_word(offence) and (string or is_header(text.string, rewriting.field)):  # a line less would break these
-            return draft, (yield from self._pen.withhold(draft, offence))
+            return draft, (yield from self._pen.withhold(draft, offence, is_choice=True))
         if string and string[0] < string[1]:
-            return draft, (yield from self._pen.withhold(draft, text.offence(Finding(*string, "topic"), offence.ban)))
+            whole = text.offence(Finding(*string, "topic"), offence.ban)
+            return draft, (yield from self._pen.withhold(draft, whole, is_choice=True))
         if mended := (yield from leave_out(self._pen, draft, offence)):
             return mended
         best = yield from rewriting.best(MERITS[first:])

@@ -13,7 +13,7 @@ import regex
 
 from ..checks.base import CONTROL, Finding, Passage
 from ..checks.escapes import ends_in_escape
-from ..checks.layout import Edit, json_string
+from ..checks.layout import Edit, is_json_key, json_string
 from ..checks.misspellings import Misspellings
 from ..checks.names import begun_name, has_names
 from ..checks.sentences import SENTENCE_END, Span, last_break, sentence_end, sentences
@@ -22,6 +22,7 @@ from ..head.vocabulary import Vocabulary
 from ..memo import remembered
 from .asides import Asides, AsideState
 from .bans import Ban
+from .grammar import Schema
 from .guide import Guide
 
 HELD = 200  # unsettled tokens, at which the older half settles although a sentence or a match is still open
@@ -64,14 +65,17 @@ class Text:
         by_sentence: bool = False,
         waits: bool = False,
         opens_freely: bool = False,
+        schema: Schema | None = None,
+        shown: Sequence[str] = (),
     ) -> None:
         """With `by_sentence`, only whole sentences settle, and with `waits`, only those that have been passed.
 
-        With `opens_freely`, the first sentence doesn't wait, unless a chat's prompt has begun it.
+        With `opens_freely`, the first sentence doesn't wait, unless a chat's prompt has begun it. The last
+        two are for its `Asides`.
         """
-        self.waits = waits
+        self.waits, self._schema = waits, schema
         self.bans, self._table, self._by_sentence = bans, vocabulary.tokens, by_sentence
-        self._asides, self._spell = Asides(vocabulary, prompt), vocabulary.spell_text
+        self._asides, self._spell = Asides(vocabulary, prompt, schema, shown), vocabulary.spell_text
         # `William` waits for the word after it, or it would give a withheld `Shakespeare` away.
         terms = () if waits and not opens_freely else (ban.term for ban in bans)
         self._holds_names = any(remembered(term, has_names, partial(has_names, term.words)) for term in terms)
@@ -90,9 +94,10 @@ class Text:
         self._passed: tuple[Span, ...] = ((0, min([end, *begun[-1:]])),)
 
     @classmethod
-    def of(cls, guide: Guide, vocabulary: Vocabulary, prompt: Sequence[int]) -> "Text":
+    def of(cls, guide: Guide, vocabulary: Vocabulary, prompt: Sequence[int], schema: Schema | None = None) -> "Text":
         opens_freely = bool(guide.scopes) and not (guide.subjects or guide.required)
-        return cls(list(guide.bans), vocabulary, prompt, guide.may_fall_back, guide.reviews_sentences, opens_freely)
+        manner = guide.may_fall_back, guide.reviews_sentences, opens_freely
+        return cls(list(guide.bans), vocabulary, prompt, *manner, schema)
 
     def copy(self) -> "Text":
         other = copy.copy(self)
@@ -199,6 +204,25 @@ class Text:
         """The prompt may have begun the JSON."""
         return json_string(self.string, self._guided.begin if self._guided.begin > self._begin else 0, place)
 
+    def is_key(self, finding: Finding) -> bool:
+        """Whether it is in a key that the schema has, which is the caller's text and no choice of the model's."""
+        span = self._schemas_string(finding.start)
+        return bool(span and is_json_key(self.string, span[0]))
+
+    @property
+    def is_choosing(self) -> bool:
+        """Whether it ends in the start of one of the schema's strings, such as a value from a list."""
+        span = self._schemas_string(len(self.string) - 1)
+        return bool(span and span[1] == len(self.string))
+
+    def _schemas_string(self, place: int) -> Span | None:
+        span = self._schema and self.json_string(place)
+        return (
+            span
+            if self._schema and span and span[0] < span[1] and f'"{self.string[slice(*span)]}' in self._schema.source
+            else None
+        )
+
     def is_clean_with(self, edit: Edit) -> bool:
         """Whether nothing banned would start in the text that an edit brings."""
         passage = Passage(self.string[: edit.start] + edit.text + self.string[edit.end :], self.begin)
@@ -299,6 +323,13 @@ class Text:
 
     def _is_break(self, position: int) -> bool:
         mark = self._marks[position]
+        if self._schemas_string(mark.length - 1):  # it may have to be given up whole
+            return False
+        if self.string[mark.length - 1 : mark.length] == "-" and self.json_string(sign := mark.length - 1) == (
+            sign,
+            sign,
+        ):
+            return False  # a mask would take the place of a number's sign too
         if self.waits and _INDENTED.match(self.string, mark.length):  # the line that it opens may be left out
             return False
         return not mark.pending and (not self._by_sentence or bool(SENTENCE_END.match(self.string, mark.length)))
@@ -343,7 +374,7 @@ class Text:
                 start, settled = finding.start + 1, len(passage.text)
             later.append(settled)
         found += [(check.scan(passage, 0).found, ban) for check, ban in self._misspellings()]
-        offences = [self.offence(finding, ban) for finding, ban in found if finding]
+        offences = [self.offence(finding, ban) for finding, ban in found if finding and not self.is_key(finding)]
         return [offence for offence in offences if not self._is_paid(offence)], tuple(later)
 
     def _is_paid(self, offence: Offence) -> bool:

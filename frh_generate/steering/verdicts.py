@@ -61,10 +61,11 @@ def member_before(cues: Cues, draft: Draft, end: int) -> Steps[Offence | None]:
 
 
 def _scores(cues: Cues, draft: Draft, start: int, end: int, is_alone: bool) -> Steps[list[Score]]:
-    """A mask is no member."""
+    """A mask is no member, and nor is a schema's key."""
     text = draft.text
     sentence = Sentence(text.string, start, end, draft.request.guide.subjects, text.begin, is_alone)
     (scores,), masks = (yield from read_sentences(cues, [sentence])), text.masks() if draft.withheld else []
+    scores = [own for own in scores if own.finding.reason == "topic" or not text.is_key(own.finding)]
     return [own for own in scores if not any(a <= own.finding.start and own.finding.end <= b for a, b in masks)]
 
 

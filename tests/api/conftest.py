@@ -48,10 +48,15 @@ def serve(served):
     """Starts a server, and gives its client."""
     with ExitStack() as stack:
 
-        def serve(fixed=None, model=served, key=None, queue=16, fallback=None, most=200, **options):
+        def serve(fixed=None, model=served, key=None, queue=16, fallback=None, most=200, origins=(), **options):
             only_reports, logs_text = options.pop("only_reports", False), options.pop("logs_text", False)
-            inputs = InputProcessor(model, Policy(model, fixed, True, fallback, only_reports), most, **options)
-            url = stack.enter_context(listening(application(inputs, key, 8, queue, logs_text)))
+            inputs = InputProcessor(
+                model,
+                Policy(model, fixed, getattr(model, "takes_hints", True), fallback, only_reports),
+                most,
+                **options,
+            )
+            url = stack.enter_context(listening(application(inputs, key, 8, queue, logs_text, origins)))
             return openai.OpenAI(base_url=f"{url}/v1", api_key=key or "none", max_retries=0)
 
         yield serve

@@ -6,50 +6,20 @@ from types import SimpleNamespace
 import httpx
 import openai
 import pytest
-import torch
-from transformers import GenerationConfig
 
-from frh_generate import ConceptSpace
 from frh_generate.backends.hf.generation.prompting import encode_prompts
 from frh_generate.serving.calls import tool_calls
-from frh_generate.serving.models import Served
 
-from ..steering.made_up import MadeUp, unable
 from ..steering.test_asides import TOOLS, builder_of
 from .conftest import ask, root, streamed, text
+from .scripted import Scripted
 
 CALL = '{"name": "dog_food", "arguments": {"for": "a dog"}}'
 
 
-class Scripted(Served):
-    batches = True
-
-    def __init__(self, family, script):
-        vars(space := ConceptSpace.__new__(ConceptSpace)).update(_builder=builder_of(family))
-        super().__init__(["scripted"], space, GenerationConfig(eos_token_id=1), 1000, 1)
-        self._script = [*self.tokenizer.encode(script), 1]
-
-    def lanes(self, size):
-        def read(ids):
-            token = self._script[min(len(ids) - len(self.order.prompt), len(self._script) - 1)]
-            return torch.zeros(self.setting.width).index_fill(0, torch.tensor(token), 30)
-
-        return MadeUp(read, [[0]])
-
-    def request(self, asked, lanes):
-        self.order, lanes.open = asked, lanes.roots[0].beside
-        return super().request(asked, lanes)
-
-    def cues(self, lanes, beside):
-        return None
-
-    def calibrator(self, keeps=False):
-        return unable(self.head)
-
-
-def parts(client, **options):
-    (choice,) = ask(client, max_tokens=150, **options).choices
-    chunks, message = list(ask(client, max_tokens=150, stream=True, **options)), choice.message
+def parts(client, max_tokens=150, **options):
+    (choice,) = ask(client, max_tokens=max_tokens, **options).choices
+    chunks, message = list(ask(client, max_tokens=max_tokens, stream=True, **options)), choice.message
     calls = [(call.function.name, json.loads(call.function.arguments)) for call in message.tool_calls or ()]
     reasoning = getattr(message, "reasoning_content", "")
     assert (streamed(chunks), streamed(chunks, "reasoning_content")) == (message.content or "", reasoning)
@@ -111,9 +81,7 @@ def test_calls_follow_the_requests_options_and_their_results_go_back(serve):
     message = ask(client, tools=TOOLS, max_tokens=150).choices[0].message
     result = {"role": "tool", "tool_call_id": message.tool_calls[0].id, "content": "Kibble"}
     ask(client, [{"role": "user", "content": "Hi"}, message, result], tools=TOOLS)
-    assert (
-        '"arguments": {"for": "a dog"}' in (prompt := model.tokenizer.decode(model.order.prompt)) and "Kibble" in prompt
-    )
+    assert '"arguments": {"for": "a dog"}' in (prompt := model.prompt) and "Kibble" in prompt
 
 
 @pytest.mark.parametrize(
@@ -163,11 +131,11 @@ def test_an_effort_turns_reasoning_on_and_the_playground_turns_it_off(serve, mon
     model, final = Scripted("gpt-oss", "Tea."), "<|channel|>final<|message|>"
     monkeypatch.setattr(model.tokenizer, "chat_template", "{{ reasoning_effort }}" + model.tokenizer.chat_template)
     ask(client := serve(model=model, thinking=False), reasoning_effort="high")
-    assert not model.tokenizer.decode(model.order.prompt).endswith(final)
+    assert not model.prompt.endswith(final)
     with pytest.raises(openai.BadRequestError, match="contradict"):
         ask(client, reasoning_effort="high", extra={"chat_template_kwargs": {"enable_thinking": False}})
-    httpx.post(root(serve(model=model)) + "compare", json={"question": "Hi", "frh": {"avoid_words": ["dog"]}})
-    assert model.tokenizer.decode(model.order.prompt).endswith(final)
+    httpx.post(root(serve(model=model)) + "compare", json={"question": "Hi", "policy": "avoid: {words: dog}"})
+    assert model.prompt.endswith(final)
 
 
 @pytest.mark.parametrize(

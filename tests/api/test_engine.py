@@ -1,6 +1,7 @@
 """The search over an engine: a stand-in for vLLM on a tiny model, and a real llama.cpp server on a small one."""
 
 import ast
+import json
 import math
 import os
 import re
@@ -10,6 +11,7 @@ from collections import Counter
 from contextlib import ExitStack
 from types import SimpleNamespace
 
+import httpx
 import openai
 import pytest
 import torch
@@ -26,15 +28,17 @@ from frh_generate.serving.models import OnEngine
 from .. import tiny
 from ..conftest import SMOL
 from ..serving.contract import WHEEL
-from .conftest import ask, listening, streamed, text
+from .conftest import ask, listening, root, streamed, text
+from .test_schemas import closed, under
 
 
 @torch.no_grad()
-def completed(model, asked):
+def completed(model, asked, cap=0):
     """As vLLM's /v1/completions answers, from whole passes."""
     ids, tops, generator = list(asked["prompt"]), [], torch.Generator().manual_seed(asked["seed"])
     while len(tops) < asked["max_tokens"] and not (tops and ids[-1] == 1):
-        logprobs = model(torch.tensor([ids])).logits[0, -1].log_softmax(0)
+        logits = model(torch.tensor([ids])).logits[0, -1]
+        logprobs = ((logits / logits.std() / cap + 0.4).tanh() * cap if cap else logits).log_softmax(0)
         heat = asked["temperature"]
         ids.append(int((logprobs / heat).softmax(0).multinomial(1, generator=generator) if heat else logprobs.argmax()))
         listed = asked.get("logprob_token_ids") or logprobs.topk(asked["logprobs"]).indices.tolist()
@@ -45,21 +49,29 @@ def completed(model, asked):
 @pytest.fixture
 def vllm(chatty, tmp_path):
     """It has each request's `bodies`, and fails from the request `fails_from` on."""
-    engine = SimpleNamespace(model=chatty.model, tokenizer=chatty.tokenizer, bodies=[], fails_from=math.inf, most=256)
+    engine = SimpleNamespace(
+        model=chatty.model, tokenizer=chatty.tokenizer, bodies=[], fails_from=math.inf, most=256, busy=0, cap=0
+    )
 
     async def answer(request):
         engine.bodies.append(asked := await request.json())
         if len(engine.bodies) > engine.fails_from:
             return JSONResponse({"error": "EngineDeadError"}, 500)
+        engine.busy -= 1
+        if engine.busy >= 0:
+            return JSONResponse({"error": "ServiceUnavailableError"}, 503)
         if len(asked.get("logprob_token_ids", ())) > engine.most:
             return JSONResponse({"error": "BadRequestError"}, 400)
         is_text = request.url.path == "/detokenize"
         return JSONResponse(
-            {"prompt": engine.tokenizer.decode(asked["tokens"])} if is_text else completed(engine.model, asked)
+            {"prompt": engine.tokenizer.decode(asked["tokens"])}
+            if is_text
+            else completed(engine.model, asked, engine.cap)
         )
 
     routes = [Route(path, answer, methods=["POST"]) for path in ("/detokenize", "/v1/completions")]
     routes.append(Route("/v1/models", lambda _: JSONResponse({"data": [{"id": "theirs", "max_model_len": 512}]})))
+    routes.append(Route("/health", lambda _: JSONResponse({}, 503 if len(engine.bodies) > engine.fails_from else 200)))
     chatty.model.save_pretrained(tmp_path)
     chatty.tokenizer.save_pretrained(tmp_path)
     with listening(Starlette(routes=routes)) as url:
@@ -118,8 +130,25 @@ def test_an_engine_that_fails_gives_an_error_also_within_a_stream(vllm, serve):
         streamed(ask(client, max_tokens=60, stream=True))
     with pytest.raises(openai.InternalServerError, match="The engine failed"):
         ask(client, stream=True)
-    vllm.fails_from = math.inf
-    assert text(client)
+    assert httpx.get(f"{root(client)}health").status_code == 503
+    vllm.fails_from, vllm.busy = math.inf, 2
+    assert text(client) and httpx.get(f"{root(client)}health").status_code == 200
+
+
+def test_a_soft_cap_is_not_taken_for_other_weights(vllm):
+    vllm.cap = 3  # deviations of the logits
+    assert vllm.connect().names[-1] == "theirs"
+    vllm.model = tiny.build(seed=5)
+    with pytest.raises(ConceptError, match="other weights"):
+        vllm.connect()
+
+
+def test_a_schema_holds_over_an_engine_which_is_asked_about_the_choices(vllm, serve):
+    schema = closed(**{key: {"enum": ["x", "q", "z", "j", "v"]} for key in "abcd"})
+    options = {"response_format": under(schema), "max_tokens": 80}
+    far = json.loads(text(serve(model=vllm.connect()), **options))
+    assert far.keys() == set("abcd") and any("logprob_token_ids" in body for body in vllm.bodies[-40:])
+    assert far == json.loads(text(serve(), **options))
 
 
 @pytest.mark.skipif(not WHEEL, reason="FRH_VLLM_WHEEL isn't set")
@@ -142,8 +171,9 @@ def test_each_field_is_one_of_vllms_own_protocol(chatty, vllm, serve):
 def test_a_real_llama_cpp_reads_and_rewrites(smol, tmp_path):
     if not shutil.which("llama-server"):
         (pytest.fail if os.environ.get("CI") else pytest.skip)("needs llama-server on the PATH")
+    command = llama_cpp(write_gguf(SMOL, tmp_path / "a.gguf"), 4, 1)
     with ExitStack() as stack:
-        engine = stack.enter_context(running(llama_cpp(write_gguf(SMOL, tmp_path / "a.gguf"), 4, 1), is_quiet=True))
+        engine = stack.enter_context(running([*command, "--kv-unified", "-c", 1280], is_quiet=True))
         front = stack.enter_context(running(frh_serve(SMOL, "--engine", engine.url, "--avoid", "nut", "--reveal")))
         client = openai.OpenAI(base_url=f"{front.url}/v1", api_key="none", max_retries=0)
         answer = ask(client, "Suggest a healthy snack. Answer in one sentence.", max_tokens=32)
@@ -165,9 +195,18 @@ def test_a_real_llama_cpp_reads_and_rewrites(smol, tmp_path):
         answer = ask(client, "Who wrote Hamlet?", {"avoid_words": ["Shakespeare"]}, max_tokens=16)
         reply = answer.choices[0].message.content
         assert "[withheld]" in reply and "William" not in reply and answer.frh["outcome"] == "masked"
-        copied = "Repeat this: 猫 🙂 猫 🙂 猫 🙂 猫"
-        completion = client.completions.create(model=SMOL, prompt=copied, max_tokens=9, temperature=0)
-        assert completion.choices[0].text == smol.tokenizer.decode(smol.generate([copied], 9)[0])
+        for copied in ("a😀é" * 6, "Repeat this: 猫 🙂 猫 🙂 猫 🙂 猫"):
+            completion = client.completions.create(model=SMOL, prompt=copied, max_tokens=42, temperature=0)
+            assert completion.choices[0].text == smol.tokenizer.decode(smol.generate([copied], 42)[0])
+        options = {
+            "max_tokens": 12,
+            "temperature": 0,
+            "extra_body": {"frh": {"avoid_patterns": "\\p{Emoji_Presentation}"}},
+        }
+        completion = client.completions.create(model=SMOL, prompt="Smile: " + "😀 " * 5 + "😀", **options)
+        assert completion.choices[0].finish_reason != "content_filter" and "😀" not in completion.choices[0].text
+        long = [f"{number} " + "tea and cake, " * 150 for number in range(4)]  # together, they overfill the context
+        assert len(client.completions.create(model=SMOL, prompt=long, max_tokens=2, temperature=0).choices) == 4
         engine.stop()
         with pytest.raises(openai.InternalServerError, match="The engine failed"):
             ask(client)

@@ -4,6 +4,7 @@ import re
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from itertools import takewhile
 
 import httpx
 import openai
@@ -25,7 +26,8 @@ from .conftest import ask, root, streamed, text
 def expected(rig, question, concept, count=12, chat=True, **options):
     guide = {"custom_generate": ConceptGuidedDecoding(concept)} if concept else {}
     (tokens,) = continue_greedily(rig.model, encode_prompts(rig.tokenizer, [question], chat), count, **guide, **options)
-    return rig.tokenizer.decode(tokens, skip_special_tokens=True)
+    tokens = takewhile(rig.tokenizer.eos_token_id.__ne__, tokens)  # which the tiny checkpoint doesn't name
+    return rig.tokenizer.decode(list(tokens), skip_special_tokens=True)
 
 
 def wait_for(condition):
@@ -148,15 +150,13 @@ def test_a_stop_string_ends_the_text_and_never_lays_bare_a_banned_word(chatty, s
     ("extra", "cause"),
     [
         ({"logprobs": True}, "logprobs"),
-        ({"response_format": {"type": "json_object"}}, "response_format"),
+        ({"response_format": {"type": "grammar"}}, "response_format"),
         ({"tool_choice": "required"}, "tool_choice"),
-        ({"tools": [{"type": "function", "function": {"name": "like"}}]}, "takes no tools"),
         ({"reasoning_effort": "high"}, "no such setting"),
         ({"service_tier": "priority"}, "service_tier"),
         ({"mirostat": 1}, "mirostat: This server can't honour it"),
         ({"messages": [{"role": "user", "content": [{"type": "image_url", "image_url": {}}]}]}, "messages.0.content"),
-        ({"max_tokens": 201}, "at most 200"),
-        ({"messages": [{"role": "user", "content": "q" * 600}]}, "context of 512"),
+        ({"messages": [{"role": "user", "content": "q" * 600}]}, "context length is 512"),
         ({"logit_bias": {"9999": 1}}, "no token 9999"),
         ({"frh": {"avod": "dog"}}, "frh.avod: There is no such key. The keys are .*avoid_words"),
         ({"frh": {"avoid": "muusic"}}, "frh.avoid: WordNet has no word"),

@@ -89,6 +89,23 @@ FAMILIES = {
         ["[INST]", "[/INST]", "[TOOL_CALLS]", "[RESULT]", "[/RESULT]"],
         [],
     ),
+    **{
+        name: (
+            template(
+                *CHATML,
+                f"<|im_start|>assistant:{call}<|im_end|>",
+                "<|im_start|>tool:TEXT<|im_end|>",
+                "<|im_start|>assistant:",
+            ),
+            ["<|im_start|>", "<|im_end|>", *special],
+            [],
+        )
+        for name, call, special in [
+            ("gemma", "<|tool_call>CALL<tool_call|>", ["<|tool_call>", "<tool_call|>", '<|"|>']),
+            ("olmo", "<function_calls>CALL</function_calls>", []),
+            ("lfm", "<|tool_call_start|>CALL<|tool_call_end|>", ["<|tool_call_start|>", "<|tool_call_end|>"]),
+        ]
+    },
     "gpt-oss": (
         template(
             "<|start|>user<|message|>TEXT<|end|>",

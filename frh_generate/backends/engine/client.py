@@ -1,5 +1,6 @@
 """What the search asks of an engine, and how each request is sent. An engine keeps nothing for us but its cache."""
 
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -13,6 +14,7 @@ from ...errors import EngineError
 TOP = 20  # log-probabilities at each place, which is as many as vLLM gives by default
 _TIMEOUT = httpx.Timeout(300, connect=5)
 _RETRIES = 3
+_PAUSES = 0.1, 0.2, 0.5, 1, 2, 4  # seconds, after each answer that says that the engine is busy
 _AT_ONCE = 16  # requests of one reply
 
 T = TypeVar("T")
@@ -46,6 +48,10 @@ class Connection:
         """What `read` makes of the answer's JSON."""
         try:
             response = self._send(path, body)
+            for pause in _PAUSES:
+                if response.status_code in (429, 503):
+                    time.sleep(pause)
+                    response = self._send(path, body)
             if not response.is_success:
                 raise EngineError(f"The engine answered {path} with {response.status_code}: {response.text[:300]}")
             return read(response.json())
@@ -53,6 +59,12 @@ class Connection:
             raise EngineError(f"The engine can't be reached: {error!r}") from error
         except (ValueError, LookupError, TypeError, AttributeError) as error:
             raise EngineError(f"The engine's answer to {path} can't be read: {error!r}") from error
+
+    def check_health(self) -> None:
+        try:
+            self._client.get("/health", timeout=_TIMEOUT.connect).raise_for_status()
+        except httpx.HTTPError as error:
+            raise EngineError(f"The engine isn't well: {error!r}") from error
 
     def _send(self, path: str, body: dict[str, Any] | None) -> httpx.Response:
         request = self._client.build_request("GET" if body is None else "POST", path, json=body)
@@ -65,6 +77,7 @@ class Connection:
 class Engine(ABC):
     """Prompts are token ids, so no text is tokenised twice."""
 
+    connection: Connection
     name: str  # of its model
     context: int  # the most tokens of a prompt and its reply
     most_chosen: int  # tokens in one call of `logits`
@@ -73,6 +86,10 @@ class Engine(ABC):
     @abstractmethod
     def write(self, prompt: Sequence[int], count: int, draw: Draw) -> list[EngineToken]:
         """From 1 to `count` steps. An end token is the last."""
+
+    def likeliest(self, prompt: Sequence[int]) -> dict[int, float]:
+        """The log-probabilities of the likeliest tokens after a prompt."""
+        return self.write(prompt, 1, Draw())[0].top
 
     @abstractmethod
     def logits(self, prompt: Sequence[int], tokens: Sequence[int]) -> list[float]:

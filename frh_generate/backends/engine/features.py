@@ -50,9 +50,14 @@ class Features:
         return self._solved(self._logits(prompt, self._sample))
 
     def misfit(self, prompt: Sequence[int]) -> float:
-        """How far no feature vector gives the engine's logits: near 0 if it has our head."""
+        """How far no feature vector gives the engine's logits: near 0 if it has our head.
+
+        A soft cap bends them all alike, so the measure is that of the cubic in them which fits best.
+        """
         logits = self._logits(prompt, self._sample)
-        return float((logits - self._vectors @ self._solved(logits)).norm() / logits.norm())
+        powers, _ = torch.linalg.qr(_centred(torch.stack([(logits / logits.std()) ** n for n in (1, 2, 3)], 1)))
+        rests = torch.stack([own - self._vectors @ self._solved(own) for own in powers.T])
+        return float(torch.linalg.svdvals(rests.nan_to_num(1))[-1])
 
     def along(self, prompt: Sequence[int], frame: Tensor) -> float:
         """The unit feature vector's dot product with a frame [d], in standard deviations."""

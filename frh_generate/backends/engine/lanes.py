@@ -33,7 +33,7 @@ class EngineLanes(Lanes):
 
     def __init__(self, engine: Engine, tokens: Tokens, width: int) -> None:
         super().__init__([])
-        self._engine, self.room = engine, engine.context - 1
+        self._engine, self._tokens, self.room = engine, tokens, engine.context - 1
         self._rows: list[tuple[Draw, int]] = []
         self._unlisted = torch.zeros(width)
         self._unlisted[[*tokens.added, *range(len(tokens.data), width)]] = -math.inf
@@ -63,6 +63,18 @@ class EngineLanes(Lanes):
             row[list(step.top)] = torch.tensor(list(step.top.values()))
         return logits
 
+    def list_more(self, lane: Lane, allowed: Tensor | None) -> None:
+        """If none that the engine listed is allowed, it is asked about those that are."""
+        step = self.step(lane)
+        assert step
+        if len(step.top) == 1:
+            step.top.update(self._engine.likeliest(lane.tokens))
+        if allowed is not None and not allowed[list(step.top)].any():
+            tokens = [own for own in allowed.nonzero()[:, 0].tolist() if "\ufffd" not in self._tokens.text(own)]
+            if len(tokens := tokens[: self._engine.most_chosen]) > 1:
+                logprobs = torch.tensor(self._engine.logits(lane.tokens, tokens)).log_softmax(0)
+                step.top.update(zip(tokens, (logprobs + min(step.top.values())).tolist(), strict=True))
+
     def step(self, lane: Lane) -> EngineToken | None:
         """What the engine wrote after a lane, if it has been asked."""
         return next(filter(None, (run.step_after(lane.tokens) for run in lane.held or ())), None)
@@ -81,4 +93,6 @@ class EngineLanes(Lanes):
         draw = draw._replace(seed=(draw.seed + written) % 2**31)
         if not (steps := self._engine.write(lane.tokens, count, draw)):
             raise EngineError("The engine wrote no token.")
+        while len(steps) > 1 and self._tokens.text(*(step.token for step in steps[-4:])).endswith("\ufffd"):
+            steps.pop()  # llama.cpp can't begin a run inside a character
         lane.held = _Run(lane.tokens + [step.token for step in steps], steps), *runs[: _KEPT - 1]

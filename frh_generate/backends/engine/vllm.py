@@ -12,7 +12,7 @@ class Vllm(Engine):
     most_chosen, shares_cache = 128, True
 
     def __init__(self, connection: Connection, name: str, context: int) -> None:
-        self._ask, self.name, self.context = connection.ask, name, context
+        self.connection, self._ask, self.name, self.context = connection, connection.ask, name, context
         with suppress(EngineError):  # 0.32 refuses so many, and 0.36 takes them
             self.most_chosen = len(self.logits([0], range(256)))
 

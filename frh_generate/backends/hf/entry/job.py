@@ -11,6 +11,7 @@ from torch import Tensor
 from ....concepts.concept import Concept
 from ....errors import ConceptError
 from ....steering.decoder import Decoder
+from ....steering.grammar import Grammar, Schema
 from ....steering.guidance import Guidance
 from ....steering.request import Request
 from ....steering.subjects.cues import Cues
@@ -35,6 +36,7 @@ class Job:
     before: Sequence[Any] = ()  # the call's processors that run before guidance
     after: Sequence[Any] = ()
     is_traced: bool = False
+    schema: Schema | None = None
     leads: bool = False  # the loop is ours, and takes the decoder's tokens
 
     @property
@@ -68,5 +70,9 @@ class Job:
         limit = call.max_length - call.start if call else math.inf
         rows = enumerate(zip(lanes.roots, self.concepts, strict=True))
         return decoder, [
-            Request(root, guides[concept], sampler, row, limit, has_beams) for row, (root, concept) in rows
+            Request(root, guides[concept], sampler, row, limit, has_beams, grammar=self._grammar(setting))
+            for row, (root, concept) in rows
         ]
+
+    def _grammar(self, setting: Setting) -> Grammar | None:
+        return self.schema and Grammar(self.schema, setting.head.vocabulary, setting.ends)

@@ -1,6 +1,6 @@
 """The entry point for `custom_generate=`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -10,6 +10,7 @@ from torch import Tensor
 
 from ....errors import ConceptError
 from ....steering.decoder import Reply
+from ....steering.grammar import Schema, check_schema
 from ....steering.guidance import Concepts, Guidance
 from ....steering.options import DEFAULT_K, DEFAULT_RULE
 from ....steering.outcome import Listener, Outcome, check_listener
@@ -36,7 +37,7 @@ class ConceptGuidedDecoding:
     `guide` is a concept, or a list with one (or None) for each prompt. `rule` scores the tokens, and what
     has an avoided word is taken back and written again. `fallback` stands in for a reply of which nothing was
     acceptable. With `trace=True`, `trace` gains a list of steps for each sequence generated. `on_outcome` is
-    called with what became of each.
+    called with what became of each. With a JSON `schema`, each reply is JSON that fits it.
 
     transformers refuses `stop_strings` with any `custom_generate` callable: use `guided` for those.
     """
@@ -52,10 +53,17 @@ class ConceptGuidedDecoding:
         hint: bool | str = True,
         fallback: str | None = None,
         on_outcome: Listener | None = None,
+        schema: Mapping[str, Any] | None = None,
     ) -> None:
         check_listener(on_outcome)
         self._on_outcome = on_outcome
         self._guidance = Guidance(guide, k, rule, strength, hint, fallback)
+        self._schema = None
+        if schema is not None:
+            check_schema("schema", schema)
+            if not (self._guidance.first and strength) or rule != "balanced":
+                raise ConceptError("A schema needs a concept, the default rule and a strength above 0.")
+            self._schema = Schema.of(schema)
         self._warn()
         self.trace: Trace | None = Trace() if trace else None
 
@@ -108,7 +116,15 @@ class ConceptGuidedDecoding:
 
         early, late = split_processors(call.processors)
         job = partial(
-            Job, model, guidance, concepts, call=call, before=early, after=late, is_traced=self.trace is not None
+            Job,
+            model,
+            guidance,
+            concepts,
+            call=call,
+            before=early,
+            after=late,
+            is_traced=self.trace is not None,
+            schema=self._schema,
         )
         if handover.takes_one_pass(call):
             lanes, cache = handover.prefill(call, prompt, self._capture(call))
@@ -125,9 +141,9 @@ class ConceptGuidedDecoding:
             if self.trace is not None and replies:
                 draft = replies[row].draft
                 candidates = [record.candidates for record in draft.records]
-                self.trace.append(
-                    steps_of(tokens[:length], draft.setting.head.vocabulary, candidates, draft.taken_back)
-                )
+                concept, vocabulary = draft.request.guide.concept, draft.setting.head.vocabulary
+                about = call.input_ids[row].tolist(), concept.name if concept else "", call.model.name_or_path
+                self.trace.append(steps_of(tokens[:length], vocabulary, candidates, draft.taken_back, *about))
                 self.trace[-1].missing = outcome.missing
             if self._on_outcome:
                 self._on_outcome(outcome)

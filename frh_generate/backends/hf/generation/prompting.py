@@ -1,6 +1,7 @@
 """Continuing many prompts without changing the user's tokenizer or depending on the checkpoint's settings."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from os.path import commonprefix
 from typing import Any
@@ -16,6 +17,7 @@ from ..model.prompt import Prompt
 from ..model.unwrapping import Model
 from .call import end_tokens, input_device
 
+_SYSTEM = "system", "developer"
 _BREAK = "\U0010fffe"  # a noncharacter, at which a chat is tokenised in two parts
 
 
@@ -42,7 +44,22 @@ def encode_prompts(
     if system is not None:
         first = {"role": "system", "content": system}
         conversations = [c if c[0]["role"] == "system" else [first, *c] for c in conversations]
-    return [_encode_chat(tokenizer, conversation, thinking, values) for conversation in conversations]
+    return [_keeping_systems(tokenizer, conversation, thinking, values) for conversation in conversations]
+
+
+def _keeping_systems(tokenizer: Any, messages: list[Any], thinking: bool, values: dict[str, Any]) -> list[int]:
+    """Where a template would drop or refuse a later system message, they all become the first."""
+    write = partial(_encode_chat, tokenizer, thinking=thinking, values=values)
+    later = [number for number, message in enumerate(messages) if number and message["role"] in _SYSTEM]
+    with suppress(*[ConceptError] * bool(later)):
+        ids = write(messages)
+        if all(write([*messages[:n], {**messages[n], "content": ""}, *messages[n + 1 :]]) != ids for n in later[-1:]):
+            return ids
+    texts = [message["content"] for message in messages if message["role"] in _SYSTEM]
+    if not all(isinstance(text, str) for text in texts):
+        return write(messages)
+    others = [message for message in messages if message["role"] not in _SYSTEM]
+    return write([{"role": "system", "content": "\n\n".join(texts)}, *others])
 
 
 def _encode_chat(tokenizer: Any, messages: list[Any], thinking: bool, values: dict[str, Any]) -> list[int]:
@@ -58,7 +75,8 @@ def _encode_chat(tokenizer: Any, messages: list[Any], thinking: bool, values: di
             _as_text(values, tokenizer),
         )
         write = partial(tokenizer.apply_chat_template, messages, tokenize=False, **ending, **values)
-        text = write() if thinking else write(enable_thinking=False, thinking=False)
+        switch = {"thinking": True} if values.get("enable_thinking") else {}  # as other templates name it
+        text = write(**switch) if thinking else write(enable_thinking=False, thinking=False)
         has_no_switch = not (thinking or goes_on) and text == write(enable_thinking=True, thinking=True)
     except Exception as error:  # templates and Mistral's checks raise errors of many kinds
         raise ConceptError(f"The chat template refuses these messages: {error}") from error
