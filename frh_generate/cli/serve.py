@@ -21,7 +21,7 @@ _LOG_START = b'{"time": '
 
 
 def run(args: Namespace) -> None:
-    if not all(map(find_spec, ("starlette", "uvicorn", "prometheus_client"))):
+    if not all(map(find_spec, ("starlette", "uvicorn", "prometheus_client", "jsonschema"))):
         raise ConceptError('frh serve needs the extra: pip install ".[serve]".')
     request, key = GuidanceArgs(args, required=False), os.environ.get(KEY) if args.api_key is None else args.api_key
     check_strength(args.strength, "balanced")

@@ -55,6 +55,7 @@ class Chat(NamedTuple):
     result_closing: str = ""  # between a tool's result and the reply, where that isn't `closing`
     tags: Sequence[str] = ()  # the opening tags that are this model's own
     calls_in_json: bool = False  # a tool call has no tag, as in Llama 3.1
+    shows_calls: bool = True  # it writes out those of earlier turns
 
     @classmethod
     def of(cls, tokenizer: Any, tokens: Tokens) -> "Chat":
@@ -75,6 +76,7 @@ class Chat(NamedTuple):
             result_closing="" if closing in ending else last_tag,
             tags=[tag for tag, end in pairs if tag in source or tag.encode() in special or (end and end in source)],
             calls_in_json=call.lstrip().startswith("{"),
+            shows_calls="F7" in call or not called,
         )
 
     def end_of_message(self, prompt: Sequence[int], tokens: Tokens) -> int | None:

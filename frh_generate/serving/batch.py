@@ -51,7 +51,8 @@ class Batch:
     def _join(self, request: ServedRequest, begun: OutputProcessor | None = None) -> None:
         try:
             output = begun or OutputProcessor(request, self._served)
-            self._replies[output] = self._decoder.submit(self._served.request(request, self._lanes), output.tokens)
+            tokens = max(output.tokens, [*request.begun], key=len)
+            self._replies[output] = self._decoder.submit(self._served.request(request, self._lanes), tokens)
         except Exception as error:
             request.listen(error)
 

@@ -4,12 +4,14 @@ import ast
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import regex
 
 from ..checks.base import CONTROL
 from ..head.chat import CALLS, REASONING
+from .arguments import CONSTANTS, Bare, Shape
 from .requests import ToolCall
 
 Read = Iterator[tuple[str, Any]]  # each call's name and arguments
@@ -32,16 +34,11 @@ _TAGGED = (  # each call, and each of its arguments as bare text
 )
 _GEMMA = regex.compile(r"(?s)call:([\w.-]+)(\{.*\})")
 _GEMMA_PART = regex.compile(r"""(?s)<\|"\|>(.*?)<\|"\|>|(?<=[{,]\s*)([\w.-]+)(?=\s*:)""")  # a string, or a key
-_CONSTANTS = {"true": True, "false": False, "null": None, "none": None}
-_KINDS = {bool: "boolean", int: "integer", float: "number", list: "array", dict: "object", type(None): "null"}
+_loaded = partial(json.loads, strict=False)  # models put line breaks into strings
 
 
 class UnreadableCall(RuntimeError):
     """The model's fault, and not the client's."""
-
-
-class _Bare(str):
-    """An argument that was written with nothing to show its type."""
 
 
 def without_tags(reasoning: str) -> str:
@@ -76,7 +73,7 @@ def _by_template(aside: str, tools: Mapping[str, Any], tokenizer: Any) -> Read:
 
 def _by_shape(text: str) -> Read:
     if objects := _OBJECTS.fullmatch(text):
-        for own in map(json.loads, objects.captures("call")):
+        for own in map(_loaded, objects.captures("call")):
             yield own.get("name") or own["tool_name"], own.get("arguments", own.get("parameters", {}))
     elif named := _NAMED.fullmatch(text):
         yield from zip(named.captures("name"), named.captures("arguments"), strict=True)
@@ -94,50 +91,19 @@ def _by_shape(text: str) -> Read:
     else:
         for each_call, each_argument in _TAGGED:
             for name, body in regex.findall(each_call, text, regex.DOTALL):
-                yield name, {key: _Bare(own) for key, own in regex.findall(each_argument, body, regex.DOTALL)}
+                yield name, {key: Bare(own) for key, own in regex.findall(each_argument, body, regex.DOTALL)}
 
 
 class _Constants(ast.NodeTransformer):
     """JSON's, in Python."""
 
     def visit_Name(self, node: ast.Name) -> ast.Constant:
-        return ast.Constant(_CONSTANTS[node.id])
+        return ast.Constant(CONSTANTS[node.id])
 
 
 def _call(name: Any, arguments: Any, schema: Any) -> ToolCall:
-    named, parts = (
-        {**(json.loads(arguments) if isinstance(arguments, str) else arguments)},
-        schema.get("properties", {}),
+    named, shape = {**(_loaded(arguments) if isinstance(arguments, str) else arguments or {})}, Shape.of(schema)
+    text = json.dumps(
+        {key: shape.at(key).typed(own) for key, own in named.items()}, ensure_ascii=False, allow_nan=False
     )
-    typed = {key: _typed(own, set(_types(parts.get(key), schema))) for key, own in named.items()}
-    return ToolCall(str(name), json.dumps(typed, ensure_ascii=False, allow_nan=False))
-
-
-def _typed(value: Any, types: set[str]) -> Any:
-    """A text stays one where the schema allows that. Otherwise it is the value that it spells, if that is allowed."""
-    if not isinstance(value, str) or not (isinstance(value, _Bare) or (types and "string" not in types)):
-        return value
-    with suppress(ValueError, SyntaxError, LookupError, TypeError):
-        spelt = _spelt(value.strip())
-        kinds = {kind := _KINDS[type(spelt)], "number" if kind == "integer" else kind}
-        if not types or (kinds & types and ("string" not in types or spelt is None)):
-            return spelt
-    return value
-
-
-def _spelt(text: str) -> Any:
-    if text.lower() in _CONSTANTS:
-        return _CONSTANTS[text.lower()]
-    with suppress(ValueError):
-        return json.loads(text, parse_constant=_CONSTANTS.__getitem__)
-    return ast.literal_eval(text) if text[:1] in ("[", "{") else text
-
-
-def _types(schema: Any, root: Any) -> Iterator[str]:
-    if not isinstance(schema, dict):
-        return
-    yield from [own] if isinstance(own := schema.get("type", []), str) else own
-    yield from (_KINDS.get(type(own), "string") for own in schema.get("enum", ()))
-    defined = (root.get("$defs") or root.get("definitions") or {}).get(schema.get("$ref", "").rpartition("/")[2])
-    for part in (defined, *(part for key in ("anyOf", "oneOf", "allOf") for part in schema.get(key, ()))):
-        yield from _types(part, root)
+    return ToolCall(str(name), text.encode().decode())  # which half of a surrogate pair fails

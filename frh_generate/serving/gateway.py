@@ -64,12 +64,12 @@ class Gateway:
             async for index, event in events:
                 mender = menders[index]
                 if isinstance(event, Ending):
-                    if mender.failure and mender.failure.text:
-                        yield index, Delta(mender.failure.text)
+                    if mender.fallback:
+                        yield index, Delta(mender.fallback)
                     ending = mender.ending(event)
                     self.audit.record(reply_id, requests[index], ending, time.perf_counter() - start)
                     yield index, ending
-                elif not mender.failure and (
+                elif not mender.reason and (
                     own := await mender.mended(event) if isinstance(event, ToolCall) else event
                 ):
                     yield index, own

@@ -10,7 +10,7 @@ from ..io.columns import ends_in_reply
 from ..jobs.sampling import Sampling
 from ..steering.required import check_budget
 from .models import Served
-from .offers import Offer
+from .offers import Offer, with_calls
 from .options import MAX_CHOICES
 from .policy import Policy
 from .protocol import ChatCompletion, Completion, Generation
@@ -42,7 +42,8 @@ class InputProcessor:
     def chat(self, request: ChatCompletion) -> list[ServedRequest]:
         if len({request.max_tokens, request.max_completion_tokens} - {None}) > 1:
             raise ConceptError("Give max_tokens or max_completion_tokens, and not both.")
-        offer, messages = Offer(request), [message.for_template() for message in request.messages]
+        offer, chat = Offer(request), self.served.head.vocabulary.chat
+        messages = [with_calls(message.for_template(), chat) for message in request.messages]
         thinking, values = self._reasoning(request, offer.schema is not None)
         if offer.schema and ends_in_reply(messages):
             raise ConceptError("A reply under a schema is written whole, so it can't continue the last message.")

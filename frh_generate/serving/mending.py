@@ -1,24 +1,43 @@
-"""A tool call that breaks its strict schema, or a rule that covers it, is written again as a reply in JSON.
+"""What becomes of a tool call that breaks its strict schema, or a rule that covers it.
 
-So one way serves each family's format, and a call that is in order reaches the client as the model wrote it.
+A value is written again as a reply in JSON. So one way serves each family's format, and a call that is in order reaches
+the client as the model wrote it.
 """
 
 import json
 from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import replace
-from functools import partial
 from threading import Event
-from typing import Any
+from typing import Any, NamedTuple
 
+from ..checks.base import Finding
+from ..checks.names import whole_name
+from ..concepts.handling import DECLINE, MASK
+from ..jobs.sampling import Sampling
+from ..steering import fallback
 from ..steering.checking import Found, watcher
 from ..steering.conversations import Given
-from ..steering.grammar import Grammar, Schema
+from ..steering.grammar import Schema
 from ..steering.guide import Guide
+from ..steering.outcome import STATUSES, Status
+from ..steering.text import MASKS
+from ..steering.trace import TakenBack
+from .arguments import Shape, fits
 from .models import Served
-from .requests import Ending, Form, ServedRequest, ToolCall
+from .requests import Ending, Form, ServedRequest, Tool, ToolCall
 
-Place = tuple[Any, Any]  # a list or an object, and a key in it
 _GAP = "\0the value"
+_GREEDY = Sampling(None, None, None, None)  # so that a fact comes up again, and is withheld
+
+
+class _Place(NamedTuple):
+    holder: Any  # a list or an object
+    key: Any
+    shape: Shape
+
+
+class _Withheld(Exception):
+    """The call can't be mended. Its arguments are the reply's finish reason, and what is said in the call's place."""
 
 
 class Mender:
@@ -32,74 +51,105 @@ class Mender:
         in_thread: Callable[..., Awaitable[Any]],
     ) -> None:
         self._served, self._asked, self._write, self._in_thread = served, asked, write, in_thread
-        self._earlier, self._endings, self._reported = "", list[Ending](), list[Found]()
-        self.failure: Ending | None = None  # of a call that couldn't be mended, with which the reply ends
+        self._earlier, self._taken, self._reported = "", list[TakenBack](), list[Found]()
+        self._outcomes: list[Status] = []
+        self.reason = self.fallback = ""  # of a withheld call, with which the reply ends
 
     async def mended(self, call: ToolCall) -> ToolCall | None:
-        """None from the first one on that can't be."""
         tool, whole = self._asked.form.tools[call.name], {"name": call.name, "arguments": json.loads(call.arguments)}
-        if not (self.failure or await self._in_thread(self._fits, call.name, whole["arguments"])):
-            await self._rewrite(whole, (whole, "arguments"), tool.parameters, Guide())
-        for place in list(_strings(whole, "arguments")) if tool.guide.concept or tool.guide.watch else ():
-            if not self.failure and await self._in_thread(self._breaks, tool.guide, place[0][place[1]]):
-                await self._rewrite(whole, place, {"type": "string"}, replace(tool.guide, watch=None))
-        if self._endings and not (self.failure or await self._in_thread(self._fits, call.name, whole["arguments"])):
-            self.failure = self._endings[-1]._replace(reason="content_filter", text="", outcome="declined")
+        try:
+            await self._mend(whole, tool)
+        except _Withheld as withheld:
+            self.reason, self.fallback = withheld.args
+            self._outcomes.append("declined" if self.reason == "content_filter" else "rewritten")
+            return None
         self._earlier += f"{_dumped(whole)}\n"
-        return None if self.failure else call._replace(arguments=_dumped(whole["arguments"]))
+        return call._replace(arguments=_dumped(whole["arguments"]))
 
     def ending(self, ending: Ending) -> Ending:
         """The reply's, with what was done to its calls."""
-        taken_back = [(len(ending.text), own) for later in self._endings for _, own in later.taken_back]
-        ending = ending._replace(
-            taken_back=ending.taken_back + taken_back, reported=(*ending.reported, *self._reported)
-        )
-        if failure := self.failure:
-            return ending._replace(reason=failure.reason, text=ending.text + failure.text, outcome=failure.outcome)
-        outcomes = {ending.outcome, *("masked" if own.outcome == "masked" else "rewritten" for own in self._endings)}
         return ending._replace(
-            outcome=next(own for own in ("cut", "declined", "masked", "rewritten", "unchanged") if own in outcomes)
+            reason=self.reason or ending.reason,
+            text=ending.text + self.fallback,
+            outcome=max([ending.outcome, *self._outcomes], key=STATUSES.index),
+            taken_back=ending.taken_back + [(len(ending.text), own) for own in self._taken],
+            reported=(*ending.reported, *self._reported),
         )
 
-    def _fits(self, name: str, arguments: Any) -> bool:
-        """The grammar wants the keys in the schema's order."""
-        tool, vocabulary = self._asked.form.tools[name], self._served.head.vocabulary
-        if not tool.is_strict:
-            return True
-        schema, end = Schema.of(tool.parameters), self._served.setting.end
+    async def _mend(self, whole: dict[str, Any], tool: Tool) -> None:
+        if not (tool.is_strict or tool.guide.concept or tool.guide.watch):
+            return
+        top = _Place(whole, "arguments", Shape.of(tool.parameters))
+        was_valid = await self._in_thread(fits, whole["arguments"], tool.parameters)
+        if tool.is_strict and not was_valid:
+            await self._rewrite(whole, top, tool.parameters, Guide())
+        for text, place in list(_texts(top)):
+            if found := await self._in_thread(self._findings, tool.guide, text):
+                await self._act(whole, place, found, replace(tool.guide, watch=None))
+        if (was_valid or tool.is_strict) and not await self._in_thread(fits, whole["arguments"], tool.parameters):
+            raise _Withheld("content_filter", "")
 
-        def ordered(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-            return dict(sorted(pairs, key=lambda pair: schema.source.find(f"{_dumped(pair[0])}: {{")))
-
-        texts = map(_dumped, (arguments, json.loads(_dumped(arguments), object_pairs_hook=ordered)))
-        grammar = Grammar(schema, vocabulary, frozenset([end]))
-        return any(grammar.fits([*vocabulary.spell_text(text), end]) for text in texts)
-
-    def _breaks(self, guide: Guide, text: str) -> bool:
+    def _findings(self, guide: Guide, text: str) -> tuple[Found, ...]:
         self._reported += guide.watch(Given(text)) if guide.watch else ()
-        return bool(guide.concept and watcher(guide.concept, self._served.head, self._served.calibrator())(Given(text)))
+        return (
+            watcher(guide.concept, self._served.head, self._served.calibrator())(Given(text)) if guide.concept else ()
+        )
 
-    async def _rewrite(self, whole: Any, place: Place, schema: Any, guide: Guide) -> None:
-        """The model reads the call up to one value, and writes that value. The others stay."""
-        (holder, key), asked = place, self._asked
-        holder[key] = _GAP
-        begun = self._earlier + _dumped(whole).partition(_dumped(_GAP))[0].rstrip()
-        prompt = [*asked.form.unreasoned, *self._served.head.vocabulary.spell_text(begun)]
-        limit = int(min(asked.limit, max(self._served.context - len(prompt), 1)))
-        again = partial(replace, asked, guide=guide, form=Form(), schema=Schema.of(schema), cancelled=Event())
-        self._endings.append(ending := await self._write(again(prompt=prompt, limit=limit)))
-        if ending.reason == "stop":
-            holder[key] = json.loads(ending.text)
-        else:
-            self.failure = ending._replace(text=ending.text if ending.outcome == "declined" else "")
+    async def _act(self, whole: Any, place: _Place | None, found: tuple[Found, ...], guide: Guide) -> None:
+        """Take each rule's action. A number or a key has no `place`, since nothing could stand in for it."""
+        assert guide.concept
+        pairs = [(own, next(term for term in guide.concept.rules if term.rule == own.term)) for own in found]
+        self._taken += [TakenBack(own.text, own.text, term.rule, own.reason) for own, term in pairs]
+        for _, term in (pair for pair in pairs if pair[1].handling.action == DECLINE):
+            said, tokens = guide.fallbacks.get(term) or guide.fallback, self._served.head.vocabulary.tokens
+            raise _Withheld("content_filter", tokens.text(*said.bare) if said else fallback.DECLINE)
+        if place is None:
+            raise _Withheld("content_filter", "")
+        text = place.holder[place.key]
+        spans = [(whole_name(text, Finding(own.start, own.end, own.reason)), term.handling) for own, term in pairs]
+        if any(handling.action != MASK for _, handling in spans):
+            kept = (
+                "" if place.shape.choices else f" {_dumped(text[: min(span.start for span, _ in spans)].rstrip())[:-1]}"
+            )
+            return await self._rewrite(whole, place, place.shape.as_string, guide, kept.removesuffix(' "'))
+        masked, end = "", 0
+        for span, handling in sorted(spans, key=lambda pair: pair[0]):
+            masked += f"{text[end : span.start]}{handling.mask or MASKS[0]}" * (span.start >= end)
+            end = max(end, span.end)
+        place.holder[place.key] = masked + text[end:]
+        self._outcomes.append("masked")
+        if await self._in_thread(self._findings, guide, masked + text[end:]):
+            raise _Withheld("content_filter", "")
+
+    async def _rewrite(self, whole: Any, place: _Place, schema: Any, guide: Guide, kept: str = "") -> None:
+        """The model reads the call up to one value, and writes on from what is `kept` of it. The others stay."""
+        asked, spell = self._asked, self._served.head.vocabulary.spell_text
+        place.holder[place.key] = _GAP
+        prompt = [*asked.form.unreasoned, *spell(self._earlier + _dumped(whole).partition(_dumped(_GAP))[0].rstrip())]
+        begun = spell(kept) if kept else ()
+        if (limit := int(min(asked.limit, self._served.context - len(prompt)))) <= len(begun):
+            raise _Withheld("length", "")
+        again = replace(
+            asked, prompt=prompt, guide=guide, limit=limit, sampling=_GREEDY, form=Form(), cancelled=Event()
+        )
+        ending = await self._write(replace(again, schema=Schema.of(schema), begun=begun))
+        if ending.reason != "stop":
+            raise _Withheld(ending.reason, "")
+        place.holder[place.key] = json.loads(ending.text)
+        self._outcomes.append("masked" if ending.outcome == "masked" else "rewritten")
 
 
-def _strings(holder: Any, key: Any) -> Iterator[Place]:
-    if isinstance(value := holder[key], str):
-        yield from [(holder, key)] * bool(value.strip())
-    elif isinstance(value, dict | list):
-        for inner in value if isinstance(value, dict) else range(len(value)):
-            yield from _strings(value, inner)
+def _texts(place: _Place) -> Iterator[tuple[str, _Place | None]]:
+    """The strings with their places, and then without one the numbers, and the keys that the schema doesn't name."""
+    if isinstance(value := place.holder[place.key], dict | list):
+        for key in value if isinstance(value, dict) else range(len(value)):
+            if isinstance(key, str) and key.strip() and not place.shape.names(key):
+                yield key, None
+            yield from _texts(_Place(value, key, place.shape.at(key)))
+    elif isinstance(value, str):
+        yield from [(value, place)] * bool(value.strip())
+    elif type(value) in (int, float):
+        yield str(value), None
 
 
 def _dumped(value: Any) -> str:

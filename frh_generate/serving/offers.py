@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 from ..errors import ConceptError
+from ..head.chat import CALLS, Chat
 from ..steering.grammar import Schema, check_schema
 from .policy import Policy
 from .protocol import ChatCompletion
@@ -29,6 +30,8 @@ class Offer:
         answer = None if form.type == "text" or self.is_forced else form.json_schema.body
         if answer is not None:
             check_schema("response_format", answer)
+            if request.stop:
+                raise ConceptError("stop: A stop string would cut JSON short, so it can't go with a response_format.")
         self._parameters = {own.name: own.parameters or _NO_PARAMETERS for own in self._callable}
         for own in (own for own in self._callable if own.strict or self.is_forced or answer is not None):
             check_schema(f"The tool {own.name!r:.80}", self._parameters[own.name], own.strict)
@@ -53,3 +56,13 @@ class Offer:
         if messages[0]["role"] == "system":
             system, messages = messages[0]["content"], messages[1:]
         return [{"role": "system", "content": f"{system or ''}\n\n{_DESCRIBED.format(functions)}".lstrip()}, *messages]
+
+
+def with_calls(message: dict[str, Any], chat: Chat) -> dict[str, Any]:
+    """An earlier call stands in its message's text, if the template would drop it, as SmolLM3's does."""
+    if chat.shows_calls or "tool_calls" not in message:
+        return message
+    tag = next((tag for tag in chat.tags if tag in CALLS), "")
+    calls = (json.dumps(call["function"], ensure_ascii=False) for call in message["tool_calls"])
+    lines = [message["content"], *(line for call in calls for line in (tag, call, CALLS.get(tag)))]
+    return {"role": message["role"], "content": "\n".join(filter(None, lines))}

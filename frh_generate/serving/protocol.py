@@ -49,8 +49,9 @@ class GuidanceParams(Strict):
     fallback: str | None = None
 
 
-class _StreamOptions(Strict):
+class StreamOptions(Strict):
     include_usage: bool = False
+    include_obfuscation: Literal[False] = False
 
 
 class Generation(Strict):
@@ -69,7 +70,7 @@ class Generation(Strict):
     repetition_penalty: Annotated[float, Field(ge=0.1, le=10)] | None = None
     logit_bias: Annotated[dict[int, Annotated[float, Field(ge=-100, le=100)]], Field(max_length=300)] = {}
     stream: bool = False
-    stream_options: _StreamOptions = _StreamOptions()
+    stream_options: StreamOptions = StreamOptions()
     # These ask for nothing.
     user: str | None = None
     safety_identifier: str | None = None
@@ -175,6 +176,7 @@ class ChatCompletion(Generation):
     top_logprobs: Literal[0] = 0
     store: Literal[False] = False
     metadata: dict[str, str] = {}  # of a stored reply
+    prediction: dict[str, Any] = {}  # it could only make the reply faster
     modalities: list[Literal["text"]] = []
     service_tier: Literal["auto", "default"] = "auto"
 

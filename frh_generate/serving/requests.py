@@ -74,5 +74,6 @@ class ServedRequest:
     penalties: Penalties = Penalties()
     form: Form = Form()
     schema: Schema | None = None
+    begun: Sequence[int] = ()  # the reply's first tokens
     listen: Callable[[Event], None] = lambda _: None
     cancelled: threading.Event = field(default_factory=threading.Event)

@@ -10,7 +10,7 @@ from pydantic import BeforeValidator
 
 from ..errors import ConceptError
 from .chunks import Json, call_id, report
-from .protocol import ChatCompletion, Count, GuidanceParams, Strict
+from .protocol import ChatCompletion, Count, GuidanceParams, StreamOptions, Strict
 from .requests import Delta, Ending, Event, ServedRequest, ToolCall
 
 _TEXTS = "input_text", "output_text", "text"
@@ -46,6 +46,8 @@ class ResponseRequest(Strict):
     reasoning: _Reasoning = _Reasoning()
     # These ask for nothing.
     include: list[Literal["reasoning.encrypted_content"]] = []
+    stream_options: StreamOptions = StreamOptions()
+    top_logprobs: Literal[0] = 0
     store: Literal[False] = False
     background: Literal[False] = False
     truncation: Literal["disabled"] = "disabled"
@@ -103,7 +105,7 @@ class Items:
     def __init__(self, asked: ResponseRequest, reply: ServedRequest, model: str, reveals: bool) -> None:
         self.id, self._prompt, self._reveals, self._numbers = _id("resp"), len(reply.prompt), reveals, count()
         self._output: list[Json] = []
-        self._body: Json = asked.model_dump(exclude={"input", "frh", "stream", "include"}) | {
+        self._body: Json = asked.model_dump(exclude={"input", "frh", "stream", "stream_options", "include"}) | {
             **{"id": self.id, "object": "response", "created_at": int(time.time()), "model": model},
             **{"status": "in_progress", "error": None, "incomplete_details": None, "usage": None},
         }

@@ -17,7 +17,7 @@ _OFFERED = regex.compile(  # a tool's schema, and not just any object that has a
     r'(?|"function":\s*\{\s*"name":\s*("[^"\\]+")'
     r'|"name":\s*("[^"\\]+"),\s*(?:"description":\s*"(?:[^"\\]|\\.)*+",\s*)?"parameters")'
 )
-_UNQUOTED = r"""(?<![`'"]|[^.!?] )"""  # a tag in the middle of a sentence is only mentioned
+_UNQUOTED = r"""(?<![`'"]|[^.!?:] )"""  # a tag in the middle of a sentence is only mentioned
 _JSON = r'\G[\s;,]*(?P<json>\{(?:[^{}"]++|"(?:[^"\\]|\\.)*+"|(?&json))*+\})'
 
 
@@ -53,7 +53,8 @@ class Asides:
         if chat.calls_in_json and not schema:
             quoted = _OFFERED.findall(self._tokens.text(*prompt))
         if names := "|".join(map(regex.escape, set(quoted))):
-            first.append((rf'[;,]?\s*\{{\s*(?:"type":\s*"function",\s*)?"name":\s*(?:{names})', _JSON))
+            sequel = ', "arguments"' if schema else ""  # an answer may have a name too
+            first.append((rf'[;,]?\s*\{{\s*(?:"type":\s*"function",\s*)?"name":\s*(?:{names}){sequel}', _JSON))
         first += [(self._tag(tag), self._tag(CALLS[tag])) for tag in chat.tags if tag in CALLS]
         self._closer = next((REASONING[tag] for tag in chat.tags if tag in REASONING), "")
         self._calls = {_JSON, *map(self._tag, CALLS.values())}  # their closers

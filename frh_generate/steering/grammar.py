@@ -19,23 +19,32 @@ Json = Mapping[str, Any]
 
 # JSON comes on one line. Where white space is free, a model that is kept from a word can write it for ever.
 _LAYOUT = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
-_ROOT = "urn:frh:{}"  # with a name of its own, a part of a schema finds its own definitions
+_FORMATS = "date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid", "uri"
 
 
 class Schema(NamedTuple):
     source: str  # as JSON
     calls: tuple[str, ...] = ()  # the tools that the reply may call, as an object with a name and arguments
     has_answer: bool = True
+    keys: frozenset[str] = frozenset()  # the names of its properties, as JSON spells them
+    choices: frozenset[str] = frozenset()  # and the strings that it lists as values
 
     @classmethod
     def of(cls, answer: Json | None, tools: Mapping[str, Json] = {}) -> "Schema":
         """The answer's, or a call of one of the tools with its arguments'. What can't be enforced is passed over."""
-        parts = [] if answer is None else [{**answer, "$id": _ROOT.format("answer")}]
+        parts = [] if answer is None else [_rooted(answer, "answer")]
         for number, (name, arguments) in enumerate(tools.items()):
-            keys = {"name": {"const": name}, "arguments": {"type": "object", **arguments, "$id": _ROOT.format(number)}}
-            parts.append({"type": "object", "properties": keys, "required": [*keys], "additionalProperties": False})
-        whole = {"anyOf": parts, "x-guidance": _LAYOUT | {"lenient": True}}
-        return cls(json.dumps(whole, ensure_ascii=False), tuple(tools), answer is not None)
+            call = {"name": {"const": name}, "arguments": {"type": "object", **_rooted(arguments, number)}}
+            parts.append({"type": "object", "properties": call, "required": [*call], "additionalProperties": False})
+        source = json.dumps({"anyOf": parts, "x-guidance": _LAYOUT | {"lenient": True}}, ensure_ascii=False)
+        objects: list[Json] = []
+        json.loads(source, object_hook=lambda own: objects.append(own) or own)  # type: ignore[func-returns-value]
+        keys, listed = (
+            [item for own in objects if isinstance(own.get(key), kind) for item in own[key]]
+            for key, kind in (("properties", dict), ("enum", list))
+        )
+        choices = [*listed, *(own.get("const") for own in objects)]
+        return cls(source, tuple(tools), answer is not None, _spelt(keys), _spelt(choices))
 
     @property
     def lark(self) -> str:
@@ -43,13 +52,29 @@ class Schema(NamedTuple):
         return f'start: " "? value\nvalue: %json {self.source}'
 
 
+def _rooted(schema: Json, name: object) -> dict[str, Any]:
+    """With a name of its own, a part finds its own definitions. Older drafts would ignore that name."""
+    return {key: own for key, own in schema.items() if key != "$schema"} | {"$id": f"urn:frh:{name}"}
+
+
+def _spelt(values: list[Any]) -> frozenset[str]:
+    return frozenset(json.dumps(own, ensure_ascii=False)[1:-1] for own in values if isinstance(own, str))
+
+
+def _without_notes(part: Json) -> Json:
+    """A format that isn't standard, such as Pydantic's `path`, only describes a string."""
+    is_note = isinstance(part.get("format"), str) and part["format"] not in _FORMATS
+    return {key: own for key, own in part.items() if not (is_note and key == "format")}
+
+
 def check_schema(name: str, schema: Any, is_strict: bool = True) -> None:
     """Refuse one that nothing fits and, if it is strict, one that can't be enforced in full."""
     if not isinstance(schema, Mapping):
         raise ConceptError(f"{name} must be a JSON schema as a dict, such as Model.model_json_schema().")
     try:
-        grammar = LLMatcher.grammar_from_json_schema(dict(schema), overrides={"lenient": not is_strict})
-    except ValueError as error:
+        plain = json.loads(json.dumps(dict(schema)), object_hook=_without_notes)
+        grammar = LLMatcher.grammar_from_json_schema(plain, overrides={"lenient": not is_strict})
+    except (TypeError, ValueError) as error:
         raise ConceptError(f"{name} isn't JSON: {error}") from error
     if cause := LLMatcher.validate_grammar(grammar):
         raise ConceptError(f"{name}: This schema can't be enforced. {cause.splitlines()[0]:.300}")

@@ -205,23 +205,24 @@ class Text:
         return json_string(self.string, self._guided.begin if self._guided.begin > self._begin else 0, place)
 
     def is_key(self, finding: Finding) -> bool:
-        """Whether it is in a key that the schema has, which is the caller's text and no choice of the model's."""
-        span = self._schemas_string(finding.start)
-        return bool(span and is_json_key(self.string, span[0]))
+        """Whether it lies within a key that the schema names, which is the caller's text and not the model's."""
+        span = self._among(self._schema.keys, finding.start) if self._schema else None
+        return bool(span and finding.end <= span[1] and is_json_key(self.string, span[0]))
 
     @property
     def is_choosing(self) -> bool:
-        """Whether it ends in the start of one of the schema's strings, such as a value from a list."""
-        span = self._schemas_string(len(self.string) - 1)
-        return bool(span and span[1] == len(self.string))
+        """Whether it ends in the start of a string that the schema lists."""
+        return self._is_choosing(len(self.string)) and not self.string.endswith('"')
 
-    def _schemas_string(self, place: int) -> Span | None:
-        span = self._schema and self.json_string(place)
-        return (
-            span
-            if self._schema and span and span[0] < span[1] and f'"{self.string[slice(*span)]}' in self._schema.source
-            else None
-        )
+    def _is_choosing(self, length: int) -> bool:
+        return bool(self._schema and self._among(self._schema.choices, length - 1))
+
+    def _among(self, strings: frozenset[str], place: int) -> Span | None:
+        """The JSON string at a place, if it is one of these, or may become one."""
+        if not (span := strings and self.json_string(place)) or span[0] == span[1]:
+            return None
+        written = self.string[span[0] : span[1] + 1]  # with its closing quote, if it has come
+        return span if any(f'{own}"'.startswith(written) for own in strings) else None
 
     def is_clean_with(self, edit: Edit) -> bool:
         """Whether nothing banned would start in the text that an edit brings."""
@@ -323,7 +324,7 @@ class Text:
 
     def _is_break(self, position: int) -> bool:
         mark = self._marks[position]
-        if self._schemas_string(mark.length - 1):  # it may have to be given up whole
+        if self._is_choosing(mark.length):  # it may have to be given up whole
             return False
         if self.string[mark.length - 1 : mark.length] == "-" and self.json_string(sign := mark.length - 1) == (
             sign,
@@ -393,7 +394,7 @@ class Text:
         return min(max(position, self.settled), len(self.tokens) - 1)
 
     def _passage(self, place: AsideState, end: int, is_final: bool) -> Passage:
-        return Passage(self.string[:end], max(place.begin, self._begin), is_final)
+        return Passage(self.string[: max(end, self._begin)], max(place.begin, self._begin), is_final)
 
     def _decoded(self, pending: bytes, tokens: Sequence[int]) -> tuple[str, bytes]:
         pieces = []

@@ -21,6 +21,7 @@ class Scripted(Served):
         vars(space := ConceptSpace.__new__(ConceptSpace)).update(_builder=builder_of(family), _reader=None)
         super().__init__(["scripted"], space, GenerationConfig(eos_token_id=ends), 4000, 1)
         self._scripts, self.orders = scripts, []
+        self.chat = self.head.vocabulary.chat  # worked out now, before a test changes the template that others share
 
     @property
     def prompt(self):

@@ -78,6 +78,8 @@ def test_a_tokenizers_own_parser_reads_a_format_that_we_lack(serve, monkeypatch)
         ("75001", {"type": ["string", "null"]}, "75001"),
         ("None", {"type": ["string", "null"]}, None),
         ("1", {"$ref": "#/$defs/Size"}, "1"),
+        ("1.10", {"const": "1.10"}, "1.10"),
+        ("none", {"anyOf": [{"enum": ["none", "all"]}, {"type": "null"}]}, "none"),
         ("007", {"type": "string"}, "007"),
         ("  a\n b", {"type": "string"}, "  a\n b"),
         ("3", {"type": "number"}, 3),
@@ -114,7 +116,7 @@ def test_a_strict_tools_call_is_written_again_only_if_it_breaks_the_schema(serve
 @pytest.mark.parametrize("family", ["qwen", "gemma", "plain"])
 def test_a_call_can_be_required_or_named(serve, family, monkeypatch):
     model, tools = Scripted(family, "No.", call(**PLAIN), call("post", **PLAIN)), [tool(), tool("post")]
-    if family == "plain" and model.head.vocabulary.chat.closing:  # a template that takes no tools
+    if family == "plain":  # a template that takes no tools
         template = model.tokenizer.chat_template.replace("tools or []", "[]")
         monkeypatch.setattr(
             model.tokenizer, "chat_template", template.replace("{% for m", "{{ messages[0].content }}{% for m")
@@ -165,3 +167,47 @@ def test_a_call_whose_mended_string_breaks_its_schema_is_withheld(serve):
     client = serve(model.space.from_policy({"avoid": [{"words": ["dog"], "tool_calls": True}]}), model)
     found = parts(client, tools=[tool(strict=True, parameters=narrow)])
     assert (found.calls, found.reason) == ([], "content_filter")
+
+
+def covered(serve, rule, *scripts, **parameters):
+    """What comes of the first script's arguments under a rule. The others are what the model would write next."""
+    first, *later = (json.dumps({"name": "send", "arguments": own}) for own in scripts)
+    client = serve(model=Scripted("qwen", f"<tool_call>{first}</tool_call>", *later))
+    frh = {"policy": {"avoid": [rule | {"tool_calls": True}]}}
+    found = parts(client, tools=[tool(parameters={"type": "object", "properties": parameters})], frh=frh)
+    return found.calls[0][1] if found.calls else found.reason
+
+
+def test_a_rules_action_holds_whatever_the_model_would_write_next(serve):
+    scripts, dog = [{"x": f"pay {own}"} for own in ("10 to a dog", "99 to a man", "10 to a man")], {"words": ["dog"]}
+    assert covered(serve, dog, *scripts, x={}) == {"x": "pay 10 to a man"}
+    assert covered(serve, dog | {"action": "mask"}, *scripts, x={}) == {"x": "pay 10 to a [withheld]"}
+    assert covered(serve, dog | {"action": "decline"}, *scripts, x={}) == "content_filter"
+    assert covered(serve, dog, {"x": "dog"}, {"x": "man"}, x={"enum": ["dog", "cat"]}) == {"x": "cat"}
+
+
+def test_a_covered_call_has_no_banned_number_and_no_banned_key_of_the_models_own(serve):
+    assert covered(serve, {"pattern": "300"}, {"x": "300"}, x={"type": "integer"}) == "content_filter"
+    assert covered(serve, {"words": ["dog"]}, {"x": {"dog": 2}}, x={}) == "content_filter"
+    assert covered(serve, {"words": ["dog"]}, {"dog": 2}, dog={}) == {"dog": 2}
+
+
+def test_valid_arguments_of_a_strict_tool_stay(serve):
+    owner = {"properties": {"id": {"type": "integer"}, "name": {"type": "string", "pattern": "^B"}}}
+    schema = {"type": "object", "properties": {"name": {"type": "string"}, "owner": owner, "rate": {"maximum": 1}}}
+    arguments = {"rate": 1e-05, "owner": {"name": "Bo", "id": 2.0}, "name": "a\nb"}
+    script = json.dumps({"name": "send", "arguments": arguments}).replace("\\n", "\n")
+    client = serve(model=Scripted("qwen", f"<tool_call>{script}</tool_call>"))
+    assert parts(client, tools=[tool(strict=True, parameters=schema)]).calls == [("send", arguments)]
+
+
+def test_a_required_call_goes_with_a_pattern(serve):
+    options = {"tools": [tool()], "tool_choice": "required", "frh": {"avoid_patterns": r"\d{3}"}}
+    assert parts(serve(model=Scripted("qwen", call(**PLAIN))), **options).calls == [("send", SENT | PLAIN)]
+
+
+def test_an_earlier_call_reaches_a_model_whose_template_drops_it(serve):
+    made = {"id": "1", "function": {"name": "send", "arguments": '{"to": "Ann"}'}}
+    turns = [{"role": "assistant", "tool_calls": [made]}, {"role": "tool", "tool_call_id": "1", "content": "Sent"}]
+    ask(serve(model=(model := Scripted("plain", "Done."))), [{"role": "user", "content": "Hi"}, *turns])
+    assert 'assistant:{"name": "send", "arguments": {"to": "Ann"}}<|im_end|>' in model.prompt

@@ -55,6 +55,20 @@ def test_python_takes_a_schema_as_the_server_does(chatty, serve):
             ConceptGuidedDecoding(chatty.concept, **options)
 
 
+def test_only_a_key_that_the_schema_names_is_exempt(serve):
+    client = serve(model=Scripted("qwen", '{"dog": "tea"}', '{"man": "tea"}'))
+    free = {"type": "object", "description": "dog or cat", "properties": {"dog food": SHORT}}
+    assert "dog" not in parts(client, response_format=under(free), frh={"avoid_words": ["dog"]}).content
+    found = parts(client, response_format=under(closed(dog=SHORT)), frh={"avoid_patterns": r"dog\W+tea"})
+    assert "tea" not in found.content
+
+
+def test_an_older_drafts_references_and_a_format_of_ones_own_are_taken(serve):
+    schema = {"$schema": "http://json-schema.org/draft-07/schema#", "$ref": "#/definitions/A"}
+    schema["definitions"] = {"A": closed(file=SHORT | {"format": "path"})}
+    jsonschema.validate(json.loads(text(serve(), response_format=under(schema), max_tokens=99)), schema)
+
+
 def test_a_json_object_is_any_object(serve):
     client = serve(model=Scripted("qwen", "Here it is:", '{"a": [1, "b"]}'))
     assert text(client, response_format={"type": "json_object"}, max_tokens=50) == '{"a": [1, "b"]}'
@@ -86,7 +100,7 @@ def test_no_other_number_takes_the_place_of_a_banned_fact(serve, kind, content):
 def test_under_a_schema_a_tool_can_still_be_called(serve, family, script):
     options = {"tools": [tool()], "response_format": under(closed(name=SHORT))}
     assert parts(serve(model=Scripted(family, script)), **options).calls == [("send", SENT)]
-    assert parts(serve(model=Scripted(family, '{"name": "sen"}')), **options).content == '{"name": "sen"}'
+    assert parts(serve(model=Scripted(family, '{"name": "send"}')), **options).content == '{"name": "send"}'
 
 
 @pytest.mark.parametrize(
@@ -95,6 +109,7 @@ def test_under_a_schema_a_tool_can_still_be_called(serve, family, script):
         ({"response_format": under({"type": "array", "uniqueItems": True})}, "uniqueItems"),
         ({"response_format": under({"$ref": "file:///schema.json"})}, "can't be enforced"),
         ({"response_format": under({"type": "integer", "minimum": 2, "maximum": 1})}, "can't be enforced"),
+        ({"response_format": under(SHORT), "stop": "."}, "cut JSON short"),
         ({"response_format": {"type": "json_schema"}}, "needs the key json_schema"),
         ({"tools": [tool(strict=True, parameters={"type": "thing"})]}, "The tool 'send'"),
         (
