@@ -60,13 +60,8 @@ class Part(NamedTuple):
         """Without it. The next item takes its number, and the wider of the gaps on its two sides stays."""
         own, line = _marker(text, self.start), _line_start(text, end)
         later = _marker(text, line)
-        if (
-            self.is_item
-            and own["number"]
-            and later["number"]
-            and own["indent"] == later["indent"]
-            and line > self.start
-        ):
+        follows = line > self.start and not _LETTER.search(text, line, end)  # and isn't itself the last that goes
+        if self.is_item and own["number"] and later["number"] and own["indent"] == later["indent"] and follows:
             return Edit(own.end(), later.end())
         start = _skip(_SPACE, text, self.start)
         gap = _skip(_SPACE_BEFORE, text, start)
