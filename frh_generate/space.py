@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
-from typing import Any, overload
+from typing import TYPE_CHECKING, Any, overload
 
 import torch
 from torch import Tensor
@@ -22,14 +22,18 @@ from .errors import ConceptError, whole_number
 from .geometry import frames
 from .policy.reading import read_policy
 from .probing.bank import Bank
+from .probing.curves import curves
 from .probing.examples import describe
-from .probing.probe import Probe, probe
+from .probing.probe import Probe, chosen_from, probe
 from .probing.reader import Reader
 from .steering.bans import check_rules
 from .steering.checking import Checked, check
 from .steering.conversations import Conversation
 from .steering.fallback import fallbacks_of
 from .steering.subjects.calibrator import Calibrator
+
+if TYPE_CHECKING:
+    import pandas
 
 
 class ConceptSpace:
@@ -165,6 +169,18 @@ class ConceptSpace:
         `layer` reads an inner one, counted from 1.
         """
         return probe(self._builder, self._reader.at(layer), texts, concepts, calibrate)
+
+    def token_scores(
+        self,
+        texts: str | Iterable[str],
+        concepts: Concept | str | Iterable[Concept | str],
+        prompts: str | Iterable[str] | None = None,
+    ) -> "pandas.DataFrame":
+        """A row for each token of each text and each concept, with their frames' correlation and projection.
+
+        With `prompts`, one for all or one for each, a text is read as the reply that follows its prompt.
+        """
+        return curves(self._reader, texts, chosen_from(self._builder, concepts), prompts)
 
     def check(self, texts: str | Conversation | Iterable[str | Conversation], concept: Concept | str) -> list[Checked]:
         """The decoder's own checks, on any texts: what each has that `concept` avoids, or lacks that it requires.

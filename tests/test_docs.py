@@ -109,6 +109,8 @@ def test_each_recipe_does_its_job(run_page):
     assert [bool(re.search("!|thrilled|excited", text)) for text in (made["tea"], plain)] == [True, False]
     assert all(row.topic in row.generated_text for row in pd.read_json("steered.jsonl", lines=True).itertuples())
     assert made["result"].differences[0].verdict == "differ"
+    ends = [curve.iloc[-1] for curve in made["curves"].values()]
+    assert ends[0] < ends[1] < ends[2] and Path("projection.png").exists()
 
 
 def test_the_notebook_runs_and_shows_its_results(tmp_path):

@@ -97,11 +97,15 @@ class Probe(HeatMap):
         return series, (HeatText(tokens, scores, list(map(notes, scores))) for tokens, scores in rows)
 
 
-def probe(builder: Builder, reader: Reader, texts: Any, concepts: Any, calibrate: bool | None) -> Probe:
+def chosen_from(builder: Builder, concepts: Any) -> list[Concept]:
     given = concepts if isinstance(concepts, Iterable) and not isinstance(concepts, str) else [concepts]
-    chosen: list[Concept] = [builder.own(concept) for concept in given]
-    if not chosen:
+    if not (chosen := [builder.own(concept) for concept in given]):
         raise ConceptError("The list of concepts is empty. To search all of WordNet, use space.bank().top(text).")
+    return chosen
+
+
+def probe(builder: Builder, reader: Reader, texts: Any, concepts: Any, calibrate: bool | None) -> Probe:
+    chosen = chosen_from(builder, concepts)
     meanings, frames = Meanings(builder.head, builder.origin.languages), DenseFrames(chosen)
     reading = Reading(reader, meanings, check_texts("text", texts))
     scores = colours = frames.along(reading.stretches(frames.rows, bool(calibrate)), len(reading.texts))

@@ -30,7 +30,7 @@ def parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     models = "the first runs every language, and the rest only English"
     add("--model", nargs="+", default=["HuggingFaceTB/SmolLM2-135M-Instruct"], help=models)
-    add("--prompts", help="a file or a hub data set (default: the paper's hub data sets)")
+    add("--prompts", default=str(prompts.XQUAD), help="a file or a hub data set (default: XQuAD's questions)")
     add("--count", type=int, default=24, help="prompts in each language; the paper has 1,000")
     add("--new-tokens", type=int, default=24)
     add("--synsets", type=int, default=3000, help="sampled for Fig. 6; Fig. 5 takes ten times as many words")

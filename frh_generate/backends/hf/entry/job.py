@@ -10,11 +10,12 @@ from torch import Tensor
 
 from ....concepts.concept import Concept
 from ....errors import ConceptError
-from ....steering.decoder import Decoder
+from ....steering.decoder import Decoder, Reply
 from ....steering.grammar import Grammar, Schema
 from ....steering.guidance import Guidance
 from ....steering.request import Request
 from ....steering.subjects.cues import Cues
+from ....steering.trace import Steps, steps_of
 from ....steering.writer import Setting
 from ..generation.call import Call, end_tokens
 from ..generation.choosing import CallNoise, is_replayable, sampler_of, split_processors
@@ -58,6 +59,9 @@ class Job:
         if has_beams and any(concept and concept.required for concept in self.concepts):
             raise ConceptError("Required words have a beam search of their own. Use num_beams=1, and k for its width.")
 
+        if has_beams and self.is_traced:
+            raise ConceptError("A trace follows one sequence a row, so it can't be kept under beam search.")
+
         head = head_for(guidance.first, self.model)
         ends = frozenset(call.ends if call else end_tokens(self.model.generation_config))
         setting = Setting(head, guidance.k, guidance.strength, scores.shape[1], scores.device, ends, lanes.room)
@@ -76,3 +80,13 @@ class Job:
 
     def _grammar(self, setting: Setting) -> Grammar | None:
         return self.schema and Grammar(self.schema, setting.head.vocabulary, setting.ends)
+
+
+def traced(reply: Reply, tokens: list[int], model: Model) -> Steps:
+    """The steps of a reply, of which the caller has taken these tokens."""
+    draft, concept = reply.draft, reply.draft.request.guide.concept
+    about = draft.request.prompt.tokens, concept.name if concept else "", model.name_or_path
+    candidates = [record.candidates for record in draft.records]
+    steps = steps_of(tokens, draft.setting.head.vocabulary, candidates, draft.taken_back, *about)
+    steps.missing = reply.outcome(0, len(tokens)).missing
+    return steps

@@ -14,6 +14,7 @@ from ....steering.guidance import Concepts, Guidance
 from ....steering.options import DEFAULT_K, DEFAULT_RULE
 from ....steering.outcome import Listener, Outcome, check_listener
 from ....steering.rule import Rule
+from ....steering.trace import Trace
 from ..generation.call import Call, enclosing_call, input_device
 from ..generation.endings import Endings
 from ..generation.handover import check_one_reply_a_row, is_assisted
@@ -24,7 +25,7 @@ from ..model.heads import check_model
 from ..model.prompt import Prompt
 from ..model.unwrapping import language_model
 from .follower import Follower
-from .job import Job
+from .job import Job, traced
 
 _IDLE = None, None, None  # a thread's state: its call's configuration, its follower, and an own loop's lengths
 
@@ -37,7 +38,8 @@ class ConceptGuidedLogitsProcessor(LogitsProcessor):
 
     Inside `generate` it finds the prompts and their padding for itself. In a loop of your own, say where they are with
     `attention_mask` and `prompt_length`; otherwise leading pad ids count as padding, and an input that extends the
-    last one by one token continues it. Such a loop's outcomes come at `reset()`, or when the next text begins.
+    last one by one token continues it. Such a loop's outcomes and its `trace` come at `reset()`, or when the next
+    text begins.
     """
 
     supports_continuous_batching = False
@@ -55,9 +57,11 @@ class ConceptGuidedLogitsProcessor(LogitsProcessor):
         hint: bool | str = True,
         fallback: str | None = None,
         on_outcome: Listener | None = None,
+        trace: bool = False,
     ) -> None:
         check_listener(on_outcome)
         self._on_outcome = on_outcome
+        self.trace: Trace | None = Trace() if trace else None
         self._model = language_model(model)
         self._guidance = Guidance(guide, k, rule, strength, hint, fallback)
         self._guidance.warn_if_nothing_is_banned()
@@ -77,10 +81,16 @@ class ConceptGuidedLogitsProcessor(LogitsProcessor):
         if not (config is call.config if call else follower and follower.continues(input_ids)):
             follower = None
             self._end()  # frees the old cache before the new one is built
-            follower = self._begin(call, input_ids) if self._guidance.strength and self._guidance.first else None
+            is_traced = self.trace is not None
+            follower = (
+                self._begin(call, input_ids)
+                if (self._guidance.strength or is_traced) and self._guidance.first
+                else None
+            )
             self._local.state = call and call.config, follower, None
             if call and self._on_outcome:
                 check_one_reply_a_row(call)
+            if call and (self._on_outcome or is_traced):
                 call.criteria[:] = [Endings(call.criteria, lambda _, lengths: self._report(follower, lengths))]
         if not call and follower:
             self._local.state = None, follower, [input_ids.shape[1] - follower.width + 1] * len(input_ids)
@@ -99,8 +109,11 @@ class ConceptGuidedLogitsProcessor(LogitsProcessor):
             self._report(follower, lengths)
 
     def _report(self, follower: Follower | None, lengths: list[int]) -> None:
-        if self._on_outcome:
-            for row, length in enumerate(lengths):
+        for row, length in enumerate(lengths):
+            if follower and self.trace is not None:
+                reply = follower.replies[row]
+                self.trace.append(traced(reply, list(map(reply.token_at, range(length))), self._model))
+            if self._on_outcome:
                 self._on_outcome(follower.replies[row].outcome(row, length) if follower else Outcome(row))
 
     def __getstate__(self) -> dict[str, Any]:
@@ -149,7 +162,7 @@ class ConceptGuidedLogitsProcessor(LogitsProcessor):
         place = processors.index(self)
         before, after = processors[:place], processors[place + 1 :]
         kept = call and replace(call, arguments={}, criteria=[*call.criteria])  # without its cache, which would live on
-        return Follower(Job(self._model, self._guidance, concepts, lanes, kept, before, after))
+        return Follower(Job(self._model, self._guidance, concepts, lanes, kept, before, after, self.trace is not None))
 
     def _prompt_mask(self, call: Call | None, input_ids: Tensor) -> Tensor:
         if call:

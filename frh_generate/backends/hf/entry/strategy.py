@@ -15,7 +15,7 @@ from ....steering.guidance import Concepts, Guidance
 from ....steering.options import DEFAULT_K, DEFAULT_RULE
 from ....steering.outcome import Listener, Outcome, check_listener
 from ....steering.rule import Rule
-from ....steering.trace import Trace, steps_of
+from ....steering.trace import Trace
 from ..generation import handover
 from ..generation.call import Call, enclosing_call
 from ..generation.choosing import split_processors
@@ -27,7 +27,7 @@ from ..model.heads import check_model
 from ..model.unwrapping import language_model
 from ..tuning.capture import Capture, can_record
 from .follower import Follower
-from .job import Job
+from .job import Job, traced
 from .loop import decode
 
 
@@ -111,8 +111,6 @@ class ConceptGuidedDecoding:
 
         if not guidance.first or (not guidance.strength and self.trace is None):
             return run_builtin_loop(call.processors, list)
-        if self.trace is not None and call.config.num_beams > 1:
-            raise ConceptError("A trace follows one sequence a row, so it can't be kept under beam search.")
 
         early, late = split_processors(call.processors)
         job = partial(
@@ -139,12 +137,7 @@ class ConceptGuidedDecoding:
         for row, (tokens, length) in enumerate(zip(ids[:, call.start :].tolist(), lengths, strict=True)):
             outcome = replies[row].outcome(row, length) if replies else Outcome(row)
             if self.trace is not None and replies:
-                draft = replies[row].draft
-                candidates = [record.candidates for record in draft.records]
-                concept, vocabulary = draft.request.guide.concept, draft.setting.head.vocabulary
-                about = call.input_ids[row].tolist(), concept.name if concept else "", call.model.name_or_path
-                self.trace.append(steps_of(tokens[:length], vocabulary, candidates, draft.taken_back, *about))
-                self.trace[-1].missing = outcome.missing
+                self.trace.append(traced(replies[row], tokens[:length], call.model))
             if self._on_outcome:
                 self._on_outcome(outcome)
 
