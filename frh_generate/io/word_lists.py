@@ -1,5 +1,6 @@
 """A user's list of words in a file of its own, or in a column of a table."""
 
+import math
 import os
 import re
 import warnings
@@ -20,6 +21,8 @@ _LABEL = re.compile(
     r"(?i)(?:(?:banned|blocked|forbidden|bad|allowed|brand|company)[ _-]?)?"
     r"(?:(?:word|term|phrase|keyword|name|brand|competitor|product|item|text|ingredient)s?|compan(?:y|ies))"
 )
+_FIGURE = re.compile(r"(?i)id|count|weight|score|rank|freq(?:uency)?|notes?|category")  # beside a heading
+_TOTAL = re.compile(r"(?i)(?:grand )?totals?:?")
 _TITLE_ROWS = 10  # within which a header that doesn't come first is noticed
 
 
@@ -74,8 +77,11 @@ def _from_workbook(path: str, column: str | None) -> list[str]:
 
 
 def _from_table(path: str, rows: Rows) -> list[str]:
+    if len(rows) == 1 and heading(rows[0]) and any(map(_FIGURE.fullmatch, rows[0])):
+        raise ConceptError(f"{path} has only a header, {listed(rows[0])}, and no words.")
     if len(rows) < 2:
         return cells(rows)
+    rows = rows[:-1] if _is_total(rows) else rows
     width = max(map(len, rows))
     columns = [own for own in zip(*(row + [""] * (width - len(row)) for row in rows), strict=True) if any(own)]
     if len(columns) == 1 and _LABEL.fullmatch(columns[0][0]):
@@ -92,6 +98,15 @@ def _from_table(path: str, rows: Rows) -> list[str]:
     if len(named) > 1 or (len(columns) > 1 and not named):
         raise _which_column(path, rows[0])
     return cells(named or columns)
+
+
+def _is_total(rows: Rows) -> bool:
+    """Whether the last row sums a column under a label such as `Total`, which alone could be a brand."""
+    figures = (
+        [float(cell) for cell in own if re.fullmatch(r"\d+(?:\.\d+)?", cell)] for own in zip(*rows, strict=False)
+    )
+    is_sum = any(len(own) > 2 and math.isclose(sum(own[:-1]), own[-1]) for own in figures)
+    return is_sum and any(map(_TOTAL.fullmatch, rows[-1]))
 
 
 def _column(path: str, column: str) -> list[str]:

@@ -76,6 +76,7 @@ def test_words_come_from_a_workbook_with_or_without_a_heading(tmp_path):
     ("name", "text", "message"),
     [
         ("a.csv", "drink,count\ncafé,12\ntea,7", "--words-column"),
+        ("a.csv", "word,count\n", "only a header"),
         ("a.csv", "Report\nword,count\ntea,7", "The header must come first"),
         ("a.json", '[{"drink": "tea", "count": 1}]', "--words-column"),
         ("a.txt", '["tea", "café",]', "start as JSON does"),
@@ -107,6 +108,12 @@ def test_a_list_that_could_be_read_in_two_ways_is_refused(tmp_path, name, text, 
     (tmp_path / name).write_bytes(text.encode())
     with pytest.raises(ConceptError, match=message):
         read_word_list(str(tmp_path / name))
+
+
+def test_a_row_that_sums_the_others_is_no_word(tmp_path):
+    for last, words in ((19, ["Shell", "Esso"]), (5, ["Shell", "Esso", "Total"])):
+        (tmp_path / "a.csv").write_text(f"word,count\nShell,12\nEsso,7\nTotal,{last}\n")
+        assert read_word_list(str(tmp_path / "a.csv")) == words
 
 
 def test_no_word_is_silently_taken_for_a_heading(tmp_path):

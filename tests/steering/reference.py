@@ -1,6 +1,6 @@
 """The default rule and the search in plain loops, for one text. Each step works everything out again from the start.
 
-It imports nothing from the package: its figures are those of docs/method.md, and each word's forms are given.
+It imports nothing from the package: it has its own copy of each constant, and each word's forms are given.
 """
 
 import codecs

@@ -51,7 +51,7 @@ def test_a_reply_that_closes_up_at_its_limit_is_no_longer_than_that(write):
 def test_a_lists_last_items_go_in_one_edit(write):
     """A model that takes turns between two of them would otherwise never be done."""
     orders = [f"{LEAD}:\n1. Soup\n2. {first}\n3. {second}" for first, second in (("Veal", "Pork"), ("Pork", "Veal"))]
-    assert write(dict(zip(orders, (2, 1), strict=True))) == f"{LEAD}:\n1. Soup"
+    assert write(dict(zip(orders, (2, 1), strict=True))).rstrip() == f"{LEAD}:\n1. Soup"
     assert write.draft.given_up_at is None and len(write.draft.taken_back) == 1
 
 

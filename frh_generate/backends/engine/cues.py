@@ -2,6 +2,7 @@
 
 from collections import ChainMap
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -32,8 +33,12 @@ class EngineCues(Cues):
         runs: dict[object, list[int]] = {}  # those that are asked in turn, so that the engine reads a sentence once
         for number, (shown, _, _) in enumerate(asked):
             runs.setdefault(number if self._engine.shares_cache else shown, []).append(number)
-        found = together(lambda run: {n: self._known.along(lanes[n].tokens, frames[n]) for n in run}, runs.values())
-        return list(map(ChainMap(*found).__getitem__, range(len(asked))))
+
+        def answered(run: list[int]) -> dict[int, float]:
+            with self._engine.turn(lanes[run[0]].tokens):
+                return {n: self._known.along(lanes[n].tokens, frames[n]) for n in run}
+
+        return list(map(ChainMap(*together(answered, runs.values())).__getitem__, range(len(asked))))
 
     def listed(self, begun: Lane) -> Steps[Tensor]:
         yield from self._read([begun])
@@ -43,7 +48,10 @@ class EngineCues(Cues):
         yield from ()
 
     def _features(self, lanes: list[Lane]) -> Tensor:
-        return torch.stack([self._known.whole(lane.tokens) for lane in lanes])
+        with self._engine.turn(lanes[0].tokens):
+            return torch.stack([self._known.whole(lane.tokens) for lane in lanes])
 
     def _logits(self, lanes: list[Lane], tokens: list[int]) -> Tensor:
-        return torch.tensor(together(lambda lane: self._engine.logits(lane.tokens, tokens), lanes))
+        each: Any = together if self._engine.shares_cache else map
+        with self._engine.turn(lanes[0].tokens):
+            return torch.tensor(list(each(lambda lane: self._known.chosen(tuple(lane.tokens), tuple(tokens)), lanes)))

@@ -7,6 +7,7 @@ tokens give `f` by least squares, and those of a few tokens whose vectors add up
 import math
 import random
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import torch
@@ -21,6 +22,7 @@ _OVER = 2  # tokens for each dimension of a whole feature vector
 _SPREAD = 159  # random tokens, whose logits' standard deviation is the feature vector's length
 _ROUNDS, _EACH = 4, 24  # of tokens that are picked for lying near what is still missing of a frame: 255 in all
 _RIDGE = 1e-3
+_REMEMBERED = 128  # answers of the engine
 
 
 class _Mix(NamedTuple):
@@ -44,6 +46,7 @@ class Features:
         self._sample = random.Random(0).sample(self._plain, min(_OVER * width + _SPREAD, len(self._plain)))
         self._vectors = _centred(head.token_vectors(self._sample))
         self._factor = _factor(self._vectors)
+        self.chosen = lru_cache(_REMEMBERED)(engine.logits)  # each judgement asks about the same clear cases
 
     def whole(self, prompt: Sequence[int]) -> Tensor:
         """[d], after a prompt."""
