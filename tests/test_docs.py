@@ -36,8 +36,12 @@ def test_every_page_with_examples_is_tested_here():
 def test_the_readmes_command_prints_what_it_shows_and_its_example_steers(run_page, frh, capsys):
     command, shown = re.search(r"&& frh (.*?)```\s*```text\n(.*?)```", PAGES[0].read_text("utf-8"), re.DOTALL).groups()
     assert frh(*shlex.split(command.replace("\\\n", "")))[1] == shown
-    run_page("README.md")
-    assert re.match(r"I like .*music", capsys.readouterr().out)
+    made = run_page("README.md")
+    printed, reranked = capsys.readouterr().out, re.findall(r"(?s)```text\n(.*?)```", PAGES[0].read_text("utf-8"))[1]
+    assert re.match(r"I like .*music", printed) and printed.endswith(reranked)
+    (policy,) = re.findall(r"(?s)```yaml\n(.*?)```", PAGES[0].read_text("utf-8"))
+    Path("bank.yaml").write_text(policy)
+    assert made["space"].from_policy("bank.yaml").fallback.startswith("Sorry")
 
 
 def test_each_command_in_the_readmes_table_runs(frh, smol, tmp_path, monkeypatch):
