@@ -12,7 +12,7 @@ import torch
 from frh_generate.backends.hf.entry import job, reading
 from frh_generate.checks.base import Finding
 from frh_generate.head.head import Head
-from frh_generate.steering import text, verdicts
+from frh_generate.steering import asked, text, verdicts
 from frh_generate.steering.scheduler import Steps
 from frh_generate.steering.subjects.calibration import Baseline
 from frh_generate.steering.subjects.calibrator import Calibrations, Calibrator
@@ -45,7 +45,7 @@ def made_up_verdicts(is_invited: bool) -> Iterator[None]:
     with (
         patch.object(job, "calibrator_of", calibrator_of),
         patch.object(verdicts, "read_sentences", read_sentences),
-        patch.object(verdicts, "asked_for", asked_for),
+        patch.object(asked, "asked_for", asked_for),
         patch.object(text, "LONGEST_SENTENCE", _SENTENCE),
     ):
         yield
