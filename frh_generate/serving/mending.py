@@ -13,7 +13,6 @@ from typing import Any, NamedTuple
 from ..checks.base import Finding
 from ..checks.names import whole_name
 from ..concepts.handling import DECLINE, MASK
-from ..jobs.sampling import Sampling
 from ..steering import fallback
 from ..steering.checking import Found, watcher
 from ..steering.conversations import Given
@@ -24,10 +23,9 @@ from ..steering.text import MASKS
 from ..steering.trace import TakenBack
 from .arguments import Shape, fits
 from .models import Served
-from .requests import Ending, Form, ServedRequest, Tool, ToolCall
+from .requests import GREEDY, Ending, Form, ServedRequest, Tool, ToolCall
 
 _GAP = "\0the value"
-_GREEDY = Sampling(None, None, None, None)  # so that a fact comes up again, and is withheld
 
 
 class _Place(NamedTuple):
@@ -122,16 +120,17 @@ class Mender:
             raise _Withheld("content_filter", "")
 
     async def _rewrite(self, whole: Any, place: _Place, schema: Any, guide: Guide, kept: str = "") -> None:
-        """The model reads the call up to one value, and writes on from what is `kept` of it. The others stay."""
+        """The model reads the call up to one value, and writes on from what is `kept` of it. The others stay.
+
+        It is greedy, so that a fact comes up again and is withheld.
+        """
         asked, spell = self._asked, self._served.head.vocabulary.spell_text
         place.holder[place.key] = _GAP
         prompt = [*asked.form.unreasoned, *spell(self._earlier + _dumped(whole).partition(_dumped(_GAP))[0].rstrip())]
         begun = spell(kept) if kept else ()
         if (limit := int(min(asked.limit, self._served.context - len(prompt)))) <= len(begun):
             raise _Withheld("length", "")
-        again = replace(
-            asked, prompt=prompt, guide=guide, limit=limit, sampling=_GREEDY, form=Form(), cancelled=Event()
-        )
+        again = replace(asked, prompt=prompt, guide=guide, limit=limit, sampling=GREEDY, form=Form(), cancelled=Event())
         ending = await self._write(replace(again, schema=Schema.of(schema), begun=begun))
         if ending.reason != "stop":
             raise _Withheld(ending.reason, "")

@@ -15,17 +15,15 @@ from ..backends.hf.generation.prompting import has_chat_template
 from ..concepts.concept import Concept
 from ..errors import ConceptError, check_texts
 from ..io.pages import render
-from ..jobs.sampling import Sampling
 from ..policy.reading import parse_policy
 from ..space import builder_of
 from . import comparing, snippets
 from .gateway import Gateway, Json
 from .inputs import InputProcessor
 from .protocol import GuidanceParams
-from .requests import Delta, Ending, ServedRequest
+from .requests import GREEDY, Delta, Ending, ServedRequest
 
 _TOKENS = 160  # of a reply
-_GREEDY = Sampling(None, None, None, None)
 
 
 class Trial(BaseModel, extra="forbid"):
@@ -75,7 +73,7 @@ def _prepared(
         raise ConceptError("The policy is empty, and this server has no guidance of its own. Add a rule.")
     limit, is_chat = min(_TOKENS, inputs.new_tokens), has_chat_template(served.tokenizer)
     told = comparing.instruction(concept) if concept else ""
-    orders = comparing.orders_for(inputs, question, told, concept, limit, is_chat, _GREEDY, (0, 0))
+    orders = comparing.orders_for(inputs, question, told, concept, limit, is_chat, GREEDY, (0, 0))
     code = {"HTTP request": snippets.curl(url, needs_key, question, policy, limit, is_chat)}
     if concept:
         code = {snippets.FILE: trial.policy, "Python": snippets.python(served, question, limit, is_chat), **code}

@@ -14,6 +14,8 @@ from ..steering.outcome import Status
 from ..steering.trace import TakenBack
 from .sampling import Penalties
 
+GREEDY = Sampling(None, None, None, None)
+
 
 class Tool(NamedTuple):
     parameters: dict[str, Any]  # their schema

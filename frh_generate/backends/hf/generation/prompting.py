@@ -51,9 +51,11 @@ def _keeping_systems(tokenizer: Any, messages: list[Any], thinking: bool, values
     """Where a template would drop or refuse a later system message, they all become the first."""
     write = partial(_encode_chat, tokenizer, thinking=thinking, values=values)
     later = [number for number, message in enumerate(messages) if number and message["role"] in _SYSTEM]
-    with suppress(*[ConceptError] * bool(later)):
-        ids = write(messages)
-        if all(write([*messages[:n], {**messages[n], "content": ""}, *messages[n + 1 :]]) != ids for n in later[-1:]):
+    if not later:
+        return write(messages)
+    blanked = [{**own, "content": ""} if number == later[-1] else own for number, own in enumerate(messages)]
+    with suppress(ConceptError):
+        if (ids := write(messages)) != write(blanked):
             return ids
     texts = [message["content"] for message in messages if message["role"] in _SYSTEM]
     if not all(isinstance(text, str) for text in texts):
