@@ -1,5 +1,6 @@
 """Leaving out what can't be mended. The model writes on as if it had said it, and the text then closes up."""
 
+import math
 from dataclasses import replace
 
 from ..checks.layout import Part, field_start, has_label
@@ -10,18 +11,22 @@ from .text import HELD, Offence
 
 SKIPPED = HELD * 2 // 3  # tokens that may be written in search of the next acceptable sentence
 
+Mended = tuple[Draft, Offence | None]  # with the next offence, if an edit has come upon one
 
-def leave_out(pen: Pen, failed: Draft, offence: Offence) -> Steps[tuple[Draft, Offence | None] | None]:
+
+def leave_out(pen: Pen, failed: Draft, offence: Offence, most: float = math.inf) -> Steps[Mended | None]:
     """The draft without the offence's part and any failed ones just after it, and the next offence in that draft.
 
-    None if nothing acceptable follows, or if only an introduction would be left.
+    None if nothing acceptable follows within `most` parts, or if only an introduction would be left.
     """
     ahead, stop = failed.fork(), len(failed) + SKIPPED
     ahead.request, text = replace(failed.request, limit=failed.request.limit + SKIPPED), ahead.text
     first = part = Part.of(text.string, text.next_sentence, offence.finding)
     later: Offence | None = offence
-    end = 0
+    end = parts = 0
     while later:
+        if (parts := parts + 1) > most:
+            return None
         while (found := part.end(text.string, later.finding.end, ahead.has_ended)) is None and len(ahead) < stop:
             yield from pen.write_token(ahead)
         if found is None or ahead.given_up_at is not None:

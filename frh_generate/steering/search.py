@@ -4,6 +4,7 @@ Each method is a generator, and `yield from` is where it waits for the model. Th
 other replies' work, so nothing here knows of a batch.
 """
 
+import math
 from collections.abc import Callable
 
 from ..checks.base import Finding
@@ -13,7 +14,7 @@ from .asked import asked_subjects, decline_for
 from .beam import best_passages
 from .draft import Draft
 from .facts import REPORT, given_in, is_documented, is_fact, wants_report
-from .leaving import leave_out
+from .leaving import Mended, leave_out
 from .pen import Pen
 from .rewriting import Rewriting
 from .scheduler import Steps
@@ -22,9 +23,8 @@ from .text import Offence
 from .verdicts import member_before
 
 MERITS = -1.4, -1.4, -2.4  # that a candidate needs, in each round
+FEW = 2  # failed parts in a row, after which a list is likelier to go on failing than another round is
 ROUNDS = 3  # of the search for a passage with the required words
-
-Mended = tuple[Draft, Offence | None]  # with the next offence, if an edit has come upon one
 
 
 class Search:
@@ -84,7 +84,7 @@ class Search:
         return mended or (draft, (yield from self._pen.withhold(draft, offence)))
 
     def _replace(self, draft: Draft, offence: Offence) -> Steps[Mended]:
-        """Try candidates, then leaving it out, and then the rounds that are left."""
+        """Try candidates, then leaving it out, then the rounds that are left, and last leaving out more."""
         text, rewriting = draft.text, Rewriting(self._pen, draft, offence)
         is_unread = offence.finding.reason == "word"  # and yet all candidates will keep the sentence's start
         if is_unread and (earlier := (yield from member_before(self._cues, draft, rewriting.field))):
@@ -100,10 +100,12 @@ class Search:
         if string and string[0] < string[1]:
             whole = text.offence(Finding(*string, "topic"), offence.ban)
             return draft, (yield from self._pen.withhold(draft, whole, is_choice=True))
-        if mended := (yield from leave_out(self._pen, draft, offence)):
+        is_brief = 0 < first < len(MERITS)  # there are rounds left, which may replace it
+        if mended := (yield from leave_out(self._pen, draft, offence, FEW if is_brief else math.inf)):
             return mended
-        best = yield from rewriting.best(MERITS[first:])
-        return (best, None) if best else _ended(draft, offence)
+        if best := (yield from rewriting.best(MERITS[first:])):
+            return best, None
+        return ((yield from leave_out(self._pen, draft, offence)) if is_brief else None) or _ended(draft, offence)
 
     # Required words
 

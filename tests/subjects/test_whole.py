@@ -55,6 +55,13 @@ def test_a_lists_last_items_go_in_one_edit(write):
     assert write.draft.given_up_at is None and len(write.draft.taken_back) == 1
 
 
+def test_a_list_that_keeps_failing_gets_more_candidates_before_it_is_read_to_its_end(write):
+    start, failing = f"{LEAD}:\n1. Soup\n2. ", "\n3. Wings\n4. Burgers\n5. Pork\n6. Tea"
+    assert write({f"{start}Ribs{failing}": 1}, limit=70) == f"{start}Tea"
+    replies = {f"{start}Ribs{failing}": 1, f"{start}Burgers{failing}": 0.9, f"{start}Rice": 0.8}
+    assert write(replies, limit=70, k=1) == f"{start}Rice"
+
+
 def test_an_introduction_alone_is_no_answer(write):
     assert write({f"{LEAD}:\n1. Ribs\n2. Wings": 1}) == DECLINE
 
