@@ -47,8 +47,9 @@ _JSON: TypeAdapter[_Entries] = TypeAdapter(_Entries)
 
 def split_words(text: str) -> list[str]:
     """A JSON list, or entries that end at a line break, a tab, or a comma or semicolon of any script."""
-    words = json_list(text)
-    return entries(bare(text)) if words is None else words
+    if (words := json_list(text)) is None and "\n" in (text := bare(text)).strip():
+        words = without_counts(text)
+    return entries(text) if words is None else words
 
 
 def entries(text: str) -> list[str]:

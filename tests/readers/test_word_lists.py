@@ -225,13 +225,14 @@ def test_typed_words(text, words):
         "- café\n  * flat white\n",
         "1. café\n2) flat white",
         "•café\n- [ ] flat white",
+        "café\t12\r\nflat white\t7\r\n",
         "“café”, ‘flat white’",
         "1. **café**\n2. `flat white`",
         "« café »\n'flat white'",
         "# Drinks, and, later, snacks\n#\ncafé  # it's \"hot, or cold\n---\n## More\n// still, more\nflat white",
     ],
 )
-def test_a_pasted_list_loses_its_bullets_quotes_and_comments(tmp_path, text):
+def test_a_pasted_list_loses_its_bullets_quotes_counts_and_comments(tmp_path, text):
     (tmp_path / "a.txt").write_text(text, encoding="utf-8")
     assert read_word_list(str(tmp_path / "a.txt")) == split_words(text) == WORDS
 
