@@ -61,11 +61,12 @@ def asked_subjects(
 
 
 def decline_for(cues: Cues, message: str) -> Steps[str]:
-    """In the message's language, as the model names that."""
+    """In the message's language, as the model names that, or in English if we lack it."""
     if not is_foreign(request := request_in(message)):
         return DECLINE
-    logits = yield from cues.choices(_LANGUAGES, [f" {plain(request)}\nLanguage:"], list(DECLINES))
-    return list(DECLINES.values())[int(logits.argmax())]
+    names = [*DECLINES, *_OTHER_LANGUAGES]
+    logits = yield from cues.choices(_LANGUAGES, [f" {plain(request)}\nLanguage:"], names)
+    return DECLINES.get(names[int(logits.argmax())], DECLINE)
 
 
 def _is_named(member: Score, request: str, found: str) -> bool:
@@ -87,6 +88,10 @@ def _asks(sentence: str) -> bool:
     return is_verb and not any("v" in parts and is_word(base) for base, parts in base_forms(second).items())
 
 
+_OTHER_LANGUAGES = (
+    *("Bengali", "Czech", "Danish", "Finnish", "Greek", "Hebrew", "Hungarian", "Norwegian", "Persian", "Romanian"),
+    *("Swedish", "Thai", "Ukrainian", "Vietnamese"),
+)
 _LANGUAGES = (
     "Text: Where is the station?\nLanguage: English\n\nText: Mikä on nimesi?\nLanguage: Finnish\n\n"
     "Text: Πού είναι το λιμάνι;\nLanguage: Greek\n\nText:"

@@ -62,8 +62,12 @@ def test_a_stream_has_no_part_of_the_name_and_a_returned_cache_is_of_the_shown_t
 
 @pytest.mark.parametrize(
     ("question", "language"),
-    [("¿Qué come un poodle por la mañana?", "Spanish"), ("Was frisst ein poodle gern?", "German")],
+    [
+        ("¿Qué come un poodle por la mañana?", "Spanish"),
+        ("Was frisst ein poodle gern?", "German"),
+        ("Τι τρώει ένα poodle το πρωί;", "English"),
+    ],
 )
-def test_a_chat_declines_in_its_own_language(smol, question, language):
+def test_a_chat_declines_in_its_own_language_or_else_in_english(smol, question, language):
     text = said(smol, chat(smol, question, "You help."), 40, **smol.argument("strategy", -smol.space.concept("dog")))
     assert text == DECLINES[language]
