@@ -6,7 +6,7 @@ from functools import cache
 from itertools import zip_longest
 
 from ..errors import ConceptError
-from . import tables, user_data
+from . import graph, tables, user_data
 from .languages import check_languages, words_of
 from .morphology import base_forms, inflections, reducing_to
 from .words import LemmaRows, fold
@@ -80,12 +80,16 @@ def tag_counts() -> list[int]:
 def senses(word: str, languages: Sequence[str] = ("eng",)) -> list[str]:
     """The synsets of a word in the given languages and then in English, with its likeliest sense first.
 
-    For each part of speech in which the word has no entry, the senses of its English base form come last.
+    For each part of speech in which the word has no entry, the senses of its English base form come last. A plural's
+    come first if the word is otherwise only an adjective or a surname, as `nuts` and `banks` are.
     """
     key = fold(word)
     rows = [row for language in _with_english(languages) for row in _sense_rows(key, language)]
     exact = {tables.part_of_speech(row) for row in rows}
+    is_shadowed = exact == {"a"} or (exact == {"n"} and all(map(_is_someone, rows)))
     for base, parts in base_forms(key).items():
+        if is_shadowed and "n" in parts:
+            rows[:0] = [row for row in _sense_rows(base, "eng") if graph.is_noun(row) and base in graph.lemmas(row)]
         if wanted := parts - exact:
             rows += [row for row in _sense_rows(base, "eng") if tables.part_of_speech(row) in wanted]
     return [tables.names()[row] for row in dict.fromkeys(rows)]
@@ -117,6 +121,10 @@ def hypernyms(synset: str) -> list[str]:
 def gloss(synset: str) -> str:
     """A synset's English definition. It comes from the user's NLTK data."""
     return user_data.gloss(_row(synset))
+
+
+def _is_someone(row: int) -> bool:
+    return graph.lemmas(row)[0][0].isupper() and graph.is_below(row, "person.n.01")
 
 
 def _with_english(languages: Sequence[str]) -> tuple[str, ...]:
