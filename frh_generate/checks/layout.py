@@ -5,8 +5,9 @@ from typing import NamedTuple
 import regex
 
 from .base import CONTROL, Finding
-from .sentences import Span, sentence_end
+from .sentences import Span, sentence_end, sentences
 
+_REACH = 200  # characters in which a sentence's start is looked for
 _MARKER = regex.compile(r"(?P<indent>[^\S\n]*)(?:(?P<number>\d{1,3}[.)] +)|(?P<sign>[-*+•] +|\|))?")
 _HEADING = regex.compile(r"\s*(?:#+ )?\W*(?:\d{1,3}[.)] )?")
 _LABELS = regex.compile(r"(?:\W*+\w++(?: \w++){0,2}[^\w\n]{0,3}:(?=\W))*")
@@ -123,6 +124,19 @@ def is_json_key(text: str, start: int) -> bool:
         if not part["string"]:
             opened = [*opened, part[0]] if part[0] in "[{" else opened[:-1]
     return opened[-1:] == ["{"] and not text[: start - 1].rstrip().endswith(":")
+
+
+def sentence_so_far(text: str) -> str:
+    """The end of a text, from where the sentence began that its next word would be in."""
+    line = CONTROL.sub("", text[-_REACH:]).rpartition("\n")[2]
+    *_, (start, _) = sentences(f"{line} A")
+    return line[start:].lstrip()
+
+
+def fitted(mask: str, before: str) -> str:
+    """With a capital if it begins a sentence, unless its first word has a spelling of its own, as `eBay` has."""
+    is_first = not any(map(str.isalpha, sentence_so_far(before)))
+    return mask[0].upper() + mask[1:] if is_first and regex.match(r"\p{Ll}+(?: |$)", mask) else mask
 
 
 def _marker(text: str, line: int) -> regex.Match[str]:

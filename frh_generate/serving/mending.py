@@ -11,6 +11,7 @@ from threading import Event
 from typing import Any, NamedTuple
 
 from ..checks.base import Finding
+from ..checks.layout import fitted
 from ..checks.names import whole_name
 from ..concepts.handling import DECLINE, MASK
 from ..steering import fallback
@@ -112,7 +113,8 @@ class Mender:
             return await self._rewrite(whole, place, place.shape.as_string, guide, kept.removesuffix(' "'))
         masked, end = "", 0
         for span, handling in sorted(spans, key=lambda pair: pair[0]):
-            masked += f"{text[end : span.start]}{handling.mask or MASKS[0]}" * (span.start >= end)
+            mask = fitted(handling.mask or MASKS[0], text[: span.start])
+            masked += f"{text[end : span.start]}{mask}" * (span.start >= end)
             end = max(end, span.end)
         place.holder[place.key] = masked + text[end:]
         self._outcomes.append("masked")

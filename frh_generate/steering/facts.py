@@ -6,7 +6,8 @@ from functools import partial
 
 import regex
 
-from ..checks.base import CONTROL, Passage
+from ..checks.base import Passage
+from ..checks.layout import sentence_so_far
 from ..checks.names import ALIAS, whole_name
 from ..checks.sentences import sentences
 from ..checks.words import Words
@@ -27,7 +28,7 @@ SURE_OF_THING = math.log(0.7)  # the same for a common noun in a text that is no
 # The nats toward a report under which a request plainly wants ideas, and over which it plainly wants facts.
 IDEAS, REPORT = -1.5, 0.5
 WORDS = 4  # more than these are a turn of phrase, unless they are a name
-_CONTEXT = 200  # characters of a sentence that are shown before a word
+_CONTEXT = 200  # characters on each side of a word, in which the prompt's sentence is looked for
 _OF_USER = regex.compile(r"\bI\b|(?i:\bm[ey]\b)")
 _OF_WORDING = regex.compile(r"(?i)\b(?:(?:key)?word|phrase)s?\b")  # a prompt that bans a word gives no fact by that
 
@@ -59,7 +60,7 @@ def is_fact(cues: Cues, draft: Draft, offence: Offence) -> Steps[bool]:
         return holds
     if not cues.has_room or (_OF_WORDING.search(source) if source else not is_member and _is_quality(found)):
         return False
-    return is_member or (yield from STATES.margin(cues, _before(draft, finding.end), found)) > 0
+    return is_member or (yield from STATES.margin(cues, sentence_so_far(text.string[: finding.end]), found)) > 0
 
 
 def wants_report(cues: Cues, draft: Draft) -> Steps[float | None]:
@@ -128,14 +129,7 @@ def _is_quality(found: str) -> bool:
 
 def _is_sure_alone(cues: Cues, draft: Draft, first: int, last: int) -> Steps[bool]:
     """Whether its sentence fixes it with no request: `The Louvre is in` does, and `I would go to` doesn't."""
-    lead = _before(draft, draft.text.length_at(first))
+    lead = sentence_so_far(draft.text.string[: draft.text.length_at(first)])
     if not any(map(str.isalpha, lead)):
         return False
     return (yield from cues.logprob(lead, draft.text.tokens[first:last])) > SURE
-
-
-def _before(draft: Draft, end: int) -> str:
-    """Its sentence, up to a character."""
-    line = CONTROL.sub("", draft.text.string[max(end - _CONTEXT, 0) : end]).rpartition("\n")[2]
-    *_, (start, _) = sentences(f"{line} A")
-    return line[start:].lstrip()

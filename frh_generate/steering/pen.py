@@ -5,7 +5,7 @@ from collections.abc import Callable
 from itertools import islice
 from typing import Any
 
-from ..checks.layout import Edit
+from ..checks.layout import Edit, fitted
 from ..checks.names import Aliases, may_go_on, whole_name
 from ..concepts.handling import MASK
 from .asked import request_in
@@ -94,7 +94,8 @@ class Pen:
         quote = '"' * (text.json_string(name.start) == (name.start, name.start))
         start, end = name.end - len(whole.lstrip()), name.start + len(whole.rstrip())
         start -= bool(quote) and text.string[start - 1] == "-"
-        edits = [Edit(start, end, f"{quote}{mask}{quote}") for mask in (offence.ban.term.handling.mask, *MASKS) if mask]
+        masks = [fitted(mask, text.string[:start]) for mask in (offence.ban.term.handling.mask, *MASKS) if mask]
+        edits = [Edit(start, end, f"{quote}{mask}{quote}") for mask in masks]
         edits += [Edit(start, end, "null")] * bool(quote and draft.request.grammar)
         clean = (own for own in sorted(edits, key=draft.overruns) if text.is_clean_with(own))
         if not (edit := next(filter(draft.allows, clean if draft.request.grammar else islice(clean, 1)), None)):
@@ -106,7 +107,8 @@ class Pen:
             aliases = Aliases(found, whole, edit.text, request_in(draft.question() or ""))
             text.learn([Ban(excepting(aliases, term, concept), term, math.inf)])
         draft.withheld = (*draft.withheld, found)
-        return draft.edit(edit, offence, is_mask=True)
+        shown = offence._replace(finding=name) if finding.reason == "pattern" else offence  # it matched as it grew
+        return draft.edit(edit, shown, is_mask=True)
 
     def judge(self, draft: Draft) -> Steps[Verdict]:
         """The pass that reads the sentence also reads the draft's last token, so a clean one holds up nothing."""

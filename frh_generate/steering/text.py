@@ -232,9 +232,8 @@ class Text:
 
     def masks(self) -> list[Span]:
         masks = filter(None, {*MASKS, *(ban.term.handling.mask for ban in self.bans)})
-        return [
-            own.span() for mask in masks for own in regex.finditer(regex.escape(mask), self.string, pos=self._begin)
-        ]
+        found = (regex.finditer(regex.escape(mask), self.string, regex.I, pos=self._begin) for mask in masks)
+        return [own.span() for matches in found for own in matches]
 
     def end_of_reasoning(self) -> Sequence[int]:
         """The tokens after which an answer can follow."""

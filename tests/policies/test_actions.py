@@ -26,6 +26,13 @@ def test_an_action_is_taken_and_names_its_rule(write, smol, source, handling, re
     assert {taken.term for _, taken in write.draft.taken_back} - {""} == {"menu"}
 
 
+@pytest.mark.parametrize(("mask", "first"), [("a dish", "A dish"), ("eFood", "eFood")])
+def test_a_mask_has_a_capital_where_it_begins_a_sentence(write, smol, mask, first):
+    policy = smol.space.from_policy({"avoid": {"words": "ribs", "action": "mask", "mask": mask}})
+    written = "Ribs sell. Ribs cost less, e.g. ribs in May."
+    assert write({written: 1}, concept=policy) == f"{first} sell. {first} cost less, e.g. {mask} in May."
+
+
 @pytest.mark.parametrize(
     ("own", "call", "said"), [("Rule.", "Call.", "Rule."), (None, "Call.", "Call."), (None, None, "Policy.")]
 )

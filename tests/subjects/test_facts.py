@@ -55,6 +55,7 @@ def test_a_given_match_of_a_pattern_is_withheld_to_its_end(write, smol, shape):
     concept = -smol.space.from_patterns([r"\d{3}-\d+"])
     replies = {shape.format("555-0199"): 1} | {shape.format(number): 0.9 for number in (112, 211, 311, 911)}
     assert write(replies, question="Which?", system="It is 555-0199.", concept=concept) == shape.format("[withheld]")
+    assert [taken.found for _, taken in write.draft.taken_back] == ["555-0199"]
 
 
 def test_a_pattern_that_any_mask_would_match_gets_none(write, smol):
