@@ -59,6 +59,8 @@ def run(args: Namespace) -> int:
     column = args.column or (usual_column(source, "text") if has_rows and not args.lines else "text")
     labelled = [args.labels] if args.labels else []
     many = has_many(args, source) or column == MESSAGES or bool(labelled)
+    if has_rows and not many:
+        note(f"{source} is read as one text. To check each row, name its column with --column.")
     rows = read_log(source, column, MAX_TEXTS, labelled) if many else [Logged("", whole(source, "check"), {})]
     cells = [row.others[column_key(row.others, name, row.place)] for row in rows for name in labelled]
 

@@ -212,7 +212,8 @@ def layers(concept: Concept) -> tuple[Concept, ...]:
 
 def check_concept(concept: object) -> Concept:
     if not isinstance(concept, Concept):
-        raise ConceptError(f"Expected a concept, such as space.concept('music'), got {concept!r}.")
+        examples = "space.concept('music') or space.from_policy('policy.yaml')"
+        raise ConceptError(f"Expected a concept, such as {examples}, got {concept!r}.")
     return concept
 
 

@@ -83,7 +83,8 @@ class Guidance:
                 raise ConceptError(f"The rule {rule!r} only reranks tokens, so it can't keep a policy.")
 
     def warn_if_nothing_is_banned(self) -> None:
-        avoids = any(weight < 0 for concept in self._guides for weight, _ in concept.terms)
+        """A contrast, such as `woman - man`, is what these rules are for."""
+        avoids = any(max((weight for weight, _ in concept.terms), default=0) < 0 for concept in self._guides)
         if avoids and self.strength and self.rule in ("paper", "authors"):
             advice = "It only reranks tokens, so avoided words can still appear. The default rule keeps them out."
             warnings.warn(f"The rule {self.rule!r} bans nothing. {advice}", stacklevel=3)

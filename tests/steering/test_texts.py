@@ -1,6 +1,7 @@
 """Matching on text, and doing no harm, on a real model."""
 
 import re
+import warnings
 
 import pytest
 
@@ -75,6 +76,9 @@ def test_bans_hold_under_a_rule_of_ones_own_and_the_papers_rules_say_that_they_h
     assert "dog" in text(smol, FOX, None, 3) and "dog" not in written(type("Empty", (Rule,), {})())
     with pytest.warns(UserWarning, match="'paper' bans nothing"):
         written("paper")
+    with warnings.catch_warnings():
+        warnings.filterwarnings("error", ".*bans nothing")
+        smol.generate([FOX], 1, **smol.argument(entry, smol.space.concept("woman - man"), rule="paper"))
 
 
 def test_a_discouraged_word_stays_only_where_the_model_insists(smol):
