@@ -1,9 +1,11 @@
 """The words on which aspects are measured, in a tuning half and a reporting half. No word is in both."""
 
+import csv
 import json
 import random
 import re
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -14,7 +16,7 @@ from benchmarks.reading import corpora
 from frh_generate.aspects.corpus import Word
 
 HALVES = ("tuning", "reporting")
-COARSE = ("SemCor, coarse", "Senseval", "pseudo-word")
+COARSE = ("SemCor, coarse", "Senseval", "pseudo-word", "FrameNet")
 FINE, SINGLE, PLAIN = "SemCor, own senses", "one sense", "plainly different"
 
 # WordNet's sense numbers, in groups that plainly differ. The groups are model-labelled, from the glosses alone.
@@ -64,8 +66,8 @@ _GROUPS = {
         "step": "1 | 2 3",
     },
 }
-# Senseval has only these four words, and all have served in tuning. Each has a sense that also stands alone.
-_SENSEVAL = {"line": "phone", "hard": "HARD1", "interest": "interest_6", "serve": "SERVE10"}
+# Senseval's words have all served in tuning, and its `serve` is held back. Each has a sense that also stands alone.
+_SENSEVAL = {"line": "phone", "hard": "HARD1", "interest": "interest_6"}
 _PSEUDO = {  # two words of the Brown corpus, and the sentences of each
     "tuning": (
         *(("window", 60, "music", 60), ("blood", 60, "tax", 60), ("color", 90, "hotel", 30)),
@@ -88,6 +90,7 @@ _TUNING_SINGLE = (
 )
 _SEEN_EARLY = {"door", "week", "car", "student"}  # never reported
 _OF_EACH_SENSE, _OF_LONE_SENSE, _OF_SEMCOR = 60, 250, 150  # sentences at most
+_FEWEST_OF_FRAME = 10
 _FINE_WORDS, _SINGLE_WORDS = 16, 15  # in the reporting half
 
 
@@ -101,6 +104,7 @@ class Case(NamedTuple):
 def cases(half: str) -> list[Case]:
     found = [(COARSE[0], word, _grouped(word, groups)) for word, groups in _GROUPS[half].items()]
     found += [(COARSE[2], f"{a}-{b}", _pseudo(f"{a}-{b}", {a: m, b: n})) for a, m, b, n in _PSEUDO[half]]
+    found += [(COARSE[3], word, tagged) for word, tagged in _framed(half)]
     fine, single = (_TUNING_FINE, _TUNING_SINGLE) if half == "tuning" else _drawn()
     found += [(FINE, word, _semcor()[word]) for word in fine]
     found += [(SINGLE, word, _semcor()[word]) for word in single]
@@ -115,6 +119,19 @@ def written(half: str) -> list[Case]:
     words = json.loads(Path(__file__).with_name(f"senses-{half}.json").read_text("utf-8"))
     tagged = {word: [(text, sense) for sense in own for text in own[sense]] for word, own in words.items()}
     return [Case(PLAIN if len(words[w]) > 1 else SINGLE, w, *zip(*own, strict=True)) for w, own in tagged.items()]
+
+
+def _framed(half: str) -> Iterator[tuple[str, list[tuple[str, str]]]]:
+    """The frames that plainly differ are model-labelled, from their names alone. A verb is taken in its past form."""
+    with Path(__file__).with_name("frames.tsv").open(encoding="utf-8") as file:
+        rows = [row for row in csv.DictReader(file, delimiter="\t") if row["half"] == half]
+    for row in rows:
+        word = Word(row["word"])
+        texts = {
+            own: [*filter(word.is_in, corpora.framenet_sentences(row["unit"], own))] for own in row["frames"].split()
+        }
+        if min(map(len, texts.values())) >= _FEWEST_OF_FRAME:
+            yield word.text, [(text, frame) for frame, own in texts.items() for text in own[:_OF_SEMCOR]]
 
 
 def _grouped(word: str, groups: str) -> list[tuple[str, str]]:

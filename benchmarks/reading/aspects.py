@@ -1,7 +1,7 @@
 """How well aspects match tagged senses, how long they take, and whether guiding by one gives text on it.
 
 python -m benchmarks.reading.aspects written
-python -m nltk.downloader senseval semcor brown
+python -m nltk.downloader brown framenet_v17 semcor senseval
 python -m benchmarks.reading.aspects senses guide time
 """
 
@@ -27,6 +27,7 @@ from frh_generate.aspects.options import FEWEST
 from frh_generate.backends.hf.generation.prompting import continue_greedily
 
 METHODS = ("default", "true-count", "paper", "embedder")
+_USUAL = 400  # sentences
 GUIDED_SENSES = ("phone", "formation", "product")  # `formation` is a queue
 OPENINGS = (
     "Yesterday afternoon I",
@@ -96,13 +97,16 @@ def guide(model: Any, tokenizer: Any) -> None:
 
 
 def timing(subject: tuple[Any, Any]) -> None:
-    texts = random.Random(0).sample([text for text, _ in corpora.senseval_sample("line", 200)], 1000)
-    start = time.perf_counter()
-    aspects = find_aspects(*subject, "line", texts)
-    found = time.perf_counter()
-    aspects.to_html()
-    print(f"1,000 sentences: {found - start:.0f} s with names, and {time.perf_counter() - found:.0f} s for the page")
-    print(aspects.to_pandas("aspects").to_string())
+    """A usual corpus, and one of ten times its size, from which the default number of sentences is drawn."""
+    tagged = corpora.senseval_sentences("line")
+    for size in (_USUAL, 10 * _USUAL):
+        texts, tags = zip(*random.Random(0).sample(tagged, size), strict=True)
+        start = time.perf_counter()
+        aspects = find_aspects(*subject, "line", texts)
+        seconds, is_drawn = time.perf_counter() - start, aspects.labels >= 0
+        ami = adjusted_mutual_info_score(np.array(tags)[is_drawn], aspects.labels[is_drawn])
+        print(f"{size:,} sentences, {is_drawn.sum():,} clustered: {seconds:.0f} s with names, AMI {ami:.2f}")
+        print(aspects.to_pandas("aspects").to_string(), flush=True)
 
 
 def main() -> None:
@@ -113,13 +117,16 @@ def main() -> None:
     parser.add_argument("--half", choices=HALVES, default="reporting", help="tune on the tuning half only")
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
     parser.add_argument("--fine", action="store_true", help="also take SemCor's own fine senses")
+    parser.add_argument("--every", type=int, default=1, help="take only every n-th tagged word")
     args = parser.parse_args()
     subject = load(args.model, args.device)
     print(f"{args.model} on {hardware(subject[0].device)}")
     if "time" in args.parts:
         timing(subject)
     if "senses" in args.parts:
-        senses(subject, [case for case in cases(args.half) if args.fine or case.kind != FINE], args.methods)
+        senses(
+            subject, [case for case in cases(args.half) if args.fine or case.kind != FINE][:: args.every], args.methods
+        )
     if "written" in args.parts:
         senses(subject, written(args.half), args.methods)
     if "guide" in args.parts:

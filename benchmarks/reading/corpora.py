@@ -1,7 +1,8 @@
-"""Sense-tagged text from the user's NLTK data: `python -m nltk.downloader semcor senseval`.
+"""Sense-tagged text from the user's NLTK data: `python -m nltk.downloader brown framenet_v17 semcor senseval`.
 
 SemCor was tagged at Princeton University. Senseval's `line` was tagged by Leacock, Towell and Voorhees, and `interest`
-by Bruce and Wiebe. Not all of this text is openly licensed, so no report quotes it.
+by Bruce and Wiebe. FrameNet (CC BY 3.0) was tagged at the International Computer Science Institute, in Berkeley. Not
+all of this text is openly licensed, so no report quotes it.
 """
 
 import random
@@ -11,7 +12,7 @@ from collections.abc import Iterable
 from functools import cache
 from typing import NamedTuple
 
-from nltk.corpus import semcor, senseval
+from nltk.corpus import framenet, semcor, senseval
 
 from frh_generate import ConceptError
 from frh_generate.lexicon import wordnet
@@ -57,6 +58,12 @@ def senseval_sentences(word: str) -> list[tuple[str, str]]:
         stop = min((end for end in ends if end > instance.position), default=len(tokens))
         result.append((running_text(tokens[start:stop]), instance.senses[0]))
     return result
+
+
+def framenet_sentences(unit: str, frame: str) -> list[str]:
+    """Those in which a lexical unit, such as `strike.n`, evokes a frame."""
+    tagged = framenet.lu(framenet.frame(frame).lexUnit[unit].ID).exemplars
+    return sorted({running_text(sentence.text.split()) for sentence in tagged})
 
 
 def running_text(tokens: Iterable[str]) -> str:
