@@ -10,7 +10,6 @@ import numpy as np
 from sklearn.preprocessing import normalize
 from transformers.utils.logging import tqdm
 
-from ..backends.hf.entry.reading import cues_of
 from ..backends.hf.generation.prompting import has_chat_template
 from ..backends.hf.model.changes import without_dropout
 from ..backends.hf.model.layers import decoder_layers
@@ -25,7 +24,7 @@ from .naming import Description, Namer, keyword_name
 from .options import DEFAULT_SENTENCES, FEWEST, MAX_SENTENCES, check_count, check_enough
 from .result import Aspect, Aspects
 
-_DEPTHS = (0.3, 0.4, 0.5, 0.6)  # later layers turn from the word to the next token
+_DEPTHS = (0.3, 0.4)  # later layers turn from the word to the next token
 _TYPICAL = 5
 _FRAGMENT = 35  # characters under which a sentence shows too little to be an example
 
@@ -54,7 +53,7 @@ def find_aspects(
         raise ConceptError(f"Unknown preset {preset!r}. The presets are {', '.join(map(repr, FEWEST))}.")
     size = whole_number("max_sentences", max_sentences, FEWEST[preset], MAX_SENTENCES)
     count, seed, depth = check_count(n_aspects, preset), whole_number("seed", seed, 0), len(decoder_layers(model))
-    layers = [depth] if preset == "paper" else sorted({max(1, round(share * depth)) for share in _DEPTHS})
+    layers = [depth] if preset == "paper" else embedding.layers_at(model, _DEPTHS)
     layers = layers if layer is None else [whole_number("layer", layer, 1, depth)]
     namer = _namer(describe, model, tokenizer, target, seed)
     texts, placed, uses = _gather(target, sentences, column, size, seed)
@@ -64,9 +63,8 @@ def find_aspects(
     if preset == "paper":
         clusters = clustering.paper_clusters(embedding.word_states(model, tokenizer, target.text, uses, layers[0]))
     else:
-        answers = embedding.answers(cues_of(model, builder.head), target.text, uses)
         views = embedding.views(model, tokenizer, target.text, uses, layers)
-        clusters = clustering.stable_clusters(views, answers, count, seed % 2**32)
+        clusters = clustering.stable_clusters(views, count, seed % 2**32)
     labels, directions = _by_size(clusters.labels), normalize(clusters.points - clusters.points.mean(0))
     descriptions = _describe(namer, target, uses, labels)
     if preset == "paper" and namer:

@@ -8,27 +8,29 @@ from torch import Tensor
 from transformers.utils.logging import tqdm
 
 from ..backends.hf.model.changes import without_dropout
-from ..backends.hf.model.layers import layer_states
+from ..backends.hf.model.layers import decoder_layers, layer_states
 from ..backends.hf.model.states import batches, padded, window_length
 from ..backends.hf.model.unwrapping import Model
 from ..errors import ConceptError
 from ..geometry.frames import unit_rows
-from ..steering.scheduler import run
-from ..steering.subjects.cues import ROOM, TOGETHER, TOPIC, Cues
 from .corpus import Use
 
-ECHO, RECALL, SENTENCE = range(3)  # the views
-
 _REACH = 48  # tokens kept on each side of the word
-_WORDS_BEFORE, _WORDS_AFTER, _CUE_CHARACTERS = 2, 3, 30  # repeated on each side of the word
+_WORDS, _BEFORE, _AFTER = 4, 60, 30  # that are quoted on each side of the word, and the most characters of them
+_LATE = (0.8, 0.9, 1.0)  # the depths at which a model has turned from a token to the next one
 
 
 class _Encoded(NamedTuple):
     ids: list[int]
-    length: int  # of the sentence, without the added line
     word: slice
-    echo: slice
-    recall: slice
+    recall: slice  # the word in the question
+
+
+class Views(NamedTuple):
+    """Each is [n, layers, d], of unit states in float16."""
+
+    recalls: Tensor
+    substitutes: Tensor
 
 
 def word_states(model: Model, tokenizer: Any, word: str, uses: Sequence[Use], layer: int) -> Tensor:
@@ -37,29 +39,22 @@ def word_states(model: Model, tokenizer: Any, word: str, uses: Sequence[Use], la
     return torch.stack([read[index] for index in range(len(uses))])
 
 
-def views(model: Model, tokenizer: Any, word: str, uses: Sequence[Use], layers: Sequence[int]) -> Tensor:
-    """[n, 3, layers, d] in float16: an echo and a recall of the word, and its sentence, as means of unit states.
+def views(model: Model, tokenizer: Any, word: str, uses: Sequence[Use], layers: Sequence[int]) -> Views:
+    """The states at the word in a question that follows its sentence, and at the question's end.
 
     A causal model reads a word before what follows it, which often settles the sense. So the sentence is followed by a
-    line such as `for a line of credit, this line`. The first `line` is the echo, with the word's own grammar. The
-    second is the recall, which has the same grammar after every sentence.
+    line such as `In "a line of credit", the word "line" can be replaced with "`. Its last state holds the words that
+    the model would put there, and they have little of the sentence's own grammar.
     """
-    read = {}
-    for index, use, states in _read(model, tokenizer, word, uses, layers):
-        sentence = slice(min(1, use.length - 1), use.length)  # the first state is an attention sink in every text
-        read[index] = torch.stack([unit_rows(states[:, s]).mean(1) for s in (use.echo, use.recall, sentence)]).half()
-    return torch.stack([read.pop(index) for index in range(len(uses))])
+    late, read = layers_at(model, _LATE), {}
+    for index, use, states in _read(model, tokenizer, word, uses, [*layers, *late]):
+        own = states[: len(layers), use.recall.stop - 1], states[len(layers) :, len(use.ids) - 1]
+        read[index] = [unit_rows(part).half() for part in own]
+    return Views(*map(torch.stack, zip(*map(read.pop, range(len(uses))), strict=True)))
 
 
-def answers(cues: Cues, word: str, uses: Sequence[Use]) -> Tensor:
-    """[n, 2, d]: the feature vectors with which the model names the word's kind, and its sentence's topic."""
-    if not cues.has_room:
-        raise ConceptError(f"Finding aspects needs a model whose context has at least {ROOM} tokens.")
-    found = []
-    for first in tqdm(range(0, len(uses), TOGETHER), "Asking the model", leave=False, unit="batch"):
-        lanes = [cues.shown(use.text) for use in uses[first : first + TOGETHER]]
-        found.append(run(cues.answers([(lane, cue) for lane in lanes for cue in (word, TOPIC)]), cues.lanes))
-    return torch.cat(found).unflatten(0, (-1, 2))
+def layers_at(model: Model, depths: Sequence[float]) -> list[int]:
+    return sorted({max(1, round(depth * len(decoder_layers(model)))) for depth in depths})
 
 
 def _read(
@@ -80,10 +75,10 @@ def _read(
 
 def _encode(tokenizer: Any, use: Use, base: str, window: int) -> _Encoded:
     before, word, after = use.text[: use.start], use.text[use.start : use.end], use.text[use.end :]
-    cue = " ".join(before.split()[-_WORDS_BEFORE:])[-_CUE_CHARACTERS:] + " " * (before[-1:] in ("", " "))
-    sequel = " " * after[:1].isspace() + " ".join(after.split()[:_WORDS_AFTER])[:_CUE_CHARACTERS]
-    echoed = f"{use.text}\n{cue}{word}"
-    text = f"{echoed}{sequel}, this {base}"
+    lead = " ".join(before.split()[-_WORDS:])[-_BEFORE:] + " " * (before[-1:] == " ")
+    sequel = " " * (after[:1] == " ") + " ".join(after.split()[:_WORDS])[:_AFTER]
+    recalled = f'{use.text}\nIn "{lead}{word}{sequel}", the word "{base}'
+    text = f'{recalled}" can be replaced with "'
     encoding = tokenizer(text, return_offsets_mapping=True, verbose=False)
 
     def tokens(start: int, end: int) -> range:
@@ -91,12 +86,12 @@ def _encode(tokenizer: Any, use: Use, base: str, window: int) -> _Encoded:
         return range(inside[0], inside[-1] + 1)
 
     sentence, own = tokens(0, len(use.text)), tokens(use.start, use.end)
-    echo, recall = tokens(len(echoed) - len(word), len(echoed)), tokens(len(text) - len(base), len(text))
-    start, tail = range(sentence.start), range(sentence.stop, recall.stop)  # a BOS token; the added line
+    recall, last = tokens(len(recalled) - len(base), len(recalled)), tokens(len(text) - 1, len(text))
+    start, tail = range(sentence.start), range(sentence.stop, last.stop)  # a BOS token; the added line
     reach = min(_REACH, (window - len(start) - len(own) - len(tail)) // 2)
     if reach < 0:
-        raise ConceptError(f"The word {word!r} is too long for the model's context of {window}.")
+        raise ConceptError(f"The model's context of {window} tokens has no room for a question on {word!r}.")
     kept = [*start, *range(max(sentence.start, own.start - reach), min(sentence.stop, own.stop + reach))]
     places = [*kept, *tail]
-    spans = (slice(places.index(span.start), places.index(span.start) + len(span)) for span in (own, echo, recall))
-    return _Encoded([encoding.input_ids[place] for place in places], len(kept), *spans)
+    spans = (slice(places.index(span.start), places.index(span.start) + len(span)) for span in (own, recall))
+    return _Encoded([encoding.input_ids[place] for place in places], *spans)

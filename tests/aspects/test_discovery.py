@@ -55,6 +55,19 @@ def test_a_words_state_is_its_tokens_mean_in_that_layer(family, layer):
         torch.testing.assert_close(state, true[start:].mean(0), atol=1e-4, rtol=1e-4)
 
 
+def test_a_uses_views_are_the_states_in_the_question_that_follows_it(smol):
+    texts = ["Rain fell, and the old river Banks gave way at last today.", "Bank it."]
+    quoted = ["and the old river Banks gave way at last", "Bank it."]
+    found = embedding.views(smol.model, smol.tokenizer, "bank", [*map(Word("bank").use, texts)], [9])
+    for text, phrase, recall, substitutes in zip(texts, quoted, *found, strict=True):
+        asked = f'{text}\nIn "{phrase}", the word "bank" can be replaced with "'
+        encoding = smol.tokenizer(asked, return_tensors="pt")
+        with torch.no_grad():
+            hidden = torch.cat(smol.model(**encoding, output_hidden_states=True).hidden_states)
+        true = torch.cat([hidden[[9], encoding.char_to_token(asked.rindex("bank"))], hidden[[24, 27, 30], -1]])
+        assert (torch.cosine_similarity(torch.cat([recall, substitutes]).float(), true) > 0.9999).all()
+
+
 def test_the_paper_preset_is_hdbscan_on_raw_last_states(rig):
     sentences = [f"{opening} {number} dog" for number in range(40) for opening in ("I like", "x" * 30)]
     uses = [Word("dog").use(text) for text in sentences]
@@ -89,9 +102,9 @@ def test_a_chosen_number_of_aspects_is_kept_and_the_page_shows_their_nesting_and
     assert list(pair) in saved["nesting"] and saved["aspects"][0]["stability"] == found[0].stability
 
 
-def test_a_context_with_no_room_for_the_cues_is_refused():
-    with pytest.raises(ConceptError, match="context has at least 512"):
-        find_aspects(tiny.build("gpt2", max_position_embeddings=64), tiny.tokenizer(), "bank", SENTENCES)
+def test_a_context_with_no_room_for_the_question_is_refused():
+    with pytest.raises(ConceptError, match="context of 16 tokens has no room"):
+        find_aspects(tiny.build("gpt2", max_position_embeddings=16), tiny.tokenizer(), "bank", SENTENCES)
 
 
 def test_a_base_model_and_an_overlong_sentence_give_a_result(show):
