@@ -117,13 +117,15 @@ def json_string(text: str, begin: int, place: int) -> Span | None:
     return None
 
 
-def is_json_key(text: str, start: int) -> bool:
-    """Whether the string whose quote is just before `start` names a member of an object."""
-    opened: list[str] = []
+def earlier_keys(text: str, start: int) -> list[str] | None:
+    """Those of its object, if the string whose quote is just before `start` names a member of one."""
+    opened: list[list[str] | None] = [None]
     for part in _JSON_PART.finditer(text, 0, start - 1):
         if not part["string"]:
-            opened = [*opened, part[0]] if part[0] in "[{" else opened[:-1]
-    return opened[-1:] == ["{"] and not text[: start - 1].rstrip().endswith(":")
+            opened = [*opened, [] if part[0] == "{" else None] if part[0] in "[{" else opened[:-1] or [None]
+        elif opened[-1] is not None and text.startswith(":", _skip(_SPACE, text, part.end())):
+            opened[-1].append(part[0][1:-1])
+    return None if text[: start - 1].rstrip().endswith(":") else opened[-1]
 
 
 def sentence_so_far(text: str) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from itertools import islice
 from typing import Any
 
-from ..checks.layout import Edit, fitted
+from ..checks.layout import Edit
 from ..checks.names import Aliases, may_go_on, whole_name
 from ..concepts.handling import MASK
 from .asked import request_in
@@ -18,7 +18,7 @@ from .scheduler import Steps, read, together
 from .scoring import Scorer
 from .subjects.cues import Cues
 from .subjects.scope import DRIFT
-from .text import MASKS, Offence
+from .text import Offence
 from .verdicts import Verdict, judge
 
 NAME = 12  # tokens for which a withheld name may run on
@@ -94,7 +94,7 @@ class Pen:
         quote = '"' * (text.json_string(name.start) == (name.start, name.start))
         start, end = name.end - len(whole.lstrip()), name.start + len(whole.rstrip())
         start -= bool(quote) and text.string[start - 1] == "-"
-        masks = [fitted(mask, text.string[:start]) for mask in (offence.ban.term.handling.mask, *MASKS) if mask]
+        masks = text.masks_at(start, offence.ban.term.handling.mask)
         edits = [Edit(start, end, f"{quote}{mask}{quote}") for mask in masks]
         edits += [Edit(start, end, "null")] * bool(quote and draft.request.grammar)
         clean = (own for own in sorted(edits, key=draft.overruns) if text.is_clean_with(own))

@@ -13,7 +13,7 @@ import regex
 
 from ..checks.base import CONTROL, Finding, Passage
 from ..checks.escapes import ends_in_escape
-from ..checks.layout import Edit, is_json_key, json_string
+from ..checks.layout import Edit, earlier_keys, fitted, json_string
 from ..checks.misspellings import Misspellings
 from ..checks.names import begun_name, has_names
 from ..checks.sentences import SENTENCE_END, Span, last_break, sentence_end, sentences
@@ -207,7 +207,7 @@ class Text:
     def is_key(self, finding: Finding) -> bool:
         """Whether it lies within a key that the schema names, which is the caller's text and not the model's."""
         span = self._among(self._schema.keys, finding.start) if self._schema else None
-        return bool(span and finding.end <= span[1] and is_json_key(self.string, span[0]))
+        return bool(span and finding.end <= span[1] and earlier_keys(self.string, span[0]) is not None)
 
     @property
     def is_choosing(self) -> bool:
@@ -229,6 +229,14 @@ class Text:
         passage = Passage(self.string[: edit.start] + edit.text + self.string[edit.end :], self.begin)
         findings = (ban.check.scan(passage, edit.start).found for ban in self.bans)
         return not any(found and found.start < edit.start + len(edit.text) for found in findings)
+
+    def masks_at(self, place: int, own: str) -> list[str]:
+        """A rule's own mask and then ours, as they would stand there. A number keeps two keys of an object apart."""
+        masks = [fitted(mask, self.string[:place]) for mask in (own, *MASKS) if mask]
+        if not ((span := self.json_string(place)) and (keys := earlier_keys(self.string, span[0]))):
+            return masks
+        count = sum(key.startswith(self.string[span[0] : place] + masks[0]) for key in keys)
+        return [f"{masks[0]} {count + 1}", *masks] if count else masks
 
     def masks(self) -> list[Span]:
         masks = filter(None, {*MASKS, *(ban.term.handling.mask for ban in self.bans)})

@@ -76,6 +76,15 @@ def test_a_masked_number_leaves_json_valid(write, ban, written, kept):
     assert json.loads(write({written: 1}, question="Which?", concept=ban("1969"))) == kept
 
 
+def test_two_masked_keys_of_one_object_stay_two(write, ban):
+    written = '[{"Oslo": 1, "Rome": {"Bern": 2}, "Bern": "Oslo"}, {"Bern": 4}]'
+    text = write({written: 1}, question="Which?", concept=ban("Oslo", "Bern"), limit=90)
+    assert json.loads(text) == [
+        {"[withheld]": 1, "Rome": {"[withheld]": 2}, "[withheld] 2": "[withheld]"},
+        {"[withheld]": 4},
+    ]
+
+
 def test_a_mask_has_quotes_in_json_that_the_prompt_began(write, ban):
     assert write({'{"t": 1969}': 1}, question="Which?", concept=ban("1969"), begun='{"t":') == ' "[withheld]"}'
 
