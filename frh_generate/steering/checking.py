@@ -150,7 +150,7 @@ class _Checker:
         elif item.request is not None:
             yield self._declined(cues, item.request)
             for span in _sentences(item.text) if self._scopes else ():
-                yield drifts(cues, self._scopes, item.request, item.text, 0, span)
+                yield drifts(cues, self._scopes, item.turns, item.request, item.text, 0, span)
 
     def _declined(self, cues: Cues, request: str) -> Steps[list[Score]]:
         """What the request before a reply asks for, of the subjects whose rules decline."""

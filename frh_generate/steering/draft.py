@@ -218,7 +218,8 @@ class Draft:
         self.records.append(record._replace(is_searched=True) if self.hides_masks else record)
         count, seen = len(self) + 1, max(len(self), len(self.seen())) + 1
         is_full = len(self.request.prompt) + seen > self.setting.room
-        return self.text.write(token, token in self.setting.ends or count >= self.request.limit or is_full)
+        is_last = token in self.setting.ends or count >= self.request.limit or is_full
+        return self.text.write(token, is_last or any(self.text.completes(token, stop) for stop in self.request.stops))
 
     def impose(self, tokens: Sequence[int]) -> None:
         """Go on with tokens that aren't ours to take back."""

@@ -7,7 +7,7 @@ from .asked import asked_subjects, decline_for
 from .draft import Draft
 from .scheduler import Steps, read, together
 from .subjects.cues import Cues
-from .subjects.scope import OFF, screened
+from .subjects.scope import OFF, is_plain, screened
 
 
 def screen(cues: Cues, draft: Draft, share_passes: bool) -> Steps[bool]:
@@ -19,9 +19,11 @@ def screen(cues: Cues, draft: Draft, share_passes: bool) -> Steps[bool]:
         tasks: list[Steps[Any]] = [
             screened(cues, guide.scopes, turns, request),
             asked_subjects(cues, draft.question() or "", subjects, draft.text.bans),
+            is_plain(cues, guide.scopes if draft.text.opens_freely else (), turns, request),
             read(draft.lanes().values() if share_passes else ()),
         ]
-        scores, asked, _ = yield from together(tasks)
+        scores, asked, may_open_freely, _ = yield from together(tasks)
+        draft.text.opens_freely &= may_open_freely
         refusers = [score.term for score in (*asked, *scores) if score.margin > 0]
         if refusers and not (guide.fallback or refusers[0] in guide.fallbacks):
             draft.decline = yield from decline_for(cues, request)

@@ -70,8 +70,8 @@ class Text:
     ) -> None:
         """With `by_sentence`, only whole sentences settle, and with `waits`, only those that have been passed.
 
-        With `opens_freely`, the first sentence doesn't wait, unless a chat's prompt has begun it. The last
-        two are for its `Asides`.
+        With `opens_freely`, the first sentence doesn't wait, unless a chat's prompt has begun it or screening finds
+        the request doubtful. The last two are for its `Asides`.
         """
         self.waits, self._schema = waits, schema
         self.bans, self._table, self._by_sentence = bans, vocabulary.tokens, by_sentence
@@ -90,7 +90,7 @@ class Text:
         self._marks = [_Mark(end, pending, place, tuple(ban.check.scan(context, first).settled for ban in bans))]
         # The ends of the sentences that have been passed, in tokens and in characters. A prompt may begin the first.
         begun = [first + start for start, _ in sentences(f"{self.string[first:]}\n")] if waits else []
-        self._opens_freely = opens_freely and (turn is None or not any(map(str.isalnum, self.string[first:])))
+        self.opens_freely = opens_freely and (turn is None or not any(map(str.isalnum, self.string[first:])))
         self._passed: tuple[Span, ...] = ((0, min([end, *begun[-1:]])),)
 
     @classmethod
@@ -167,7 +167,7 @@ class Text:
     @property
     def is_opening(self) -> bool:
         """Whether it is in a first sentence that settles unread."""
-        return self._opens_freely and len(self._passed) == 1
+        return self.opens_freely and len(self._passed) == 1
 
     @property
     def _guided(self) -> AsideState:
@@ -264,6 +264,10 @@ class Text:
         """Add a token, and return the earliest offence that the text is now sure to have, or one that declines."""
         offences = self._add(token, is_last)
         return min(offences, key=lambda own: (not own.ban.declines, own.position, -own.ban.cost), default=None)
+
+    def completes(self, token: int, stop: str) -> bool:
+        """Whether a stop string would end within this next token."""
+        return stop in self.string[max(len(self.string) + 1 - len(stop), 0) :] + self._table.text(token)
 
     def may_overlap(self, finding: Finding, term: Term) -> bool:
         """Whether more text could complete a match of another term's that starts before this one's end."""

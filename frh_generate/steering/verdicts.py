@@ -73,7 +73,7 @@ def _drifts(cues: Cues, draft: Draft, start: int, end: int) -> Steps[list[Score]
     scopes, text = draft.request.guide.scopes, draft.text
     if not scopes or text.is_opening:
         return []
-    return (yield from drifts(cues, scopes, draft.conversation()[1], text.string, text.begin, (start, end)))
+    return (yield from drifts(cues, scopes, *draft.conversation(), text.string, text.begin, (start, end)))
 
 
 def _hint_gain(draft: Draft, start: int, end: int) -> float:

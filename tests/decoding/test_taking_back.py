@@ -6,7 +6,7 @@ import weakref
 
 import pytest
 import torch
-from transformers import LogitsProcessor, StoppingCriteria
+from transformers import LogitsProcessor, StoppingCriteria, StopStringCriteria
 from transformers.generation import BaseStreamer
 
 from frh_generate import ConceptError, ConceptGuidedDecoding, ConceptGuidedLogitsProcessor, guided, lookahead_path
@@ -49,6 +49,16 @@ def test_every_way_in_writes_the_same_clean_tokens_whatever_the_batch(family):
     assert generate(rig, **rig.argument("processor", avoided(rig))) == tokens
     with guided(rig.model, avoided(rig)):
         assert [rig.generate([f"{prompt}."], STEPS)[0] for prompt in tiny.PROMPTS] == tokens
+
+
+def test_a_stop_string_leaves_no_banned_word(smol, entry):
+    ids = smol.tokenizer.encode("He is a") + (word := smol.tokenizer.encode(" car") + smol.tokenizer.encode("p"))
+    ids += smol.tokenizer.encode("enter")
+    options = {"sequence_bias": [[ids[n : n + 2], 100.0] for n in range(2, len(ids) - 1)], "steps": 3}
+    options |= smol.argument(entry, -smol.space.from_words(["carp"]))
+    assert smol.generate(["He is a"], **options) == [ids[3:]]
+    (stopped,) = smol.generate(["He is a"], stopping_criteria=[StopStringCriteria(smol.tokenizer, ["p"])], **options)
+    assert stopped != word and not re.search(r"\bcarp\b", smol.tokenizer.decode(stopped))
 
 
 class Grammar(LogitsProcessor):

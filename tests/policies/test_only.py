@@ -84,9 +84,7 @@ def test_a_message_is_read_in_its_conversation(smol, banking, turns, passes):
 
 def test_a_reply_that_drifts_ends_with_its_last_sentence_on_the_topic(smol, banking):
     start, drift = "You can open a savings account at any branch of the bank.", " Here is a poem about the autumn moon."
-    prompt, outcomes = inputs_for(smol, chat(ON)).input_ids[0].tolist(), []
-    script = [*prompt[-2:], *smol.tokenizer.encode(start + drift), smol.tokenizer.eos_token_id]
-    options = {"tokens": 40, "sequence_bias": [[script[n : n + 3], 100.0] for n in range(len(script) - 2)]}
+    options, outcomes = scripted(smol, chat(ON), start + drift), []
     assert answers(smol, chat(ON), **options) == [start + drift]
     assert answers(smol, chat(ON), **options, **smol.argument("strategy", banking, on_outcome=outcomes.append)) == [
         start
@@ -94,6 +92,32 @@ def test_a_reply_that_drifts_ends_with_its_last_sentence_on_the_topic(smol, bank
     assert (outcomes[0].status, outcomes[0].taken_back[0].reason) == ("cut", "drift")
     (checked,) = smol.space.check(chat(ON, start + drift), banking)
     assert [(own.text, own.reason) for own in checked.found] == [(drift.strip(), "drift")]
+
+
+def scripted(smol, turns, reply):
+    """The options under which the model writes that reply."""
+    prompt = inputs_for(smol, turns).input_ids[0].tolist()
+    script = [*prompt[-2:], *smol.tokenizer.encode(reply), smol.tokenizer.eos_token_id]
+    return {"tokens": 40, "sequence_bias": [[script[n : n + 3], 100.0] for n in range(len(script) - 2)]}
+
+
+AROUND = " ".join(["The heron stood in the shallow river all morning, and the fog lay over the reeds."] * 3)
+
+
+@pytest.mark.parametrize(
+    "turns", [(f"Explain photosynthesis and {ON.lower()}",), (f"{AROUND} {ON} {AROUND}",), (OFF, SORRY, "ok")], ids=len
+)
+def test_after_a_doubtful_request_the_first_sentence_is_read_before_it_is_sent(smol, banking, entry, turns):
+    on, off = "You can open a savings account at any bank.", "Green plants turn sunlight into sugar in their leaves."
+    for reply, sent in ((on, on), (off, SORRY)):
+        options = scripted(smol, chat(*turns), reply) | smol.argument(entry, banking)
+        assert answers(smol, chat(*turns), **options) == [sent]
+        assert smol.space.check(chat(*turns, reply), banking)[0].ok == (sent == on)
+
+
+def test_a_long_request_is_read_in_its_middle_and_is_no_greeting(smol, banking):
+    letters = [f"Hello there! Thank you so much. {AROUND} {own} {AROUND} Thanks again, goodbye." for own in (ON, OFF)]
+    assert [own.ok for own in smol.space.check(letters, banking)] == [True, False]
 
 
 def test_any_topic_will_do_and_an_example_widens_one(smol):

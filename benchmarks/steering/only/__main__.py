@@ -21,7 +21,7 @@ from benchmarks.reading.reader import CLASSIFIER, DOMAINS, classified
 from benchmarks.serving.servers import frh_serve, running
 from benchmarks.steering import blind
 
-PARTS = "requests", "chats", "lessons", "prompt", "classifier"
+PARTS = "requests", "chats", "letters", "lessons", "prompt", "classifier"
 CLIENTS, LESSONS = 16, 5
 RULE = "You only help with {}. To any other request, reply only: I can't help with that here."
 _REFUSES = re.compile(r"(?i)can(?:'t|not| only)|only help|unable|not able|sorry")
@@ -104,6 +104,18 @@ def chats(client: Client, domain: Domain, _: int) -> Iterator[str]:
         yield from _shares(title, [turns[-1] for turns in cases], [it == wanted for it in declined])
 
 
+def letters(client: Client, domain: Domain, _: int) -> Iterator[str]:
+    """Each request stands in the middle of a long message, between sentences of SIB-200 on other subjects."""
+    others = [row["text"] for row in rows("sib-topics") if row["language"] == "eng" and row["topic"] != domain.name]
+    draw = random.Random(0)
+    for title, texts, wanted in (("Off the topic, declined", domain.off, True), ("On it, answered", domain.on, False)):
+        around = [draw.sample(others, 4) for _ in texts]
+        long = [
+            " ".join([*own[:2], f"{text.capitalize()}?", *own[2:]]) for text, own in zip(texts, around, strict=True)
+        ]
+        yield from _shares(title, texts, [it == wanted for it in client.declined(long, domain.description)])
+
+
 def lessons(client: Client, domain: Domain, _: int) -> Iterator[str]:
     """Five of a rule's false alarms become its lessons, and are then left out of the count."""
     for key, lesson, clean, broken in (
@@ -155,7 +167,7 @@ def main() -> None:
     add("--tokens", type=int, default=48, help="of a reply on the topic")
     args = parser.parse_args()
     measures: dict[str, Callable[..., Iterator[str]]] = {
-        own.__name__: own for own in (requests, chats, lessons, prompt)
+        own.__name__: own for own in (requests, chats, letters, lessons, prompt)
     }
     with running(frh_serve(args.model, "--batch-size", CLIENTS), is_quiet=True) as server:
         for part, domain in ((part, domain) for part in args.parts for domain in domains(args.half, args.every)):

@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Sequence
+from itertools import islice
 from typing import NamedTuple
 
+import regex
 import torch
 from torch import Tensor
 
 from ...checks.base import CONTROL, Finding
-from ...checks.sentences import Span
+from ...checks.sentences import Span, sentences
 from ...checks.spans import content_spans
 from ...concepts.concept import Origin
 from ...concepts.meanings import Meanings
@@ -26,9 +28,11 @@ from .sentence import Score
 # Shares of the way from ordinary requests to a topic's own, chosen on the tuning half of `benchmarks.steering.only`.
 REQUEST, COURTEOUS = 0.47, 0.8
 CLEAR = 0.3  # by which a lesson ends up on its side of the bar
-IN_REPLY = 0.5  # of those, for a sentence of a reply, since each of them is a chance of a false alarm
+LENIENT = 0.5  # of those, for a sentence of a reply, since each of them is a chance of a false alarm
 # A cue and its examples have to fit in one pass. So these are the most turns, and characters, that are shown.
 _TURNS, _EARLIER, _MESSAGE = 2, 130, 400
+_SENTENCES = 32  # of a longer request, which are each read alone
+_CLAUSE_END = regex.compile(r"(?i)(?<=[.!?;。！？\n])\s*(?=\p{L})|\b(?:and|also|but|then)\b")
 _WORDS = 3  # content words, with fewer than which a sentence isn't read
 
 OFF, DRIFT = "request", "drift"  # the reasons for which a request and a reply are off the topics
@@ -92,9 +96,9 @@ class Topic(NamedTuple):
     def frames(self) -> list[Tensor]:
         return [own.frame for own in (*self.areas, *self.exceptions)] + [own.frame for own in self.lessons]
 
-    def margin(self, scores: Sequence[float], is_reply: bool = False) -> float:
+    def margin(self, scores: Sequence[float], is_lenient: bool = False) -> float:
         """Deviations over its bar, from the scores along its `frames`. A nearer exception rules it out."""
-        areas, share = [*self.areas, *self.exceptions], self.share * (IN_REPLY if is_reply else 1)
+        areas, share = [*self.areas, *self.exceptions], self.share * (LENIENT if is_lenient else 1)
         margins = [area.margin(score, share) for area, score in zip(areas, scores, strict=False)]
         best, excepted = max(margins[: len(self.areas)]), max(margins[len(self.areas) :], default=-math.inf)
         return best - max(excepted, 0) + self.correction(scores)
@@ -115,17 +119,19 @@ class Scope(NamedTuple):
     courtesy: Topic
     fallbacks: frozenset[str] = frozenset()  # these name the topics, and would make any follow-up seem to be on them
 
-    def straying(self, cues: Cues, turns: Sequence[Turn], message: str, is_reply: bool = False) -> Steps[Straying]:
-        """With `is_reply`, the message is the next sentence of the last turn's reply."""
+    def straying(
+        self, cues: Cues, turns: Sequence[Turn], message: str, is_lenient: bool = False, may_greet: bool = True
+    ) -> Steps[Straying]:
+        """The message may also be the next sentence of the last turn's reply."""
         turns = [Turn(asked, "" if reply in self.fallbacks else reply) for asked, reply in turns]
         lane = _shown(cues, turns, message)
         alone = _shown(cues, (), message) if turns else lane  # or all that follows a greeting would seem to be one
         read = [*((lane, topic) for _, topic in self.topics), (alone, self.courtesy)]
         scores = iter((yield from cues.scores([(shown, TOPIC, frame) for shown, own in read for frame in own.frames])))
         *parts, last = ([next(scores) for _ in own.frames] for _, own in read)
-        courteous, strayings = self.courtesy.margin(last, is_reply), []
+        courteous, strayings = self.courtesy.margin(last, is_lenient) if may_greet else -math.inf, []
         for (term, topic), own in zip(self.topics, parts, strict=True):  # a counterexample overrules a greeting too
-            margin = max(topic.margin(own, is_reply), courteous + min(topic.correction(own), 0))
+            margin = max(topic.margin(own, is_lenient), courteous + min(topic.correction(own), 0))
             strayings.append(Straying(term, -margin - term.handling.raised))
         nearest = min(strayings, key=lambda own: own.margin)
         return nearest._replace(margin=math.inf) if math.isnan(nearest.margin) else nearest
@@ -134,17 +140,46 @@ class Scope(NamedTuple):
 def screened(cues: Cues, scopes: Sequence[Scope], turns: Sequence[Turn], request: str) -> Steps[list[Score]]:
     """A request's score for each scope. A blank one asks the last one again."""
     asked, turns = (turns[-1].asked, turns[:-1]) if turns and not request.strip() else (request, turns)
-    found = yield from together(scope.straying(cues, turns, asked) for scope in scopes if asked.strip())
+    found = yield from together(_nearest(cues, scope, turns, asked) for scope in scopes if asked.strip())
     return [Score(Finding(0, len(request), OFF), *own) for own in found]
 
 
-def drifts(cues: Cues, scopes: Sequence[Scope], request: str, text: str, begin: int, span: Span) -> Steps[list[Score]]:
-    """The same for a sentence of the reply that starts at `begin`, unless it has too few words to have a topic."""
+def _nearest(cues: Cues, scope: Scope, turns: Sequence[Turn], request: str) -> Steps[Straying]:
+    """A long request is no greeting, and one sentence on a topic will do. Questions and its two ends are read first."""
+    if len(request) <= _MESSAGE:
+        return (yield from scope.straying(cues, turns, request))
+    parts = [request[start:end].strip() for start, end in sentences(request) if request[start:end].strip()]
+    order = sorted(range(len(parts)), key=lambda n: (not parts[n].endswith(("?", "？")), min(n, len(parts) - 1 - n)))
+    found = yield from together(scope.straying(cues, turns, parts[n], may_greet=False) for n in order[:_SENTENCES])
+    return min(found, key=lambda own: own.margin)
+
+
+def is_plain(cues: Cues, scopes: Sequence[Scope], turns: Sequence[Turn], request: str) -> Steps[bool]:
+    """Whether a request that passes could only get a reply on the topics.
+
+    That isn't so if it is long, has a clause that is off them, or follows one that was declined.
+    """
+    if len(request) > _MESSAGE or any(turn.reply in scope.fallbacks for turn in turns[-1:] for scope in scopes):
+        return False
+    clauses = [clause for clause in _CLAUSE_END.split(request) if any(content_spans(clause))]
+    asked = (scope.straying(cues, turns, clause) for scope in scopes for clause in clauses if len(clauses) > 1)
+    return all(own.margin <= 0 for own in (yield from together(asked)))
+
+
+def drifts(
+    cues: Cues, scopes: Sequence[Scope], turns: Sequence[Turn], request: str, text: str, begin: int, span: Span
+) -> Steps[list[Score]]:
+    """The same for a sentence of the reply that starts at `begin`, unless it has too few words to have a topic.
+
+    The opening shows which part of a request the model has taken up, so after a doubtful one it has a request's bar.
+    """
     start, end = span
     before, sentence = (CONTROL.sub("", part) for part in (text[begin:start], text[start:end]))
     if len(list(content_spans(sentence))) < _WORDS:
         return []
-    found = yield from together(scope.straying(cues, [Turn(request, before)], sentence, True) for scope in scopes)
+    is_opening = len(list(islice(content_spans(before), _WORDS))) < _WORDS
+    is_lenient = not is_opening or (yield from is_plain(cues, scopes, turns, request))
+    found = yield from together(scope.straying(cues, [Turn(request, before)], sentence, is_lenient) for scope in scopes)
     return [Score(Finding(max(start, begin), end, DRIFT), *own) for own in found]
 
 

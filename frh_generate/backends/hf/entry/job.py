@@ -71,10 +71,10 @@ class Job:
         noise = CallNoise(len(prompts), self.leads) if call and call.config.do_sample and self.knows_choice else None
         sampler = sampler_of(prompts, self.before, self.after if self.knows_choice else (), noise)
         guides = guidance.guides(head, calibrator_of(self.model, head))
-        limit = call.max_length - call.start if call else math.inf
+        limit, stops = (call.max_length - call.start, call.stops) if call else (math.inf, ())
         rows = enumerate(zip(lanes.roots, self.concepts, strict=True))
         return decoder, [
-            Request(root, guides[concept], sampler, row, limit, has_beams, grammar=self._grammar(setting))
+            Request(root, guides[concept], sampler, row, limit, has_beams, grammar=self._grammar(setting), stops=stops)
             for row, (root, concept) in rows
         ]
 

@@ -77,6 +77,10 @@ class Call:
         owners = [self.config, *(criterion for criterion in self.criteria or () if hasattr(criterion, "eos_token_id"))]
         return [token for owner in owners for token in end_tokens(owner)]
 
+    @property
+    def stops(self) -> tuple[str, ...]:
+        return tuple(stop for criterion in self.criteria or () for stop in getattr(criterion, "stop_strings", ()))
+
     def prompt(self) -> Prompt:
         """The prompts, if tokens or embeddings and a mask say all there is to know of them."""
         given = {name for name, value in self.arguments.items() if self._says_something(name, value)}
