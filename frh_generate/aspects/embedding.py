@@ -23,7 +23,7 @@ _LATE = (0.8, 0.9, 1.0)  # the depths at which a model has turned from a token t
 class _Encoded(NamedTuple):
     ids: list[int]
     word: slice
-    recall: slice  # the word in the question
+    recall: int  # its last token in the question
 
 
 class Views(NamedTuple):
@@ -48,7 +48,7 @@ def views(model: Model, tokenizer: Any, word: str, uses: Sequence[Use], layers: 
     """
     late, read = layers_at(model, _LATE), {}
     for index, use, states in _read(model, tokenizer, word, uses, [*layers, *late]):
-        own = states[: len(layers), use.recall.stop - 1], states[len(layers) :, len(use.ids) - 1]
+        own = states[: len(layers), use.recall], states[len(layers) :, len(use.ids) - 1]
         read[index] = [unit_rows(part).half() for part in own]
     return Views(*map(torch.stack, zip(*map(read.pop, range(len(uses))), strict=True)))
 
@@ -93,5 +93,5 @@ def _encode(tokenizer: Any, use: Use, base: str, window: int) -> _Encoded:
         raise ConceptError(f"The model's context of {window} tokens has no room for a question on {word!r}.")
     kept = [*start, *range(max(sentence.start, own.start - reach), min(sentence.stop, own.stop + reach))]
     places = [*kept, *tail]
-    spans = (slice(places.index(span.start), places.index(span.start) + len(span)) for span in (own, recall))
-    return _Encoded([encoding.input_ids[place] for place in places], *spans)
+    ids, first = [encoding.input_ids[place] for place in places], places.index(own.start)
+    return _Encoded(ids, slice(first, first + len(own)), places.index(recall[-1]))

@@ -12,6 +12,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 
 from ..concepts.concept import Concept
 from ..concepts.handling import REPORT
+from ..steering.required import lacking
 from .inputs import InputProcessor
 from .options import INTERVENTIONS
 from .policy import Own
@@ -19,6 +20,7 @@ from .requests import Ending, ServedRequest
 
 LOG = logging.getLogger(INTERVENTIONS)
 _SECONDS = 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 25, 50, 100, 250
+_MISSING: dict[str, Any] = {"rule": "required", "number": None, "action": REPORT, "reason": "missing"}
 
 
 class Audit:
@@ -41,6 +43,8 @@ class Audit:
         acted = [(_rule(own.term), own.reason, None) for _, own in ending.taken_back if own.term]
         entries = [self._entry(*cause, count) for cause, count in Tally(acted).items()]
         entries += [self._entry(_rule(own.term), own.reason, own.score, 1) for own in ending.reported]
+        if ending.reason in ("stop", "length") and (missing := lacking(self._inputs.policy.rules, ending.text)):
+            entries.append(_MISSING | {"count": len(missing)})
         for label, action in {(self._label(entry), entry["action"]) for entry in entries}:
             self._actions.labels(label, action).inc()
         if not (entries or ending.taken_back):

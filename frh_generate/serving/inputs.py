@@ -1,6 +1,7 @@
 """From an HTTP request to the replies that it asks for. All that could be wrong shows here, before any is begun."""
 
 import secrets
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,7 +11,7 @@ from ..io.columns import ends_in_reply
 from ..jobs.sampling import Sampling
 from ..steering.required import check_budget
 from .models import Served
-from .offers import Offer, with_calls
+from .offers import Offer, with_calls, with_note
 from .options import MAX_CHOICES
 from .policy import Policy
 from .protocol import ChatCompletion, Completion, Generation
@@ -48,10 +49,14 @@ class InputProcessor:
         if offer.schema and ends_in_reply(messages):
             raise ConceptError("A reply under a schema is written whole, so it can't continue the last message.")
         prompt, tools = self.encode(messages, thinking, **values), offer.tools(self.policy)
+        if offer.answer_note:
+            with suppress(ConceptError):  # some templates refuse a system message
+                noted = with_note(messages, self.system, offer.answer_note)
+                prompt, messages = self.encode(noted, thinking, **values), noted
         if tools and (offered := self.encode(messages, thinking, tools=offer.listed, **values)) != prompt:
             prompt = offered
         elif offer.is_forced:  # the template takes no tools
-            prompt = self.encode(messages := offer.described(messages, self.system), thinking, **values)
+            prompt = self.encode(messages := with_note(messages, self.system, offer.tools_note), thinking, **values)
         else:
             tools = {}
         may_mend = thinking and any(tool.is_strict or tool.guide.concept for tool in tools.values())

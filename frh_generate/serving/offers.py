@@ -13,6 +13,7 @@ from .requests import Tool
 _RESULT = "final_result"  # PydanticAI takes a structured answer through tools whose names begin so
 _NO_PARAMETERS = {"type": "object", "additionalProperties": False}
 _DESCRIBED = 'Reply with a call of one of these functions, as {{"name": ..., "arguments": ...}}:\n{}'
+_EXPLAINED = "Reply with JSON that fits this schema:\n{}"
 
 
 class Offer:
@@ -35,6 +36,10 @@ class Offer:
         self._parameters = {own.name: own.parameters or _NO_PARAMETERS for own in self._callable}
         for own in (own for own in self._callable if own.strict or self.is_forced or answer is not None):
             check_schema(f"The tool {own.name!r:.80}", self._parameters[own.name], own.strict)
+        about = {"description": form.json_schema.description} if form.json_schema.description else {}
+        written = json.dumps(about | answer, ensure_ascii=False) if answer is not None else ""
+        # A grammar shows the model each key, but not what the schema says of it.
+        self.answer_note = _EXPLAINED.format(written) if '"description": "' in written else ""
         self.answer_alone = None if answer is None else Schema.of(answer)
         self.schema = Schema.of(answer, self._parameters) if self.is_forced or answer is not None else None
 
@@ -50,12 +55,17 @@ class Offer:
             for tool in self._callable
         }
 
-    def described(self, messages: list[Any], system: str | None) -> list[Any]:
-        """The chat with its tools in the system message, for a template that has no place for them."""
-        functions = "\n".join(json.dumps(tool["function"], ensure_ascii=False) for tool in self.listed)
-        if messages[0]["role"] == "system":
-            system, messages = messages[0]["content"], messages[1:]
-        return [{"role": "system", "content": f"{system or ''}\n\n{_DESCRIBED.format(functions)}".lstrip()}, *messages]
+    @property
+    def tools_note(self) -> str:
+        """For a template that has no place for them."""
+        return _DESCRIBED.format("\n".join(json.dumps(tool["function"], ensure_ascii=False) for tool in self.listed))
+
+
+def with_note(messages: list[Any], system: str | None, note: str) -> list[Any]:
+    """The chat with a note at the end of its system message, or of the one that it would get."""
+    if messages[0]["role"] == "system":
+        system, messages = messages[0]["content"], messages[1:]
+    return [{"role": "system", "content": f"{system or ''}\n\n{note}".lstrip()}, *messages]
 
 
 def with_calls(message: dict[str, Any], chat: Chat) -> dict[str, Any]:

@@ -63,6 +63,14 @@ def test_only_a_key_that_the_schema_names_is_exempt(serve):
     assert "tea" not in found.content
 
 
+def test_the_model_is_told_what_a_schema_says_of_its_fields(serve, monkeypatch):
+    client = serve(model=(model := Scripted("qwen", '{"description": "tea"}')), system="Be kind.")
+    monkeypatch.setattr(model.tokenizer, "chat_template", "{{ messages[0].content }}" + model.tokenizer.chat_template)
+    for field, is_told in ((SHORT, False), (SHORT | {"description": "a hot drink"}, True)):
+        assert json.loads(parts(client, response_format=under(closed(description=field))).content)
+        assert "Be kind." in model.prompt and ("a hot drink" in model.prompt) == ("schema" in model.prompt) == is_told
+
+
 def test_an_older_drafts_references_and_a_format_of_ones_own_are_taken(serve):
     schema = {"$schema": "http://json-schema.org/draft-07/schema#", "$ref": "#/definitions/A"}
     schema["definitions"] = {"A": closed(file=SHORT | {"format": "path"})}

@@ -63,6 +63,13 @@ def test_report_only_changes_nothing_and_logs_what_would_have_changed(serve, rea
     assert (rule["rule"], rule["action"], rule["would"]) == ("only", "report", "decline") and rule["score"] > 0.5
 
 
+def test_report_only_logs_the_required_words_that_a_reply_lacks(serve, served, logged):
+    reply = text(serve(served.space.require(["flat white", "ocean"]), only_reports=True))
+    assert reply == text(serve()) and "ocean" not in reply
+    ((rule,),) = (line["rules"] for line in logged())
+    assert rule == {"rule": "required", "number": None, "action": "report", "reason": "missing", "count": 2}
+
+
 @pytest.mark.parametrize(
     "frh",
     [
