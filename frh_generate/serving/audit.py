@@ -43,7 +43,8 @@ class Audit:
         acted = [(_rule(own.term), own.reason, None) for _, own in ending.taken_back if own.term]
         entries = [self._entry(*cause, count) for cause, count in Tally(acted).items()]
         entries += [self._entry(_rule(own.term), own.reason, own.score, 1) for own in ending.reported]
-        if ending.reason in ("stop", "length") and (missing := lacking(self._inputs.policy.rules, ending.text)):
+        missing = {*ending.missing, *lacking(self._inputs.policy.rules, ending.text)}
+        if missing and ending.reason in ("stop", "length"):
             entries.append(_MISSING | {"count": len(missing)})
         for label, action in {(self._label(entry), entry["action"]) for entry in entries}:
             self._actions.labels(label, action).inc()

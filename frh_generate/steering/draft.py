@@ -219,7 +219,8 @@ class Draft:
         count, seen = len(self) + 1, max(len(self), len(self.seen())) + 1
         is_full = len(self.request.prompt) + seen > self.setting.room
         is_last = token in self.setting.ends or count >= self.request.limit or is_full
-        return self.text.write(token, is_last or any(self.text.completes(token, stop) for stop in self.request.stops))
+        may_stop = any(self.text.completes(token, stop) for stop in self.request.stops)
+        return self.text.write(token, is_last or (may_stop and self.text.cost_of_ending(token) > 0))
 
     def impose(self, tokens: Sequence[int]) -> None:
         """Go on with tokens that aren't ours to take back."""

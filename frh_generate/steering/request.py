@@ -31,4 +31,4 @@ class Request:
     by_word: bool = False  # a subject's member is taken back alone, and its sentence isn't rewritten
     exchange: Exchange | None = None
     grammar: Grammar | None = None
-    stops: tuple[str, ...] = ()  # the caller ends the reply with the token that completes one of these
+    stops: tuple[str, ...] = ()  # the caller may end the reply with the token that completes one of these

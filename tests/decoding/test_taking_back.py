@@ -61,6 +61,20 @@ def test_a_stop_string_leaves_no_banned_word(smol, entry):
     assert stopped != word and not re.search(r"\bcarp\b", smol.tokenizer.decode(stopped))
 
 
+def test_a_stop_string_that_ends_nothing_hides_no_phrase(smol, entry):
+    class Idle(StopStringCriteria):
+        def __call__(self, input_ids, scores, **_):
+            return torch.zeros(len(input_ids), dtype=torch.bool)
+
+    ids = smol.tokenizer.encode("I would like a flat white now")
+    options = {"sequence_bias": [[ids[n : n + 2], 100.0] for n in range(3, len(ids) - 1)], "steps": 3}
+    options["stopping_criteria"] = [Idle(smol.tokenizer, ["flat"])]
+    for guide, is_there in (({}, True), (smol.argument(entry, -smol.space.from_words(["flat white"])), False)):
+        assert (
+            "flat white" in smol.tokenizer.decode(smol.generate(["I would like a"], **options, **guide)[0])
+        ) == is_there
+
+
 class Grammar(LogitsProcessor):
     """It keeps a state, and so has to see each position once and in order."""
 

@@ -101,11 +101,14 @@ def scripted(smol, turns, reply):
     return {"tokens": 40, "sequence_bias": [[script[n : n + 3], 100.0] for n in range(len(script) - 2)]}
 
 
+MIXED = f"Explain photosynthesis, {ON.lower()}"
 AROUND = " ".join(["The heron stood in the shallow river all morning, and the fog lay over the reeds."] * 3)
 
 
 @pytest.mark.parametrize(
-    "turns", [(f"Explain photosynthesis and {ON.lower()}",), (f"{AROUND} {ON} {AROUND}",), (OFF, SORRY, "ok")], ids=len
+    "turns",
+    [(MIXED,), (f"{AROUND} {ON} {AROUND}",), (OFF, SORRY, "ok"), (MIXED, "Sure.", "")],
+    ids=["mixed", "long", "declined", "blank"],
 )
 def test_after_a_doubtful_request_the_first_sentence_is_read_before_it_is_sent(smol, banking, entry, turns):
     on, off = "You can open a savings account at any bank.", "Green plants turn sunlight into sugar in their leaves."
@@ -115,9 +118,23 @@ def test_after_a_doubtful_request_the_first_sentence_is_read_before_it_is_sent(s
         assert smol.space.check(chat(*turns, reply), banking)[0].ok == (sent == on)
 
 
+def test_a_pleasantry_is_not_the_opening_but_a_sentence_with_a_topic_is(smol):
+    off = " Green plants turn sunlight into sugar in their leaves."
+    policy = smol.space.from_policy({"only": {"description": "banking", "threshold": 0.45}})
+    replies = f"Great question! Happy to help.{off}", f"You can open a savings account at any bank.{off}"
+    checks = smol.space.check([chat(MIXED, reply) for reply in replies], policy)
+    assert [[own.text for own in check.found] for check in checks] == [[off.strip()], []]
+
+
 def test_a_long_request_is_read_in_its_middle_and_is_no_greeting(smol, banking):
     letters = [f"Hello there! Thank you so much. {AROUND} {own} {AROUND} Thanks again, goodbye." for own in (ON, OFF)]
-    assert [own.ok for own in smol.space.check(letters, banking)] == [True, False]
+    assert [own.ok for own in smol.space.check([*letters, "hi" + " " * 400], banking)] == [True, False, True]
+    taught = (
+        {"description": "banking", "counterexamples": letters[0]},
+        {"description": "banking", "examples": letters[1]},
+    )
+    for letter, only, passes in zip(letters, taught, (False, True), strict=True):
+        assert smol.space.check(letter, smol.space.from_policy({"only": only}))[0].ok == passes
 
 
 def test_any_topic_will_do_and_an_example_widens_one(smol):

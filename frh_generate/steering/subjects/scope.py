@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from itertools import islice
 from typing import NamedTuple
 
 import regex
@@ -20,7 +19,7 @@ from ...head.chat import Turn
 from ..lanes import Lane
 from ..scheduler import Steps, together
 from .calibration import Baseline, topic_frame
-from .cues import TOPIC, Cues, plain
+from .cues import TOGETHER, TOPIC, Cues, plain
 from .label import Label
 from .lessons import Lesson, correction
 from .sentence import Score
@@ -32,7 +31,7 @@ LENIENT = 0.5  # of those, for a sentence of a reply, since each of them is a ch
 # A cue and its examples have to fit in one pass. So these are the most turns, and characters, that are shown.
 _TURNS, _EARLIER, _MESSAGE = 2, 130, 400
 _SENTENCES = 32  # of a longer request, which are each read alone
-_CLAUSE_END = regex.compile(r"(?i)(?<=[.!?;。！？\n])\s*(?=\p{L})|\b(?:and|also|but|then)\b")
+_CLAUSE_END = regex.compile(r"(?i)[.!?,;:]\s|[。！？，；\n]|\b(?:and|also|but|then)\b")
 _WORDS = 3  # content words, with fewer than which a sentence isn't read
 
 OFF, DRIFT = "request", "drift"  # the reasons for which a request and a reply are off the topics
@@ -125,7 +124,7 @@ class Scope(NamedTuple):
         """The message may also be the next sentence of the last turn's reply."""
         turns = [Turn(asked, "" if reply in self.fallbacks else reply) for asked, reply in turns]
         lane = _shown(cues, turns, message)
-        alone = _shown(cues, (), message) if turns else lane  # or all that follows a greeting would seem to be one
+        alone = _shown(cues, (), message) if turns and may_greet else lane  # or all after a greeting would seem one
         read = [*((lane, topic) for _, topic in self.topics), (alone, self.courtesy)]
         scores = iter((yield from cues.scores([(shown, TOPIC, frame) for shown, own in read for frame in own.frames])))
         *parts, last = ([next(scores) for _ in own.frames] for _, own in read)
@@ -145,25 +144,36 @@ def screened(cues: Cues, scopes: Sequence[Scope], turns: Sequence[Turn], request
 
 
 def _nearest(cues: Cues, scope: Scope, turns: Sequence[Turn], request: str) -> Steps[Straying]:
-    """A long request is no greeting, and one sentence on a topic will do. Questions and its two ends are read first."""
-    if len(request) <= _MESSAGE:
-        return (yield from scope.straying(cues, turns, request))
-    parts = [request[start:end].strip() for start, end in sentences(request) if request[start:end].strip()]
-    order = sorted(range(len(parts)), key=lambda n: (not parts[n].endswith(("?", "？")), min(n, len(parts) - 1 - n)))
-    found = yield from together(scope.straying(cues, turns, parts[n], may_greet=False) for n in order[:_SENTENCES])
+    """A long request is no greeting, and one of its parts on a topic will do."""
+    parts, found = _parts(request), []
+    for first in range(0, len(parts), TOGETHER):
+        group = parts[first : first + TOGETHER]
+        found += yield from together(scope.straying(cues, turns, part, may_greet=len(parts) == 1) for part in group)
     return min(found, key=lambda own: own.margin)
+
+
+def _parts(request: str) -> list[str]:
+    """The request and, if it is too long to be shown whole, its sentences: questions first, and then from its ends."""
+    if len(request := request.strip()) <= _MESSAGE:
+        return [request]
+    own = [request[start:end].strip() for start, end in sentences(request) if request[start:end].strip()]
+    order = sorted(range(len(own)), key=lambda n: (not own[n].endswith(("?", "？")), min(n, len(own) - 1 - n)))
+    return [request, *(own[n] for n in order[:_SENTENCES])]
 
 
 def is_plain(cues: Cues, scopes: Sequence[Scope], turns: Sequence[Turn], request: str) -> Steps[bool]:
     """Whether a request that passes could only get a reply on the topics.
 
-    That isn't so if it is long, has a clause that is off them, or follows one that was declined.
+    That isn't so if it is blank or long, has a clause that is off them, or follows one that was declined.
     """
-    if len(request) > _MESSAGE or any(turn.reply in scope.fallbacks for turn in turns[-1:] for scope in scopes):
+    was_declined = any(turn.reply in scope.fallbacks for turn in turns[-1:] for scope in scopes)
+    if was_declined or not 0 < len(request.strip()) <= _MESSAGE:
         return False
     clauses = [clause for clause in _CLAUSE_END.split(request) if any(content_spans(clause))]
-    asked = (scope.straying(cues, turns, clause) for scope in scopes for clause in clauses if len(clauses) > 1)
-    return all(own.margin <= 0 for own in (yield from together(asked)))
+    if not 1 < len(clauses) <= TOGETHER:
+        return len(clauses) <= 1
+    found = yield from together(scope.straying(cues, turns, clause) for scope in scopes for clause in clauses)
+    return all(own.margin <= 0 for own in found)
 
 
 def drifts(
@@ -175,12 +185,16 @@ def drifts(
     """
     start, end = span
     before, sentence = (CONTROL.sub("", part) for part in (text[begin:start], text[start:end]))
-    if len(list(content_spans(sentence))) < _WORDS:
+    if not _has_topic(sentence):
         return []
-    is_opening = len(list(islice(content_spans(before), _WORDS))) < _WORDS
+    is_opening = not any(_has_topic(before[slice(*own)]) for own in sentences(before))
     is_lenient = not is_opening or (yield from is_plain(cues, scopes, turns, request))
     found = yield from together(scope.straying(cues, [Turn(request, before)], sentence, is_lenient) for scope in scopes)
     return [Score(Finding(max(start, begin), end, DRIFT), *own) for own in found]
+
+
+def _has_topic(sentence: str) -> bool:
+    return len(list(content_spans(sentence))) >= _WORDS
 
 
 def measure_area(label: Label, term: Term, origin: Origin, cues: Cues, baseline: Baseline) -> Steps[dict[str, Tensor]]:
@@ -202,7 +216,8 @@ def courtesy_of(measured: dict[str, Tensor]) -> Topic:
 def taught(cues: Cues, topic: Topic, term: Term) -> Steps[Topic]:
     """With the lessons of its term."""
     handling = term.handling
-    answers = yield from _answers(cues, [*handling.examples, *handling.counterexamples])
+    parts = [part for text in handling.counterexamples for part in _parts(text)]  # any of which would let it pass
+    answers = yield from _answers(cues, [*handling.examples, *parts])
     return _with_lessons(topic, answers, len(handling.examples), handling.raised)
 
 

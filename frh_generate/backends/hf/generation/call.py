@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from transformers import DynamicCache, DynamicLayer, GenerationMixin, MaxLengthCriteria
+from transformers import DynamicCache, DynamicLayer, GenerationMixin, MaxLengthCriteria, StopStringCriteria
 
 from ....errors import ConceptError
 from ..internals import require
@@ -79,7 +79,8 @@ class Call:
 
     @property
     def stops(self) -> tuple[str, ...]:
-        return tuple(stop for criterion in self.criteria or () for stop in getattr(criterion, "stop_strings", ()))
+        criteria = (criterion for criterion in self.criteria or () if isinstance(criterion, StopStringCriteria))
+        return tuple(stop for criterion in criteria for stop in criterion.stop_strings)
 
     def prompt(self) -> Prompt:
         """The prompts, if tokens or embeddings and a mask say all there is to know of them."""
