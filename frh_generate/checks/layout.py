@@ -13,6 +13,7 @@ _HEADING = regex.compile(r"\s*(?:#+ )?\W*(?:\d{1,3}[.)] )?")
 _LABELS = regex.compile(r"(?:\W*+\w++(?: \w++){0,2}[^\w\n]{0,3}:(?=\W))*")
 _FIELD = regex.compile(r"(?r):[^\w\s]{0,3}\s|\||(?<=[\[,] *)\"")
 _LETTER = regex.compile(r"[\p{L}\p{N}]")
+JSON_OBJECT = r"""(?P<object>\{(?:[^{}"]++|"(?:[^"\\]|\\.)*+"|(?&object))*+\})"""
 _JSON_START = regex.compile(r"\{\s*\"|\[\s*[\"{\d]")
 _JSON_PART = regex.compile(r"(?P<string>\"(?:[^\"\\\n]|\\.)*+(?P<closed>\")?)|[\[\]{}]")
 _SPACE, _SPACE_BEFORE = regex.compile(r"\s*"), regex.compile(r"(?r)\s*")

@@ -14,7 +14,7 @@ from ..io.tables import is_table
 from ..jobs.source import as_valid_line
 from .labels import Tally, labels_in, tallies
 from .logs import MESSAGES, Logged, read_log, usual_column
-from .outputs import print_table
+from .outputs import print_table, shortened
 from .request import GuidanceArgs
 from .terminal import note, show
 from .texts import MAX_TEXTS, has_many, is_file, source_of, whole
@@ -25,7 +25,6 @@ if TYPE_CHECKING:
     from ..steering.checking import Checked
 
 _REQUIRED = "required"  # the rule that the required words make
-_SHOWN = 60  # characters of a finding
 
 
 class _Result(NamedTuple):
@@ -146,7 +145,7 @@ def _lines(result: _Result) -> Iterator[list[str]]:
                 own.term,
                 own.reason,
                 f"{own.score:.2f}",
-                _start(own.text),
+                shortened(own.text),
             ]
         yield from ([where or "the text", _REQUIRED, "missing", "", word] for word in check.missing)
 
@@ -159,7 +158,9 @@ def _print_tallies(counted: list[Tally], results: list[_Result]) -> None:
             found = [own.text for check in result.checks.values() for own in check.found if own.term == tally.rule]
             given, score = result.row.given, result.scores.get(tally.rule)
             text = found[0] if found else given if isinstance(given, str) else str(given[-1].get("content"))
-            mistakes.append([result.row.place, tally.rule, kind, "" if score is None else f"{score:.2f}", _start(text)])
+            mistakes.append(
+                [result.row.place, tally.rule, kind, "" if score is None else f"{score:.2f}", shortened(text)]
+            )
     if mistakes:
         print_table([["where", "rule", "mistake", "score", "text"], *mistakes])
         show("")
@@ -177,7 +178,3 @@ def _bars(tally: Tally) -> tuple[str, str]:
 def _line_and_column(text: str, place: int) -> str:
     line, column = text.count("\n", 0, place) + 1, place - text.rfind("\n", 0, place)
     return f"line {line}, column {column}"
-
-
-def _start(text: str) -> str:
-    return text if len(text) <= _SHOWN else f"{text[:_SHOWN]}..."

@@ -13,20 +13,17 @@ from ..io.tables import is_table
 from ..io.writing import write_text
 from ..serving.options import COMPARED, MAX_COMPARED
 from ..serving.protocol import Message
-from ..steering.options import check_fallback, check_hint, check_strength, check_temperature
 from .logs import Logged, Messages, read_log, usual_column
 from .outputs import check_output, check_sheet, print_table, stem_of
-from .request import GuidanceArgs
+from .request import GuidanceArgs, check_decoding
 from .terminal import note
 
 
 def run(args: Namespace) -> None:
     request, stem = GuidanceArgs(args), stem_of(args.output, "compare", ".csv")
-    if not check_strength(args.strength, "balanced"):
+    if not args.strength:
         raise ConceptError("At strength 0 there is no guidance to compare.")
-    check_hint(args.hint, "balanced")
-    check_fallback(args.fallback, "balanced")
-    check_temperature(args.temperature)
+    check_decoding(args)
     if os.path.realpath(f"{stem}.csv") == os.path.realpath(args.prompts):
         raise ConceptError(f"The table would replace {args.prompts}. Choose another name with -o.")
     page = check_output(f"{stem}.html")

@@ -11,9 +11,9 @@ from ..errors import check_chat, check_texts, whole_number
 from ..io.columns import trimmed
 from ..io.paths import looks_like_path
 from ..io.writing import write_text
-from ..steering.options import MAX_NEW_TOKENS, check_fallback, check_hint, check_strength, check_temperature
+from ..steering.options import MAX_NEW_TOKENS
 from .outputs import check_output
-from .request import GuidanceArgs
+from .request import GuidanceArgs, check_decoding
 from .terminal import note, show
 
 _MEANINGS = {
@@ -27,10 +27,7 @@ _MEANINGS = {
 
 def run(args: Namespace) -> None:
     request = GuidanceArgs(args)
-    check_strength(args.strength, args.rule)
-    check_hint(args.hint, args.rule)
-    check_fallback(args.fallback, args.rule)
-    check_temperature(args.temperature)
+    check_decoding(args)
     check_chat(args.chat, args.system, args.thinking)
     check_texts("prompt", args.prompt)
     if looks_like_path(args.prompt, most_words=1):

@@ -13,6 +13,7 @@ from ..io.writing import check_target
 from .terminal import show, visible
 
 _HEAD = 300  # bytes in which one of our files names itself
+_SHOWN = 70  # characters of a text in a table
 
 
 def check_output(path: str | Path, signature: str = GENERATOR) -> Path:
@@ -68,6 +69,10 @@ def stem_of(name: str, kind: str, suffix: str) -> str:
 def page_and_json(name: str, kind: str) -> tuple[Path, Path]:
     stem = stem_of(name, kind, ".json")
     return check_output(f"{stem}.html"), check_output(f"{stem}.json", f'"format": "frh-{kind}"')
+
+
+def shortened(text: str) -> str:
+    return text if len(text) <= _SHOWN else f"{text[:_SHOWN]}..."
 
 
 def print_table(rows: Iterable[Iterable[object]]) -> None:

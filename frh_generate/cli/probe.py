@@ -15,7 +15,7 @@ from ..io.tables import is_table
 from ..io.writing import write_text
 from ..lexicon import wordnet
 from ..probing.columns import RANKED, SCORED
-from .outputs import check_output, check_sheet, print_table
+from .outputs import check_output, check_sheet, print_table, shortened
 from .request import GuidanceArgs, has_concept
 from .terminal import note, show
 from .texts import has_many, is_file, read_rows, source_of, whole
@@ -23,8 +23,6 @@ from .texts import has_many, is_file, read_rows, source_of, whole
 if TYPE_CHECKING:
     from ..probing.entries import Rankings
     from ..probing.probe import Probe
-
-_SHOWN = 70  # characters of each of many texts
 
 
 def run(args: Namespace) -> None:
@@ -86,7 +84,7 @@ def _scored(probe: "Probe", many: bool) -> tuple[list[dict[str, Any]], list[list
         records.append({"concepts": concepts, "best": best, "tokens": tokens})
     if many:
         lines = zip(probe.topic_scores.amax(1).tolist(), probe.best, probe.texts, strict=True)
-        rows = ([f"{score:+.3f}", name or "(none fits)", _start(text)] for score, name, text in lines)
+        rows = ([f"{score:+.3f}", name or "(none fits)", shortened(text)] for score, name, text in lines)
         return records, [["topic", "best concept", "text"], *rows]
     rows = ([*(f"{c[key]:+.3f}" for key in ("score", "peak", "topic_score")), c["name"]] for c in concepts)
     return records, [["score", "peak", "topic", "concept"], *rows]
@@ -97,7 +95,7 @@ def _ranked(
 ) -> tuple[list[dict[str, Any]], list[list[str]]]:
     records = [{"concepts": list(map(asdict, ranking))} for ranking in rankings]
     if many:
-        rows = ([f"{ranking[0].score:+.3f}", ranking[0].name, _start(ranking.text)] for ranking in rankings)
+        rows = ([f"{ranking[0].score:+.3f}", ranking[0].name, shortened(ranking.text)] for ranking in rankings)
         return records, [["score", "best concept", "text"], *rows]
     rows = ([f"{entry.score:+.3f}", entry.name, _words(entry.name, languages)] for entry in rankings[0])
     return records, [["score", "concept", "words"], *rows]
@@ -121,10 +119,6 @@ def _outputs(args: Namespace, source: str) -> tuple[Path | None, Path | None]:
 def _write(path: Path, text: str) -> None:
     write_text(path, text)
     note(f"Wrote {path}")
-
-
-def _start(text: str) -> str:
-    return text if len(text) <= _SHOWN else f"{text[:_SHOWN]}..."
 
 
 def _words(synset: str, languages: tuple[str, ...]) -> str:

@@ -18,6 +18,7 @@ from ..lexicon.descriptions import MAX_EXAMPLES, check_examples
 from ..policy.flags import policy_of
 from ..policy.reading import read_policy
 from ..policy.schema import Policy
+from ..steering.options import DEFAULT_RULE, check_fallback, check_hint, check_strength, check_temperature
 
 if TYPE_CHECKING:
     from ..concepts.concept import Concept
@@ -37,6 +38,15 @@ def has_concept(args: Namespace) -> bool:
 
 def languages(args: Namespace) -> tuple[str, ...]:
     return wordnet.check_languages([code for value in args.language for code in split_words(value)] or ["eng"])
+
+
+def check_decoding(args: Namespace) -> None:
+    """The flags for guidance and sampling, of those that the command has."""
+    rule = getattr(args, "rule", DEFAULT_RULE)
+    check_strength(args.strength, rule)
+    check_hint(args.hint, rule)
+    check_fallback(args.fallback, rule)
+    check_temperature(getattr(args, "temperature", None))
 
 
 class GuidanceArgs:

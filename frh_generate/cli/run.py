@@ -8,8 +8,7 @@ from ..jobs.lock import owning
 from ..jobs.options import check_output_name
 from ..jobs.source import Source
 from ..jobs.workers import Team, is_launched, launched_state
-from ..steering.options import check_fallback, check_hint, check_strength, check_temperature
-from .request import FLAGS, GuidanceArgs, has_concept
+from .request import FLAGS, GuidanceArgs, check_decoding, has_concept
 from .terminal import note
 
 
@@ -19,10 +18,7 @@ def run(args: Namespace) -> int:
         raise ConceptError(f"Name a concept with {FLAGS}, or a column with --concept-column.")
     if args.concept_column and not args.family:
         raise ConceptError("--no-family doesn't apply to the concepts of --concept-column.")
-    check_strength(args.strength, args.rule)
-    check_hint(args.hint, args.rule)
-    check_fallback(args.fallback, args.rule)
-    check_temperature(args.temperature)
+    check_decoding(args)
     check_chat(args.chat, args.system, args.thinking)
     check_output_name(args.output)
     if not is_launched():  # so as not to load a model for nothing; the workers of a launch check together, later

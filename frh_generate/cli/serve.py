@@ -13,8 +13,7 @@ from logging.handlers import WatchedFileHandler
 
 from ..errors import ConceptError, check_chat
 from ..serving.options import ENGINE_KEY, INTERVENTIONS, KEY
-from ..steering.options import check_fallback, check_hint, check_strength
-from .request import GuidanceArgs, has_concept
+from .request import GuidanceArgs, check_decoding, has_concept
 from .terminal import note
 
 _LOG_START = b'{"time": '
@@ -24,9 +23,7 @@ def run(args: Namespace) -> None:
     if not all(map(find_spec, ("starlette", "uvicorn", "prometheus_client", "jsonschema"))):
         raise ConceptError('frh serve needs the extra: pip install ".[serve]".')
     request, key = GuidanceArgs(args, required=False), os.environ.get(KEY) if args.api_key is None else args.api_key
-    check_strength(args.strength, "balanced")
-    check_hint(args.hint, "balanced")
-    check_fallback(args.fallback, "balanced")
+    check_decoding(args)
     check_chat(True, args.system, args.thinking)
     if key is not None and not key.strip():
         raise ConceptError("The API key is empty. To serve without one, leave it out.")

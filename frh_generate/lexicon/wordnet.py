@@ -114,8 +114,7 @@ def lemmas(synset: str, language: str = "eng") -> list[str]:
 
 def hypernyms(synset: str) -> list[str]:
     """The synsets that this one is directly a kind of, or an instance of."""
-    row = _row(synset)
-    return [tables.names()[row + int(step)] for step in tables.read("eng/hypernyms")[row].split()]
+    return [tables.names()[row] for row in graph.hypernyms(_row(synset))]
 
 
 def gloss(synset: str) -> str:
@@ -135,7 +134,7 @@ def _sense_rows(key: str, language: str) -> list[int]:
     """The synsets that have a folded word as a lemma, commonest first."""
     found = words_of(language).find(key)
     if language == "eng":
-        return sorted(found, key=lambda row: int(tables.read("eng/ranks")[row].split()[found[row]]))
+        return sorted(found, key=lambda row: graph.rank(row, found[row]))
     # Other wordnets don't order a word's senses. The part of speech with the most senses comes first, and within
     # one, each synset's frequency in English stands in for the word's own.
     groups: dict[str, list[int]] = {}

@@ -10,6 +10,7 @@ from typing import Any
 import regex
 
 from ..checks.base import CONTROL
+from ..checks.layout import JSON_OBJECT
 from ..head.chat import CALLS, REASONING
 from .arguments import CONSTANTS, Bare, Shape
 from .requests import ToolCall
@@ -22,11 +23,10 @@ _OUTER = regex.compile(
 )
 _ANALYSIS = regex.compile(r"(?s)analysis\0([^\0]*)")  # gpt-oss, with a zero for each control token
 _ADDRESSED = regex.compile(r"(?s)to=functions\.([\w.-]+)[^{]*(\{.*\})")
-_OBJECT = r"""(?P<object>\{(?:[^{}"]++|"(?:[^"\\]|\\.)*+"|(?&object))*+\})"""
-_OBJECTS = regex.compile(rf"(?s)\[?(?:\s*(?P<call>{_OBJECT})[\s;,]*)+\]?")
+_OBJECTS = regex.compile(rf"(?s)\[?(?:\s*(?P<call>{JSON_OBJECT})[\s;,]*)+\]?")
 _NAMED = regex.compile(  # the later models of Mistral, and DeepSeek's
     r"(?s)(?:(?:\[TOOL_CALLS\]|<｜tool▁call▁begin｜>(?:function<｜tool▁sep｜>)?)?(?P<name>[\w.-]+)\s*"
-    rf"(?:\[ARGS\]|<｜tool▁sep｜>|```json)?\s*(?P<arguments>{_OBJECT})[\s`]*(?:<｜tool▁call▁end｜>\s*)?)+"
+    rf"(?:\[ARGS\]|<｜tool▁sep｜>|```json)?\s*(?P<arguments>{JSON_OBJECT})[\s`]*(?:<｜tool▁call▁end｜>\s*)?)+"
 )
 _TAGGED = (  # each call, and each of its arguments as bare text
     (r"<function=([\w.-]+)>(.*?)</function>", r"<parameter=([^>]+)>\n?(.*?)\n?</parameter>"),  # Qwen's later models

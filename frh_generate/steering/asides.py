@@ -7,6 +7,7 @@ from typing import NamedTuple
 import regex
 
 from ..checks.base import FIRST_CONTROL
+from ..checks.layout import JSON_OBJECT
 from ..head.chat import CALLS, CHANNEL, REASONING
 from ..head.vocabulary import Vocabulary
 from .grammar import Schema
@@ -18,7 +19,7 @@ _OFFERED = regex.compile(  # a tool's schema, and not just any object that has a
     r'|"name":\s*("[^"\\]+"),\s*(?:"description":\s*"(?:[^"\\]|\\.)*+",\s*)?"parameters")'
 )
 _UNQUOTED = r"""(?<![`'"]|[^.!?:] )"""  # a tag in the middle of a sentence is only mentioned
-_JSON = r'\G[\s;,]*(?P<json>\{(?:[^{}"]++|"(?:[^"\\]|\\.)*+"|(?&json))*+\})'
+_JSON = rf"\G[\s;,]*{JSON_OBJECT}"
 
 
 class AsideState(NamedTuple):

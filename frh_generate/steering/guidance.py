@@ -17,7 +17,7 @@ from .checking import scopes_of, watcher
 from .fallback import Fallback, fallbacks_of
 from .guide import Guide
 from .hinting import Hint
-from .options import MAX_K, RULE_NAMES, check_fallback, check_hint, check_strength
+from .options import MAX_K, RERANKERS, RULE_NAMES, check_fallback, check_hint, check_strength
 from .paper import Authors, Paper
 from .required import check_required
 from .rule import OwnRule, Rule
@@ -62,37 +62,42 @@ class Guidance:
             self._own_hint = Hint.written(self.hint, self.first.origin.identity.vocabulary)
         self._guides = [concept for concept in dict.fromkeys(self.concepts) if concept]
         self._fallback_text = text = check_fallback(fallback, rule)
-        enforced = {concept: with_actions(concept, False) for concept in self._guides}
         self.fallback = None
         if text and self.first:
-            vocabulary = self.first.origin.identity.vocabulary
-            self.fallback = Fallback.of(text, vocabulary, filter(None, enforced.values()), self.strength)
-        for weight, term in (pair for concept in self._guides for pair in concept.terms):
-            if term.kind == PATTERNS and weight > 0:
+            enforced = filter(None, (with_actions(concept, False) for concept in self._guides))
+            self.fallback = Fallback.of(text, self.first.origin.identity.vocabulary, enforced, self.strength)
+        for concept in self._guides:
+            self._check(concept)
+
+    def _check(self, concept: Concept) -> None:
+        """Refuse what contradicts itself, or what the rule can't do."""
+        only_reranks = self.rule in RERANKERS
+        for weight in (weight for weight, term in concept.terms if term.kind == PATTERNS):
+            if weight > 0:
                 raise ConceptError("A pattern can only be avoided. Write -space.from_patterns([...]).")
-            if term.kind == PATTERNS and rule in ("paper", "authors"):
-                raise ConceptError(f"The rule {rule!r} bans nothing, so it can't avoid a pattern.")
-        for concept in self._guides if self.strength else ():
-            if concept.required and rule in ("paper", "authors"):
-                raise ConceptError(f"The rule {rule!r} only reranks tokens, so it can't require a word.")
-            if own := enforced[concept]:
-                check_required(own, self.strength)
-            if rule not in ("paper", "authors"):
-                check_rules(concept)
-            elif concept.has_handling:
-                raise ConceptError(f"The rule {rule!r} only reranks tokens, so it can't keep a policy.")
+            if only_reranks:
+                raise ConceptError(f"The rule {self.rule!r} bans nothing, so it can't avoid a pattern.")
+        if not self.strength:
+            return
+        if not only_reranks:
+            if enforced := with_actions(concept, False):
+                check_required(enforced, self.strength)
+            check_rules(concept)
+        elif concept.required or concept.has_handling:
+            job = "require a word" if concept.required else "keep a policy"
+            raise ConceptError(f"The rule {self.rule!r} only reranks tokens, so it can't {job}.")
 
     def warn_if_nothing_is_banned(self) -> None:
         """A contrast, such as `woman - man`, is what these rules are for."""
         avoids = any(max((weight for weight, _ in concept.terms), default=0) < 0 for concept in self._guides)
-        if avoids and self.strength and self.rule in ("paper", "authors"):
+        if avoids and self.strength and self.rule in RERANKERS:
             advice = "It only reranks tokens, so avoided words can still appear. The default rule keeps them out."
             warnings.warn(f"The rule {self.rule!r} bans nothing. {advice}", stacklevel=3)
 
     def guides(self, head: Head, calibrator: Calibrator) -> dict[Concept | None, Guide]:
         """Each concept's. All the subjects that are new to the model are calibrated in the same passes."""
         concepts = self._guides if self.strength else []
-        if self.rule in ("paper", "authors"):  # they ban nothing
+        if self.rule in RERANKERS:
             return defaultdict(Guide, {concept: Guide(concept) for concept in concepts})
         parts = [layer for concept in concepts for layer in layers(concept)]
         terms = {term: layer.origin for layer in parts for term in subject_terms(layer, self.strength)}

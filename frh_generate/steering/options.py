@@ -18,6 +18,7 @@ MAX_HINT = 2000  # characters
 # A rule's revision goes up with each release that changes its tokens.
 RULE_REVISIONS = {"balanced": 6, "paper": 1, "authors": 1}
 RULE_NAMES = tuple(RULE_REVISIONS)
+RERANKERS = "paper", "authors"  # these only rerank tokens, and ban nothing
 
 
 def check_strength(strength: object, rule: object) -> float:
@@ -63,6 +64,6 @@ def check_fallback(fallback: object, rule: object) -> str | None:
         return None
     if not isinstance(fallback, str) or not 0 < len(fallback.strip()) <= MAX_FALLBACK:
         raise ConceptError(f"fallback must be a text of up to {MAX_FALLBACK:,} characters, got {fallback!r:.60}.")
-    if rule in ("paper", "authors"):
+    if rule in RERANKERS:
         raise ConceptError(f"The rule {rule!r} bans nothing, so it would never need a fallback.")
     return check_texts("fallback", fallback)[0].strip()

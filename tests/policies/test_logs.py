@@ -68,6 +68,11 @@ def test_a_bad_row_is_named(check, row, message):
     assert status == 2 and re.search(message, error)
 
 
+def test_a_table_with_no_column_named_is_said_to_be_one_text(check):
+    notes = [check("rows.csv", "reply\nHave tea.\nNo.", *flags)[2] for flags in ((), ("--column", "reply"))]
+    assert ["is read as one text" in own for own in notes] == [True, False] and "1 of 2 texts" in notes[1]
+
+
 @given(
     st.lists(st.tuples(st.integers(1, 99), st.booleans()), min_size=2).filter(lambda own: len({b for _, b in own}) > 1)
 )

@@ -4,7 +4,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import suppress
 from typing import Any, NamedTuple, TypeVar
 
 import httpx
@@ -86,10 +86,6 @@ class Engine(ABC):
     @abstractmethod
     def write(self, prompt: Sequence[int], count: int, draw: Draw) -> list[EngineToken]:
         """From 1 to `count` steps. An end token is the last."""
-
-    def turn(self, prompt: Sequence[int]) -> AbstractContextManager[Any]:
-        """To hold while asking about a text that begins with some examples, if others would get in the way."""
-        return nullcontext()
 
     def likeliest(self, prompt: Sequence[int]) -> dict[int, float]:
         """The log-probabilities of the likeliest tokens after a prompt."""

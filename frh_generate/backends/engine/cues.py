@@ -35,8 +35,7 @@ class EngineCues(Cues):
             runs.setdefault(number if self._engine.shares_cache else shown, []).append(number)
 
         def answered(run: list[int]) -> dict[int, float]:
-            with self._engine.turn(lanes[run[0]].tokens):
-                return {n: self._known.along(lanes[n].tokens, frames[n]) for n in run}
+            return {n: self._known.along(lanes[n].tokens, frames[n]) for n in run}
 
         return list(map(ChainMap(*together(answered, runs.values())).__getitem__, range(len(asked))))
 
@@ -48,10 +47,8 @@ class EngineCues(Cues):
         yield from ()
 
     def _features(self, lanes: list[Lane]) -> Tensor:
-        with self._engine.turn(lanes[0].tokens):
-            return torch.stack([self._known.whole(lane.tokens) for lane in lanes])
+        return torch.stack([self._known.whole(lane.tokens) for lane in lanes])
 
     def _logits(self, lanes: list[Lane], tokens: list[int]) -> Tensor:
         each: Any = together if self._engine.shares_cache else map
-        with self._engine.turn(lanes[0].tokens):
-            return torch.tensor(list(each(lambda lane: self._known.chosen(tuple(lane.tokens), tuple(tokens)), lanes)))
+        return torch.tensor(list(each(lambda lane: self._known.chosen(tuple(lane.tokens), tuple(tokens)), lanes)))

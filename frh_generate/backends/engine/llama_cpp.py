@@ -3,7 +3,7 @@
 import math
 import random
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from threading import Condition, Lock
 from typing import Any
 from urllib.parse import urlencode
@@ -13,7 +13,6 @@ from .client import TOP, Connection, Draw, Engine, EngineToken, R
 
 _LIFT = 200.0  # nats, which put the chosen tokens above all others
 _HEAT = 8.0  # a temperature at which none of their probabilities is rounded to 0
-_TURNS, _OPENING = 61, 12  # locks, and the tokens by which one set of examples is told from another
 _FULL, _BROKEN = "Context size has been exceeded", "Failed to parse input"  # in its errors
 
 
@@ -26,11 +25,7 @@ class LlamaCpp(Engine):
         self.connection, self.name = connection, name
         settings = f"/props?{urlencode({'model': name})}"
         self.context = connection.ask(settings, None, lambda own: int(own["default_generation_settings"]["n_ctx"])) - 1
-        self._room, self._turns = _Room(), [Lock() for _ in range(_TURNS)]
-
-    def turn(self, prompt: Sequence[int]) -> AbstractContextManager[Any]:
-        """Two at once would take each other's slot, and each would read its text again for every cue."""
-        return self._turns[hash(tuple(prompt[:_OPENING])) % _TURNS]
+        self._room = _Room()
 
     def write(self, prompt: Sequence[int], count: int, draw: Draw) -> list[EngineToken]:
         """It fails where what it wrote isn't valid UTF-8, as a run that starts inside a character is not."""
