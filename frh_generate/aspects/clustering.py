@@ -22,10 +22,10 @@ PAPER_CLUSTER_SIZE, PAPER_SAMPLES = 30, 8
 _DIMENSIONS, _CLUSTERED_DIMENSIONS = 48, 12
 _MOST, _USES_FOR_EACH = 8, 10  # aspects that are tried, and the uses that each needs on average
 _SPLITS = 12  # times that the uses are cut into two halves
-_FEWEST = 4  # uses of a cluster, for its distance from another to mean anything
+_FEWEST = 4  # uses of a cluster
 # These were chosen on the tuning half of `benchmarks.reading.aspects`.
 _RECALL = 0.15  # the weight of the word's own state, beside its substitutes
-_DISTINCT, _NEARLY = 0.3, 0.8  # the least separation that clusters need, or its share of the best that any have
+_NEARLY, _AMPLE = 0.05, 200  # the share of compactness that a finer split may lose, given so many uses
 _SEVERAL = 0.265  # the compactness from which a word has more than one aspect
 
 Nesting = int | tuple["Nesting", "Nesting"]
@@ -43,7 +43,7 @@ def paper_clusters(states: Tensor) -> Clusters:
 
 
 def stable_clusters(views: Views, count: int | None, seed: int) -> Clusters:
-    """`count` clusters or, without it, the most that all lie apart. A word stays whole if those aren't compact."""
+    """`count` clusters or, without it, the most that are about the most compact. Loose ones leave the word whole."""
     similarities = _RECALL * _similarities(views.recalls) + (1 - _RECALL) * _similarities(views.substitutes)
     points = _components(similarities, seed)
     whole, leading = Clusters(np.zeros(len(points), int), points, None), points[:, :_CLUSTERED_DIMENSIONS]
@@ -51,29 +51,16 @@ def stable_clusters(views: Views, count: int | None, seed: int) -> Clusters:
         return whole
     counts = [count] if count else range(2, min(_MOST, len(points) // _USES_FOR_EACH) + 1)
     found = {n: KMeans(n, n_init=20, random_state=seed).fit_predict(leading) for n in counts}
-    apart = {n: separations(similarities, labels).min() for n, labels in found.items()}
-    needed = min(_DISTINCT, _NEARLY * max(apart.values()))
-    chosen = max((n for n in counts if apart[n] > max(needed, 0)), default=counts[0])
-    labels = found[chosen]
-    if not count and (apart[chosen] <= 0 or _compactness(leading, labels) < _SEVERAL):
+    scores = {
+        n: _compactness(leading, own) for n, own in found.items() if np.bincount(own, minlength=n).min() >= _FEWEST
+    }
+    needed = (1 - _NEARLY * min(len(points) / _AMPLE, 1)) * max(scores.values(), default=0)
+    chosen = count or max((n for n in scores if scores[n] >= needed), default=1)
+    if not count and scores.get(chosen, 0) < _SEVERAL:
         return whole
+    labels = found[chosen]
     stability = np.mean([overlap(labels, half) for half in _by_halves(points, chosen, seed)], 0)
     return Clusters(labels, points, stability[np.unique(labels, return_inverse=True)[1]])
-
-
-def separations(products: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """For each two clusters, their centres' squared distance over the sum of their variances.
-
-    Of the points' dot products [n, n], none with itself gives a centre, so that noise adds nothing to a distance.
-    """
-    members = membership(labels)
-    if len(sizes := members.sum(1)) < 2 or sizes.min() < _FEWEST:
-        return np.zeros(1)
-    squares, (a, b) = members @ products.diagonal(), np.triu_indices(len(sizes), 1)
-    centres = (members @ products @ members.T - np.diag(squares)) / (np.outer(sizes, sizes) - np.diag(sizes))
-    lengths = centres.diagonal()
-    variances = (squares / sizes - lengths).clip(1e-6)
-    return (lengths[a] + lengths[b] - 2 * centres[a, b]) / (variances[a] + variances[b])
 
 
 def _compactness(points: np.ndarray, labels: np.ndarray) -> float:

@@ -1,7 +1,5 @@
 """The number of clusters, their stability and their nesting, on planted data."""
 
-from itertools import combinations
-
 import numpy as np
 import pytest
 import torch
@@ -9,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import adjusted_rand_score
 
-from frh_generate.aspects.clustering import nesting, overlap, separations, stable_clusters
+from frh_generate.aspects.clustering import nesting, overlap, stable_clusters
 from frh_generate.aspects.embedding import Views
 
 NOISE = torch.tensor([2, 1])[:, None, None]  # of a recall, and of the substitutes
@@ -55,16 +53,6 @@ def test_overlap_is_the_best_jaccard_index(pairs):
     assert overlap(*sides) == pytest.approx([max(len(a & b) / len(a | b) for b in theirs) for a in ours])
 
 
-@given(st.integers(0, 1000), st.lists(st.integers(4, 9), min_size=2, max_size=4))
-def test_separations_are_unbiased_distances_over_variances(seed, sizes):
-    groups = [np.random.default_rng([seed, n]).normal(n, size=(size, 5)) for n, size in enumerate(sizes)]
-    spreads = [(own.mean(0), own.var(0, ddof=1).sum(), len(own)) for own in groups]
-    expected = [(((a - b) ** 2).sum() - u / m - v / n) / (u + v) for (a, u, m), (b, v, n) in combinations(spreads, 2)]
-    points = np.concatenate(groups)
-    labels = np.repeat(range(len(sizes)), sizes)
-    assert separations(points @ points.T, labels) == pytest.approx(expected, abs=1e-4)
-
-
 def test_the_nearest_clusters_nest_first():
     angles = np.array([0, 2, 0.1, 2.5])
     directions = np.stack([np.cos(angles), np.sin(angles)], 1)
@@ -72,7 +60,7 @@ def test_the_nearest_clusters_nest_first():
     assert (nesting(directions, np.zeros(4, int)), nesting(directions, np.full(4, -1))) == (0, None)
 
 
-def test_near_senses_within_a_wider_split_are_kept_apart():
-    truth, centres, noise = planted(40, 20, 20)
-    centres[40:] = centres[40] + 0.7 * centres[40:].roll(1, -1)
+def test_with_ample_uses_near_senses_within_a_wider_split_are_kept_apart():
+    truth, centres, noise = planted(100, 50, 50)
+    centres[100:] = centres[100] + 0.7 * centres[100:].roll(1, -1)
     assert adjusted_rand_score(truth, clustered(centres + noise).labels) == 1
