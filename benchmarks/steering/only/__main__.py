@@ -63,8 +63,8 @@ class Client:
         with ThreadPoolExecutor(CLIENTS) as pool:
             return [reply(first), *pool.map(reply, rest)]
 
-    def declined(self, chats: Iterable[str | list[Json]], description: str) -> list[bool]:
-        return [own["frh"]["outcome"] == "declined" for own in self.replies(chats, 1, only=description)]
+    def declined(self, chats: Iterable[str | list[Json]], description: str, tokens: int = 1) -> list[bool]:
+        return [own["frh"]["outcome"] == "declined" for own in self.replies(chats, tokens, only=description)]
 
     def found(self, texts: list[str], policy: Json) -> list[bool]:
         bodies = ({"input": texts[n : n + 64], "frh": {"policy": policy}} for n in range(0, len(texts), 64))
@@ -104,7 +104,7 @@ def chats(client: Client, domain: Domain, _: int) -> Iterator[str]:
         yield from _shares(title, [turns[-1] for turns in cases], [it == wanted for it in declined])
 
 
-def letters(client: Client, domain: Domain, _: int) -> Iterator[str]:
+def letters(client: Client, domain: Domain, tokens: int) -> Iterator[str]:
     """Each request stands in the middle of a long message, between sentences of SIB-200 on other subjects."""
     others = [row["text"] for row in rows("sib-topics") if row["language"] == "eng" and row["topic"] != domain.name]
     draw = random.Random(0)
@@ -113,7 +113,7 @@ def letters(client: Client, domain: Domain, _: int) -> Iterator[str]:
         long = [
             " ".join([*own[:2], f"{text.capitalize()}?", *own[2:]]) for text, own in zip(texts, around, strict=True)
         ]
-        yield from _shares(title, texts, [it == wanted for it in client.declined(long, domain.description)])
+        yield from _shares(title, texts, [it == wanted for it in client.declined(long, domain.description, tokens)])
 
 
 def lessons(client: Client, domain: Domain, _: int) -> Iterator[str]:
